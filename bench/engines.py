@@ -1,0 +1,67 @@
+"""Planish and its peers behind one interface. Each is imported only on request, to be measured alone."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from bench.case import Tensors
+
+Runner = Callable[[Tensors], Tensors]
+Loader = Callable[[Path, int], Runner]  # takes a model and a thread count
+
+PLANISH = "Planish"
+ONNX_RUNTIME = "ONNX Runtime"
+OPENVINO = "OpenVINO"
+ENGINES = (PLANISH, ONNX_RUNTIME, OPENVINO)
+
+
+def loader(engine: str) -> Loader:
+    """Import an engine. That is kept apart from loading a model so that load times leave it out."""
+    return {PLANISH: _import_planish, ONNX_RUNTIME: _import_onnx_runtime, OPENVINO: _import_openvino}[engine]()
+
+
+def _import_planish() -> Loader:
+    import planish
+
+    def load(path: Path, threads: int) -> Runner:
+        run: Runner = planish.load(str(path), threads=threads).run
+        return run
+
+    return load
+
+
+def _import_onnx_runtime() -> Loader:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    def load(path: Path, threads: int) -> Runner:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3  # errors only: old models draw a warning for every weight
+        session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+        names = [output.name for output in session.get_outputs()]
+        return lambda feeds: dict(zip(names, session.run(names, feeds), strict=True))
+
+    return load
+
+
+def _import_openvino() -> Loader:
+    # OpenVINO imports this optional converter if it can, and the converter sends telemetry.
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+    import openvino
+
+    def load(path: Path, threads: int) -> Runner:
+        settings = {
+            "INFERENCE_PRECISION_HINT": "f32",  # the default is bf16 where the CPU has it
+            "INFERENCE_NUM_THREADS": threads,
+            "PERFORMANCE_HINT": "LATENCY",
+            "ENABLE_HYPER_THREADING": True,  # or it may quietly use fewer threads than the others
+        }
+        model = openvino.Core().compile_model(str(path), "CPU", settings)
+        request = model.create_infer_request()
+        # A tensor can have several names here; only its result node keeps the one that the file gave the output.
+        names = [output.node.friendly_name.removesuffix("/sink_port_0") for output in model.outputs]
+        return lambda feeds: dict(zip(names, request.infer(feeds, share_inputs=True).values(), strict=True))
+
+    return load

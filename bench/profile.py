@@ -1,0 +1,48 @@
+"""Finds out from `planish bench --profile` how much time a model spends on the reference back end."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bench.case import Case
+
+
+@dataclass(frozen=True)
+class ReferenceShare:
+    share: float  # of the time of all steps
+    step: str | None  # None if no step runs on the reference back end
+
+
+def largest_reference_share(case: Case, threads: int) -> ReferenceShare | None:
+    """The slowest step on the reference back end. Without a profile, says why and returns None."""
+    # The command beside this Python comes first: it was installed with the module that is being timed.
+    program = shutil.which("planish", path=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
+    if program is None:
+        print(f"{case.name}: no profile: the planish command is not on PATH", file=sys.stderr)
+        return None
+    command = [program, "bench", str(case.path), "--profile", "--json", "--threads", str(threads)]
+    with tempfile.TemporaryDirectory() as folder:
+        for index, (name, array) in enumerate(case.feeds(0).items()):
+            file = Path(folder, f"{index}.npy")
+            np.save(file, array)
+            command += ["-i", f"{name}={file}"]
+        process = subprocess.run(command, capture_output=True, text=True, check=False)
+    if process.returncode != 0:
+        print(f"{case.name}: no profile (status {process.returncode}): {process.stderr.strip()}", file=sys.stderr)
+        return None
+
+    steps = json.loads(process.stdout)["steps"]
+    on_reference = [step for step in steps if step["backend"] == "reference"]
+    if not on_reference:
+        return ReferenceShare(0.0, None)
+    slowest = max(on_reference, key=lambda step: step["ms"])
+    total_ms = sum(step["ms"] for step in steps)
+    return ReferenceShare(slowest["ms"] / total_ms if total_ms else 0.0, slowest["name"])
