@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.22)
+project(planish VERSION 0.1.0 LANGUAGES C)
+
+option(PLANISH_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(PLANISH_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wno-missing-field-initializers -fno-math-errno -ffp-contract=off
+                    $<$<BOOL:${PLANISH_WERROR}>:-Werror>)
+add_compile_definitions(_GNU_SOURCE)
+if(PLANISH_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
+  add_link_options(-fsanitize=address,undefined)
+  add_compile_definitions(PLANISH_SANITIZE)
+endif()
+
+find_package(Threads REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER core_sources EXCLUDE REGEX "/src/backend/cpu/kernels/")
+# An object library, so that tests reach the internals that the real libraries hide.
+add_library(planish_core OBJECT ${core_sources})
+target_include_directories(planish_core PUBLIC src include PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(planish_core PUBLIC Threads::Threads m)
+include(src/backend/cpu/tiers.cmake)

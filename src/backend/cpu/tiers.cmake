@@ -1,0 +1,1 @@
+set(planish_tier_objects "")

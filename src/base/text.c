@@ -1,0 +1,49 @@
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+Text text_start(Arena *arena) {
+    enum { FIRST_CAPACITY = 32 };
+    return (Text){arena, NEW_ARRAY(arena, char, FIRST_CAPACITY), 0, FIRST_CAPACITY};
+}
+
+static void reserve(Text *text, size_t more) {
+    if (text->length + more < text->capacity) return;
+    const size_t capacity = (text->length + more + 1) * 2;
+    text->data = memcpy(NEW_ARRAY(text->arena, char, (int64_t)capacity), text->data, text->length);
+    text->capacity = capacity;
+}
+
+void text_append(Text *text, const void *bytes, size_t length) {
+    reserve(text, length);
+    copy_bytes(text->data + text->length, bytes, length);
+    text->length += length;
+    text->data[text->length] = '\0';
+}
+
+static __attribute__((format(printf, 2, 0))) void append_formatted(Text *text, const char *format, va_list args) {
+    va_list measured;
+    va_copy(measured, args);
+    const size_t length = (size_t)max_i64(vsnprintf(NULL, 0, format, measured), 0);
+    va_end(measured);
+    reserve(text, length);
+    vsnprintf(text->data + text->length, length + 1, format, args);
+    text->length += length;
+}
+
+void text_printf(Text *text, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    append_formatted(text, format, args);
+    va_end(args);
+}
+
+char *arena_printf(Arena *arena, const char *format, ...) {
+    Text text = text_start(arena);
+    va_list args;
+    va_start(args, format);
+    append_formatted(&text, format, args);
+    va_end(args);
+    return text.data;
+}
