@@ -1,0 +1,4 @@
+#pragma once
+#include "base/map.h"
+#include "ir/graph.h"
+typedef struct Backend Backend;

@@ -1,0 +1,24 @@
+/* The sliding window that convolutions and pools share. */
+#pragma once
+
+#include "ir/attr.h"
+
+enum { MAX_SPATIAL = MAX_RANK - 2 };
+
+typedef struct {
+    int64_t kernel, stride, dilation;
+    Dim input, output;
+    Dim pad_before,
+        pad_after; /* as given or as auto_pad works out; under ceil_mode the last window may reach further */
+} WindowAxis;
+
+typedef struct {
+    int rank; /* of the spatial axes */
+    WindowAxis axes[MAX_SPATIAL];
+} Window;
+
+/* Reads strides, dilations, pads, auto_pad and ceil_mode. `input` holds the spatial sizes; `kernel` is constant. */
+Status window_resolve(Diag *diag, DimPool *pool, Attrs attrs, Ints input, Ints kernel, Window *window);
+/* The same for a transposed convolution, with output_padding and output_shape. Input position i and tap k add to
+ * output position i * stride + k * dilation - pad_before; the pads may be negative. */
+Status window_resolve_transposed(Diag *diag, DimPool *pool, Attrs attrs, Ints input, Ints kernel, Window *window);

@@ -1,0 +1,31 @@
+/* Rewrites a module into a smaller and faster equivalent that a target takes. */
+#pragma once
+
+#include "ir/builder.h"
+
+typedef struct {
+    /* Whether the target takes an operator whole. Others are decomposed, and no pattern is raised to them. */
+    bool (*takes)(const OpDef *op);
+    bool runs; /* the result is executed, not written */
+} Target;
+
+typedef struct Rule Rule;
+
+typedef struct {
+    const Target *target;
+    bool legalize_only; /* decompose, and apply no rule */
+    const char *const *skip;
+    int skip_count;
+    int64_t *fired; /* may be NULL; counts for each rule, in the order of rule_at() */
+    /* May be NULL. Hears of each rule that matched: `declined` is the failed guard's reason, or NULL if it fired. */
+    void (*trace)(void *context, const Rule *rule, const Node *root, const char *declined);
+    void *trace_context;
+} RewriteOptions;
+
+/* Applies the rules to a fixed point, in bodies too. Fails on an unknown name in `skip`. */
+Status rewrite_module(Diag *diag, Module *module, const RewriteOptions *options);
+/* Fails with one error that lists every operator that the target does not take. */
+Status check_legal(Diag *diag, const Module *module, const Target *target);
+
+int rule_count(void);
+const Rule *rule_at(int index);

@@ -1,0 +1,41 @@
+/* A rule matches, guards, builds and replaces. The driver owns the walk, types, names, origins and dead nodes. */
+#pragma once
+
+#include "ops/ops.h"
+#include "rewrite/rewrite.h"
+
+typedef struct {
+    Builder *b; /* inserts before the root, and folds constants; what it built is dropped unless the rule fires */
+    DimPool *dims;
+    const Target *target;
+    const char *declined;
+} Rewriter;
+
+typedef enum { NO_MATCH, DECLINED, REWRITTEN } Outcome;
+
+enum { MAX_ROOTS = 12 };
+
+struct Rule {
+    const char *name, *summary;
+    const OpDef *roots[MAX_ROOTS]; /* none: it is tried on every node */
+    bool rounds;                   /* it changes float rounding; other rules are exact */
+    /* It waits until the other rules have settled, because it would break up or hide their patterns. */
+    bool is_late;
+    /* The root has passed its type rule, but its types may be unranked or unknown. */
+    Outcome (*apply)(Rewriter *rw, Node *root);
+};
+
+#define GUARD(rw, condition, reason)                                                                                   \
+    do {                                                                                                               \
+        if (!(condition)) return (rw)->declined = (reason), DECLINED;                                                  \
+    } while (0)
+
+/* Gives the uses of the node's outputs to the replacements, after checking that their types agree. A replacement is
+ * NULL for an output without uses. The node is the root or comes after it. */
+Outcome rw_replace_all(Rewriter *rw, Node *node, Value *const *replacements);
+/* The same, where only the first output has uses. */
+Outcome rw_replace(Rewriter *rw, Node *node, Value *replacement);
+
+#define RULE(name) extern const Rule rule_##name;
+#include "rewrite/rules/rules.def"
+#undef RULE
