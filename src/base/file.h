@@ -1,0 +1,24 @@
+/* Files, as the operating system gives them. Messages give the cause, and leave naming the file to the caller. */
+#pragma once
+
+#include "base/arena.h"
+
+/* Borrowed bytes. */
+typedef struct {
+    const uint8_t *data;
+    size_t size;
+} Bytes;
+
+/* The contents of a file, read-only, until the arena is destroyed. A pipe is read to its end. */
+Status file_map(Diag *diag, Arena *arena, const char *path, Bytes *contents);
+/* Whether the path leads to a file with contents of its own: no folder, pipe or device. */
+bool file_is_regular(const char *path);
+
+/* The absolute path, with every link resolved. Fails if there is no such file. */
+Status path_resolve(Diag *diag, Arena *arena, const char *path, const char **resolved);
+const char *path_folder(Arena *arena, const char *path);
+const char *path_join(Arena *arena, const char *folder, const char *name);
+/* Whether the text alone keeps a path below its starting point: it is not absolute, and has no "..". */
+bool path_stays_below(const char *path);
+/* For resolved paths. */
+bool path_is_inside(const char *path, const char *folder);
