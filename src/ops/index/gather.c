@@ -1,3 +1,4 @@
+#include "ops/index/slices.h"
 #include "ops/ops.h"
 
 static Status gather_infer(InferCtx *c) {
@@ -12,15 +13,11 @@ static Status gather_eval(EvalCtx *c) {
     int axis;
     TRY(checked_axis(c->diag, attr_int(c->attrs, "axis", 0), x->shape.rank, &axis));
     const AxisView view = axis_view(&x->shape, axis);
-    const size_t slice_bytes = (size_t)view.inner * tensor_element_size(x);
-    const int64_t *indices = tensor_ints(c->scratch, c->in[1]);
-    char *y = c->out[0].data;
-    for (int64_t outer = 0; outer < view.outer; outer++)
-        for (int64_t j = 0; j < c->in[1]->count; j++, y += slice_bytes) {
-            int64_t index;
-            TRY(checked_index(c->diag, indices[j], view.length, &index));
-            memcpy(y, tensor_at(x, (outer * view.length + index) * view.inner), slice_bytes);
-        }
+    const int64_t *indices = index_values(c, 1), count = c->in[1]->count;
+    int64_t *positions = arena_data(c->scratch, (size_t)count * sizeof *positions);
+    for (int64_t i = 0; i < count; i++)
+        TRY(checked_index(c->diag, indices[i], view.length, &positions[i]));
+    gather_along(c->out[0].data, x->data, view, (Positions){positions, count}, tensor_element_size(x));
     return OK;
 }
 

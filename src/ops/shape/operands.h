@@ -1,0 +1,26 @@
+/* Reading the operands that say how data is moved: bounds, sizes, pads and axes.
+ *
+ * Slice, Split, Pad and Resize each have one function that resolves them from a type rule's context. Rules and
+ * kernels reach the same function through the contexts made here, which have no output types. */
+#pragma once
+
+#include "ir/builder.h"
+
+InferCtx node_context(Diag *diag, Arena *arena, const Node *node);
+/* Every input counts as known. Only the tensors' dtypes and shapes need be valid where the values do not matter. */
+InferCtx eval_context(const EvalCtx *c);
+
+/* Like known_dims(), but checks that the input is a vector, and yields no constant that could pass for a handle. */
+Status known_vector(const InferCtx *c, int input, const char *name, Ints *elements);
+/* Fails if the list is known and has another length. */
+Status check_length(Diag *diag, const char *name, Ints list, int64_t length);
+/* Fails unless the input, which may be omitted, can have exactly one element. */
+Status check_single(const InferCtx *c, int input, const char *name);
+/* Fails if the input, which may be omitted, cannot have this shape. An unknown dimension or rank allows any. */
+Status check_shape(const InferCtx *c, int input, const char *name, const Shape *expected);
+/* Checks the axes and makes them nonnegative. Without any, they are the first `count`. `axes` holds MAX_RANK. */
+Status listed_axes(Diag *diag, Ints given, int count, int rank, int *axes);
+
+/* The more telling of two sizes that are equal whenever the model is valid. */
+static inline Dim dim_either(Dim a, Dim b) { return a == DIM_UNKNOWN || dim_is_const(b) ? b : a; }
+static inline bool dim_is_negative(Dim d) { return dim_is_const(d) && d < 0; }
