@@ -97,6 +97,8 @@ typedef struct {
 
 /* NULL if there is none. The domain is NULL for ONNX's own. */
 const OpDef *op_find(const OpTable *table, const char *domain, const char *name);
+/* The AttrKind that the operator gives this name, or 0. */
+char op_attr_kind(const OpDef *op, const char *name);
 /* Checks the attributes' names and kinds against the definition. */
 Status op_check_attrs(Diag *diag, const OpDef *op, Attrs attrs);
 /* Checks the signature and runs the type rule. Fills c->out even when it fails. */

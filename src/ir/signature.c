@@ -102,7 +102,7 @@ static bool entry_names(const char *entry, const char *name) {
     return !strncmp(entry, name, length) && !name[length];
 }
 
-static char declared_kind(const OpDef *op, const char *name) {
+char op_attr_kind(const OpDef *op, const char *name) {
     for (const char *entry = op->attrs; entry && *entry; entry = next_entry(entry))
         if (entry_names(entry, name)) return entry[strlen(name) + 1];
     return (op->flags & OP_HAS_LAYOUT) && same_text(name, "channels_last") ? ATTR_INT : '\0';
@@ -111,7 +111,7 @@ static char declared_kind(const OpDef *op, const char *name) {
 Status op_check_attrs(Diag *diag, const OpDef *op, Attrs attrs) {
     if (op->flags & OP_OPAQUE) return OK;
     for (const Attr *attr = attrs.items; attr && attr < attrs.items + attrs.count; attr++) {
-        const char kind = declared_kind(op, attr->name);
+        const char kind = op_attr_kind(op, attr->name);
         if (!kind) return fail_as(ERROR_UNSUPPORTED, diag, "%s has no attribute '%s'", op->name, attr->name);
         if (kind != (char)attr->kind)
             return fail(diag, "attribute %s is %s, but must be %s", attr->name, kind_name((char)attr->kind),
