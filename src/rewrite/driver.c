@@ -1,4 +1,5 @@
 /* Sweeps the graph in order, looking only at stale nodes, until none is left. */
+#include "ir/verify.h"
 #include "rewrite/rule.h"
 
 /* Real graphs settle in a handful of sweeps. The bounds stop two rules that undo each other; the graph stays valid. */
@@ -21,16 +22,6 @@ typedef struct {
     Arena *arena;
     VEC(Node *) dying;
 } Driver;
-
-static bool types_conflict(const Type *a, const Type *b) {
-    if (!a->dtype || !b->dtype) return false;
-    if (a->dtype != b->dtype || a->is_sequence != b->is_sequence) return true;
-    if (!is_ranked(a) || !is_ranked(b)) return false;
-    bool conflict = a->shape.rank != b->shape.rank;
-    for (int i = 0; i < a->shape.rank && !conflict; i++)
-        conflict = dim_conflict(a->shape.dims[i], b->shape.dims[i]);
-    return conflict;
-}
 
 Outcome rw_replace_all(Rewriter *rw, Node *node, Value *const *replacements) {
     Builder *b = rw->b;
