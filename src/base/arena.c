@@ -6,7 +6,7 @@
 #include <setjmp.h>
 #include <stdlib.h>
 
-enum { FIRST_CHUNK = 4 << 10, LARGEST_SHARED_CHUNK = 32 << 20 };
+enum { FIRST_CHUNK = 4 << 10, LARGEST_SHARED_CHUNK = 32 << 20, WORTH_RELEASING = 64 << 10 };
 
 /* Under a sanitizer each allocation is a chunk of its own, so that overruns show. */
 #ifdef PLANISH_SANITIZE
@@ -26,11 +26,18 @@ typedef struct Cleanup {
     void *context;
 } Cleanup;
 
+typedef struct Mapping {
+    struct Mapping *next;
+    const void *start;
+    size_t size;
+} Mapping;
+
 struct Arena {
     Chunk *chunks;
     char *free, *end; /* what is left of the shared chunk */
     size_t next_size;
     Cleanup *cleanups;
+    Mapping *mappings;
     Arena *children, *sibling, **link; /* link is the pointer that holds this arena in its parent's list */
 };
 
@@ -71,6 +78,7 @@ static void release_dependents(Arena *arena) {
     }
     for (; arena->cleanups; arena->cleanups = arena->cleanups->next)
         arena->cleanups->run(arena->cleanups->context);
+    arena->mappings = NULL;
 }
 
 static size_t free_chunks(Arena *arena) {
@@ -109,6 +117,24 @@ void arena_defer(Arena *arena, void (*cleanup)(void *context), void *context) {
     Cleanup *entry = NEW(arena, Cleanup);
     *entry = (Cleanup){arena->cleanups, cleanup, context};
     arena->cleanups = entry;
+}
+
+void arena_hold_mapping(Arena *arena, const void *start, size_t size) {
+    arena->mappings = arena_copy(arena, &(Mapping){arena->mappings, start, size}, sizeof(Mapping));
+}
+
+static bool lies_in(const void *address, const void *start, size_t size) {
+    return (uintptr_t)address - (uintptr_t)start < size;
+}
+
+void arena_release_pages(Arena *arena, const void *start, size_t size) {
+    if (size < WORTH_RELEASING) return;
+    bool is_held = false;
+    for (const Mapping *mapping = arena->mappings; mapping && !is_held; mapping = mapping->next)
+        is_held = lies_in(start, mapping->start, mapping->size);
+    for (const Chunk *chunk = arena->chunks; chunk && !is_held; chunk = chunk->next)
+        is_held = lies_in(start, chunk, chunk->size);
+    if (is_held) memory_release(start, size);
 }
 
 static char *add_chunk(Arena *arena, size_t capacity) {

@@ -20,6 +20,11 @@ void arena_reset(Arena *arena);
 /* Calls cleanup(context) on reset or destruction, the latest first. Register before acquiring the resource. */
 void arena_defer(Arena *arena, void (*cleanup)(void *context), void *context);
 
+/* Gives back the pages of a range that will not be read again, if the arena holds it: other memory is left alone. */
+void arena_release_pages(Arena *arena, const void *start, size_t size);
+/* Counts a mapping that lives as long as the arena among what it holds. */
+void arena_hold_mapping(Arena *arena, const void *start, size_t size);
+
 /* Zeroed. A negative count or an overflowing product counts as running out of memory. */
 void *arena_array(Arena *arena, int64_t count, size_t item_size) __attribute__((returns_nonnull));
 /* Not zeroed, and aligned to DATA_ALIGNMENT: for tensor data. */

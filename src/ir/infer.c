@@ -73,6 +73,7 @@ Status node_infer(Diag *diag, Node *node) {
                   module->dims, module->arena, diag,     infer_body,      node};
     const Status status = op_infer(&c);
     node->is_invalid = status != OK;
+    if (node->is_invalid) node->failure = arena_strdup(module->arena, diag->message);
     for (int i = 0; i < node->out_count; i++)
         update_type(module->dims, node->out[i], status == OK ? out[i] : unknown_type());
     if (status == OK || node->graph->depth > 0) return OK;

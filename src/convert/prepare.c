@@ -1,0 +1,22 @@
+#include "convert/prepare.h"
+
+#include "backend/reference/reference.h"
+#include "rewrite/rewrite.h"
+
+static const Target run_target = {.takes = reference_takes, .runs = true};
+
+Status prepare_program(Diag *diag, Module *module, const PrepareOptions *options, Program **program) {
+    const char *name = options->backend ? options->backend : "cpu";
+    const bool is_reference = same_text(name, reference_backend.name);
+    if (!is_reference && !same_text(name, "cpu"))
+        return fail_as(ERROR_ARGUMENT, diag, "there is no back end '%s'; use 'cpu' or 'reference'", name);
+    const Backend *backend = &reference_backend;
+
+    /* Enough to widen 2-bit weights to f32, and for masks and tables, but not to expand a broadcast at will. */
+    module->fold_growth = 16;
+    module->fold_slack = 16 << 20;
+    const RewriteOptions rewrite = {&run_target, is_reference, options->skip, options->skip_count};
+    TRY(rewrite_module(diag, module, &rewrite));
+    TRY(check_legal(diag, module, &run_target));
+    return program_compile(diag, module, backend, options->threads ? options->threads : available_cores(), program);
+}
