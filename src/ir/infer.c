@@ -69,8 +69,8 @@ Status node_infer(Diag *diag, Node *node) {
         in[i] = node->in[i] ? &node->in[i]->type : NULL;
 
     if (node->op->flags & OP_OPAQUE) return OK; /* it keeps the types that the file declares */
-    InferCtx c = {node->op,     node->attrs,   in_count, node->out_count, in,  out,
-                  module->dims, module->arena, diag,     infer_body,      node};
+    InferCtx c = {node->op,     node->attrs,   in_count, node->out_count, in,   out,
+                  module->dims, module->arena, diag,     infer_body,      node, node->graph->depth};
     const Status status = op_infer(&c);
     node->is_invalid = status != OK;
     if (node->is_invalid) node->failure = arena_strdup(module->arena, diag->message);

@@ -26,6 +26,7 @@ struct InferCtx {
      * in_count leaves them out. Fails unless the counts are the body's. */
     Status (*infer_body)(InferCtx *c, int body, const Type *in, int in_count, Type *out, int out_count);
     void *host; /* the callback's own */
+    int depth;  /* how many bodies lie around the node */
 };
 
 typedef struct EvalCtx EvalCtx;
