@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
 project(planish VERSION 0.1.0 LANGUAGES C)
 
+option(PLANISH_PYTHON "Build the Python module" ${PROJECT_IS_TOP_LEVEL})
+option(PLANISH_TESTS "Build the C tests" ${PROJECT_IS_TOP_LEVEL})
 option(PLANISH_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 option(PLANISH_WERROR "Treat warnings as errors" OFF)
 
@@ -23,6 +25,7 @@ if(PLANISH_SANITIZE)
   add_compile_definitions(PLANISH_SANITIZE)
 endif()
 
+include(FetchContent)
 find_package(Threads REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
@@ -33,3 +36,18 @@ add_library(planish_core OBJECT ${core_sources})
 target_include_directories(planish_core PUBLIC src include PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(planish_core PUBLIC Threads::Threads m)
 include(src/backend/cpu/tiers.cmake)
+set_source_files_properties(src/api/library.c PROPERTIES COMPILE_DEFINITIONS PLANISH_VERSION="${PROJECT_VERSION}")
+
+# What every final link takes.
+add_library(planish_objects INTERFACE)
+target_sources(planish_objects INTERFACE $<TARGET_OBJECTS:planish_core> ${planish_tier_objects})
+target_include_directories(planish_objects INTERFACE include)
+target_link_libraries(planish_objects INTERFACE Threads::Threads m)
+
+if(PLANISH_PYTHON)
+  add_subdirectory(python)
+endif()
+if(PLANISH_TESTS)
+  enable_testing()
+  add_subdirectory(tests/c)
+endif()

@@ -1,0 +1,20 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+
+add_library(planish_python MODULE arrays.c native.c)
+target_compile_definitions(planish_python PRIVATE Py_LIMITED_API=0x030b0000)
+target_link_libraries(planish_python PRIVATE planish_objects Python::Module Python::NumPy)
+target_link_options(planish_python PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+set_target_properties(planish_python PROPERTIES OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so
+                                                LIBRARY_OUTPUT_DIRECTORY planish)
+
+# With the sources linked beside the extension, PYTHONPATH=<build>/python gives the package without installing it.
+file(GLOB package_files CONFIGURE_DEPENDS planish/*.py planish/*.pyi planish/py.typed)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/planish)
+foreach(file IN LISTS package_files)
+  cmake_path(GET file FILENAME name)
+  file(CREATE_LINK ${file} ${CMAKE_CURRENT_BINARY_DIR}/planish/${name} SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS planish_python DESTINATION planish)
+endif()

@@ -1,0 +1,132 @@
+"""Loading and running."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from planish import _native
+from planish._errors import ArgumentError
+from planish._values import encode_name, numpy_dtype
+
+Path: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or an output of a model."""
+
+    name: str
+    dtype: np.dtype[Any] | None
+    """`object` for strings, and None if it is not known."""
+    shape: tuple[int | str | None, ...] | None
+    """A dimension that is not fixed is its name, or None if it has none. The whole is None if the rank is unknown."""
+    is_sequence: bool = False
+    """The value is a list of such arrays."""
+    is_optional: bool = False
+    """The value may be None."""
+
+
+def _ports(described: Iterable["_native.PortFields"], *, with_default: bool = False) -> list[Port]:
+    return [
+        Port(name, numpy_dtype(code), shape, is_sequence, is_optional)
+        for name, code, shape, is_sequence, is_optional, has_default in described
+        if has_default == with_default
+    ]
+
+
+class Model:
+    """A compiled model, from `load`. It may be run from many threads at once."""
+
+    def __init__(self, handle: _native.Handle) -> None:
+        self._handle = handle
+
+    @cached_property
+    def inputs(self) -> list[Port]:
+        """The inputs that the model has no value for."""
+        return _ports(self._handle.describe()[0])
+
+    @cached_property
+    def overridable_inputs(self) -> list[Port]:
+        """The inputs that take a value from the model when they are left out."""
+        return _ports(self._handle.describe()[0], with_default=True)
+
+    @cached_property
+    def outputs(self) -> list[Port]:
+        return _ports(self._handle.describe()[1])
+
+    @cached_property
+    def metadata(self) -> dict[str, str]:
+        return dict(self._handle.describe()[2])
+
+    def run(self, inputs: Mapping[str, object]) -> dict[str, Any]:
+        """Runs on arrays by name, and gives new arrays by name, in the model's order.
+
+        An array may have any memory layout, but must have the input's element type: nothing is cast.
+        A sequence is a list of arrays, and an optional that holds nothing is None.
+        """
+        return self._handle.run(inputs)
+
+    def reset(self) -> None:
+        """Puts a stateful model back in its first state."""
+        self._handle.reset()
+
+    def clone(self) -> "Model":
+        """A model that shares this one's weights, with fresh state."""
+        return Model(self._handle.clone())
+
+
+def _names(names: str | Iterable[str] | None) -> Iterable[str]:
+    return [names] if isinstance(names, str) else names or ()
+
+
+def _shape_text(shape: str | Sequence[int | str | None]) -> str:
+    return shape if isinstance(shape, str) else ",".join("?" if dim is None else str(dim) for dim in shape)
+
+
+def load(
+    path_or_bytes: Path | bytes | bytearray | memoryview,
+    threads: int | None = None,
+    precision: str = "f32",
+    backend: str = "cpu",
+    shapes: Mapping[str, str | Sequence[int | str | None]] | None = None,
+    inputs: Iterable[str] | None = None,
+    outputs: Iterable[str] | None = None,
+    weights: Path | None = None,
+    signature: str | None = None,
+    skip: Iterable[str] = (),
+) -> Model:
+    """Reads a model, whose format is told by its content, and compiles it.
+
+    Args:
+        path_or_bytes: The model's file, or what that holds. Neither is needed once this returns.
+        threads: How many to run on; by default, as many as the process may use.
+        precision: "f32".
+        backend: "cpu", or "reference", which is slow and rewrites nothing.
+        shapes: Shapes for inputs, as in `{"image": ("N", 3, 224, 224)}`.
+        inputs: Tensors at which to cut the graph and start.
+        outputs: Tensors at which to cut the graph and stop.
+        weights: The file of weights, for formats that keep them apart.
+        signature: The signature to use, for formats that have several.
+        skip: Rules to leave out, as `planish rules` names them.
+    """
+    settings = [
+        ("threads", None if threads is None else str(threads)),
+        ("precision", precision),
+        ("backend", backend),
+        ("weights", None if weights is None else os.fspath(weights)),
+        ("signature", signature),
+        *(("shape", f"{name}={_shape_text(shape)}") for name, shape in (shapes or {}).items()),
+        *(("input", name) for name in _names(inputs)),
+        *(("output", name) for name in _names(outputs)),
+        *(("skip", name) for name in _names(skip)),
+    ]
+    encoded = [(key, encode_name(value)) for key, value in settings if value is not None]
+    if isinstance(path_or_bytes, bytes | bytearray | memoryview):
+        return Model(_native.load_bytes(path_or_bytes, encoded))
+    if isinstance(path_or_bytes, str | os.PathLike):
+        return Model(_native.load_path(os.fsencode(path_or_bytes), encoded))
+    raise ArgumentError(f"a model must be a path or bytes, not {type(path_or_bytes).__name__}")

@@ -1,0 +1,84 @@
+"""The extension's slow path: it calls these for whatever is not a plain array of a type that NumPy has."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from planish._errors import ArgumentError, Error, FileError, ModelError, OutOfMemoryError, UnsupportedError
+
+# Both in the order of planish.h. The types from bfloat16 on are those of ml_dtypes.
+_ERRORS = {1: ModelError, 2: FileError, 3: UnsupportedError, 4: ArgumentError, 5: OutOfMemoryError}
+_NAMES = (
+    *("float32", "uint8", "int8", "uint16", "int16", "int32", "int64", "object", "bool", "float16", "float64"),
+    *("uint32", "uint64", "complex64", "complex128", "bfloat16", "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2"),
+    *("float8_e5m2fnuz", "uint4", "int4", "float4_e2m1fn", "float8_e8m0fnu", "uint2", "int2", "float6_e2m3fn"),
+    "float6_e3m2fn",
+)
+_CODES = {name: code for code, name in enumerate(_NAMES, start=1)}
+# Planish widens these to a byte's worth of the same value; ml_dtypes leaves the upper bits to chance.
+_NARROW_INTEGERS = {_CODES[name] for name in ("int4", "uint4", "int2", "uint2")}
+
+
+def exception(status: int, message: str) -> Exception:
+    return _ERRORS.get(status, Error)(message)
+
+
+def numpy_dtype(code: int) -> np.dtype[Any] | None:
+    if code == 0:
+        return None
+    name = _NAMES[code - 1]
+    if code < _CODES["bfloat16"]:
+        return np.dtype(name)
+    try:
+        import ml_dtypes
+
+        return np.dtype(getattr(ml_dtypes, name))
+    except (ImportError, AttributeError):
+        raise UnsupportedError(f"NumPy has no {name}; `pip install --upgrade ml_dtypes` adds it") from None
+
+
+def as_dict(inputs: object) -> dict[str, object]:
+    if not isinstance(inputs, Mapping):
+        raise ArgumentError(f"inputs must be a dict from names to arrays, not {type(inputs).__name__}")
+    return dict(inputs)
+
+
+def encode_name(name: object) -> bytes:
+    if not isinstance(name, str) or "\0" in name:
+        raise ArgumentError(f"{name!r} is not a name")
+    return _encode_string(name)
+
+
+def _encode_string(item: object) -> bytes:
+    if isinstance(item, bytes):
+        return item
+    if not isinstance(item, str):
+        raise ArgumentError(f"an array of objects must hold strings, but holds {type(item).__name__}")
+    try:
+        return item.encode(errors="surrogateescape")
+    except UnicodeEncodeError as error:
+        raise ArgumentError(f"{item!r} cannot be encoded as UTF-8") from error
+
+
+def encode(value: object) -> tuple[int, NDArray[Any]]:
+    """An element type and an array that is laid out as C wants it. No value changes."""
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ArgumentError(f"an input is not an array: {error}") from error
+    if array.dtype.kind in "OSUT":
+        strings = np.fromiter(map(_encode_string, array.flat), object, array.size)
+        return _CODES["object"], strings.reshape(array.shape)
+    code = _CODES.get(array.dtype.name)
+    if code is None:
+        raise ArgumentError(f"no model takes an array of {array.dtype}")
+    dtype = np.dtype(np.int8) if code in _NARROW_INTEGERS else array.dtype
+    return code, np.require(array, dtype if dtype.isnative else dtype.newbyteorder("="), ("C", "A"))
+
+
+def decode(code: int, raw: NDArray[Any]) -> NDArray[Any]:
+    """Gives an array of integers of the right size its type from ml_dtypes."""
+    dtype = numpy_dtype(code)
+    return raw.astype(dtype) if code in _NARROW_INTEGERS else raw.view(dtype)

@@ -1,0 +1,54 @@
+/* What lies behind the public handles. */
+#pragma once
+
+#include "convert/open.h"
+#include "convert/prepare.h"
+#include "planish.h"
+
+typedef VEC(const char *) Names;
+typedef VEC(planish_port) Ports;
+
+/* The public lists give NULL past their ends. */
+#define ITEM_AT(vec, index) ((index) >= 0 && (index) < (vec).count ? &(vec).items[index] : NULL)
+
+struct planish_options {
+    Arena *arena;
+    int threads;
+    const char *backend, *weights, *signature;
+    VEC(ShapeOption) shapes;
+    Names inputs, outputs, skip;
+};
+
+struct planish_model {
+    Arena *arena;
+    atomic_int references; /* held by the loader, by clones and by runners */
+    Module *module;
+    Program *program; /* NULL if the model was only inspected */
+    planish_summary summary;
+    Ports inputs, outputs;
+    VEC(planish_property) properties;
+    VEC(planish_operator) operators;
+};
+
+/* Hands a status, and its message if it is a failure, to the caller. */
+planish_status report(Status status, const Diag *diag, planish_error *error);
+/* Runs a job that may run out of memory, and reports the outcome. */
+planish_status guarded(Status (*job)(Diag *diag, void *context), void *context, planish_error *error);
+/* Runs a job that builds a handle in a new root arena, which is destroyed if the job fails. */
+planish_status create_handle(Status (*job)(Diag *diag, Arena *arena, void *context), void *context,
+                             planish_error *error);
+
+/* Adds a reference, which planish_model_free() drops. */
+planish_model *model_retain(planish_model *model);
+
+/* Fills in the summary, properties and operators, before the module is rewritten. */
+void describe_source(planish_model *model);
+/* Fills in the inputs and outputs, once the module is final. */
+void describe_ports(planish_model *model);
+
+/* Checks what a caller gives for an input, and views it as a Tensor. `given` is NULL for an input left out, and so is
+ * *input if its default applies. Only sequences and misaligned data need the arena. */
+Status import_input(Diag *diag, Arena *arena, const planish_port *port, const planish_tensor *given, Tensor *storage,
+                    const Tensor **input);
+/* The view borrows from the tensor. Only sequences need the arena. */
+planish_tensor export_tensor(Arena *arena, const Tensor *tensor);

@@ -1,0 +1,86 @@
+/* Loading a model, and its lifetime. */
+#include "api/api.h"
+
+typedef struct {
+    OpenOptions source; /* its path or its bytes */
+    const planish_options *options;
+    bool compiles;
+    planish_model **model;
+} Load;
+
+static bool skips(const planish_options *options, const char *rule) {
+    for (int i = 0; i < options->skip.count; i++)
+        if (same_text(options->skip.items[i], rule)) return true;
+    return false;
+}
+
+static Status read_model(Diag *diag, OpenOptions open, const planish_options *options, planish_model *model) {
+    open.shapes = options->shapes.items;
+    open.shape_count = options->shapes.count;
+    open.inputs = options->inputs.items;
+    open.input_count = options->inputs.count;
+    open.outputs = options->outputs.items;
+    open.output_count = options->outputs.count;
+    open.weights = options->weights;
+    open.signature = options->signature;
+    open.keeps_overridable_weights = skips(options, "freeze-weights");
+    return open_model(diag, model->arena, &open, &model->module);
+}
+
+static Status compile_model(Diag *diag, const char *path, const planish_options *options, planish_model *model) {
+    const PrepareOptions prepare = {options->backend, options->threads, options->skip.items, options->skip.count};
+    const Status status = prepare_program(diag, model->module, &prepare, &model->program);
+    if (status != OK && status != ERROR_ARGUMENT && path) diag_prefix(diag, "%s", path);
+    return status;
+}
+
+static Status load(Diag *diag, Arena *arena, void *context) {
+    const Load *job = context;
+    const planish_options *options = job->options ? job->options : &(planish_options){0};
+    planish_model *model = NEW(arena, planish_model);
+    model->arena = arena;
+    atomic_init(&model->references, 1);
+
+    TRY(read_model(diag, job->source, options, model));
+    describe_source(model);
+    if (job->compiles) TRY(compile_model(diag, job->source.path, options, model));
+    describe_ports(model);
+    *job->model = model;
+    return OK;
+}
+
+planish_status planish_load(const char *path, const planish_options *options, planish_model **model,
+                            planish_error *error) {
+    *model = NULL;
+    return create_handle(load, &(Load){{.path = path}, options, true, model}, error);
+}
+
+planish_status planish_load_bytes(const void *bytes, size_t size, const planish_options *options, planish_model **model,
+                                  planish_error *error) {
+    *model = NULL;
+    return create_handle(load, &(Load){{.bytes = bytes, .size = size}, options, true, model}, error);
+}
+
+planish_status planish_inspect(const char *path, const planish_options *options, planish_model **model,
+                               planish_error *error) {
+    *model = NULL;
+    return create_handle(load, &(Load){{.path = path}, options, false, model}, error);
+}
+
+/* No format that is read so far has state. Without it a clone is the model itself, and there is nothing to reset. */
+planish_status planish_clone(planish_model *model, planish_model **clone, planish_error *error) {
+    (void)error;
+    *clone = model_retain(model);
+    return PLANISH_OK;
+}
+
+void planish_reset(planish_model *model) { (void)model; }
+
+planish_model *model_retain(planish_model *model) {
+    atomic_fetch_add(&model->references, 1);
+    return model;
+}
+
+void planish_model_free(planish_model *model) {
+    if (model && atomic_fetch_sub(&model->references, 1) == 1) arena_destroy(model->arena);
+}

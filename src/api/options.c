@@ -1,0 +1,81 @@
+/* Options arrive as text, so that every interface shares one parser and one set of messages. */
+#include "api/api.h"
+
+#include <stdlib.h>
+
+enum { MAX_THREAD_OPTION = 1024 };
+
+static Status create_options(Diag *diag, Arena *arena, void *context) {
+    (void)diag;
+    planish_options **options = context;
+    *options = NEW(arena, planish_options);
+    (*options)->arena = arena;
+    return OK;
+}
+
+planish_status planish_options_create(planish_options **options, planish_error *error) {
+    *options = NULL;
+    return create_handle(create_options, options, error);
+}
+
+void planish_options_free(planish_options *options) {
+    if (options) arena_destroy(options->arena);
+}
+
+static Status set_threads(Diag *diag, planish_options *options, const char *value) {
+    char *end;
+    const long count = strtol(value, &end, 10);
+    if (*end || count < 1 || count > MAX_THREAD_OPTION)
+        return fail_as(ERROR_ARGUMENT, diag, "threads must be a number from 1 to %d, not '%s'", MAX_THREAD_OPTION,
+                       value);
+    options->threads = (int)count;
+    return OK;
+}
+
+static Status set_backend(Diag *diag, planish_options *options, const char *value) {
+    if (!same_text(value, "cpu") && !same_text(value, "reference"))
+        return fail_as(ERROR_ARGUMENT, diag, "backend must be 'cpu' or 'reference', not '%s'", value);
+    options->backend = value;
+    return OK;
+}
+
+static Status check_precision(Diag *diag, const char *value) {
+    return same_text(value, "f32") ? OK : fail_as(ERROR_ARGUMENT, diag, "precision must be 'f32', not '%s'", value);
+}
+
+static Status add_shape(planish_options *options, const char *value) {
+    const char *equals = strrchr(value, '='); /* the last one, since a name may hold any character */
+    const char *name = equals ? arena_text(options->arena, value, (size_t)(equals - value)) : NULL;
+    VEC_PUSH(options->arena, options->shapes, (ShapeOption){name, equals ? equals + 1 : value});
+    return OK;
+}
+
+static Status add_name(Arena *arena, Names *names, const char *name) {
+    VEC_PUSH(arena, *names, name);
+    return OK;
+}
+
+typedef struct {
+    planish_options *options;
+    const char *key, *value;
+} Setting;
+
+static Status set_option(Diag *diag, void *context) {
+    const Setting *setting = context;
+    planish_options *options = setting->options;
+    const char *key = setting->key, *value = arena_strdup(options->arena, setting->value);
+    if (same_text(key, "threads")) return set_threads(diag, options, value);
+    if (same_text(key, "backend")) return set_backend(diag, options, value);
+    if (same_text(key, "precision")) return check_precision(diag, value);
+    if (same_text(key, "shape")) return add_shape(options, value);
+    if (same_text(key, "input")) return add_name(options->arena, &options->inputs, value);
+    if (same_text(key, "output")) return add_name(options->arena, &options->outputs, value);
+    if (same_text(key, "skip")) return add_name(options->arena, &options->skip, value);
+    if (same_text(key, "weights")) return options->weights = value, OK;
+    if (same_text(key, "signature")) return options->signature = value, OK;
+    return fail_as(ERROR_ARGUMENT, diag, "there is no option '%s'", key);
+}
+
+planish_status planish_options_set(planish_options *options, const char *key, const char *value, planish_error *error) {
+    return guarded(set_option, &(Setting){options, key, value}, error);
+}

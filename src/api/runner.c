@@ -1,0 +1,204 @@
+/* Running. A runner owns all that a run needs, so that a repeated run allocates only the outputs that were taken. */
+#include "api/api.h"
+
+#include <stdlib.h>
+
+/* Where an output is written. The runner's own buffers come from malloc, since callers can take them one by one. */
+typedef struct {
+    void *data;
+    size_t size;
+    bool is_callers;
+} Buffer;
+
+struct planish_runner {
+    Arena *arena;
+    planish_model *model;
+    Arena *run_arena; /* reset by each run */
+    const planish_tensor *given;
+    int given_count;
+    Tensor *input_storage, *outputs;
+    const Tensor **inputs;
+    Buffer *buffers;
+    planish_tensor *results;
+    bool has_results, is_profiling;
+    atomic_bool is_cancelled;
+    Profile profile;
+    VEC(planish_step) steps;
+};
+
+typedef struct {
+    planish_model *model;
+    planish_runner **runner;
+} Creation;
+
+static Status create_runner(Diag *diag, Arena *arena, void *context) {
+    const Creation *creation = context;
+    planish_model *model = creation->model;
+    if (!model->program)
+        return fail_as(ERROR_ARGUMENT, diag, "the model was only inspected; use planish_load() to run it");
+    planish_runner *runner = NEW(arena, planish_runner);
+    runner->arena = arena;
+    runner->run_arena = arena_create(arena);
+    runner->profile.arena = arena_create(arena);
+    runner->input_storage = NEW_ARRAY(arena, Tensor, model->inputs.count);
+    runner->inputs = NEW_ARRAY(arena, const Tensor *, model->inputs.count);
+    runner->outputs = NEW_ARRAY(arena, Tensor, model->outputs.count);
+    runner->buffers = NEW_ARRAY(arena, Buffer, model->outputs.count);
+    runner->results = NEW_ARRAY(arena, planish_tensor, model->outputs.count);
+    atomic_init(&runner->is_cancelled, false);
+    runner->model = model_retain(model);
+    *creation->runner = runner;
+    return OK;
+}
+
+planish_status planish_runner_create(planish_model *model, planish_runner **runner, planish_error *error) {
+    *runner = NULL;
+    return create_handle(create_runner, &(Creation){model, runner}, error);
+}
+
+static void release_buffer(Buffer *buffer) {
+    if (!buffer->is_callers) free(buffer->data);
+    *buffer = (Buffer){0};
+}
+
+void planish_runner_free(planish_runner *runner) {
+    if (!runner) return;
+    planish_model *model = runner->model;
+    for (int i = 0; i < model->outputs.count; i++)
+        release_buffer(&runner->buffers[i]);
+    arena_destroy(runner->arena);
+    planish_model_free(model);
+}
+
+/* Whole cache lines pay for large outputs, but aligned_alloc() is several times slower than malloc() for small ones. */
+static void *allocate_buffer(size_t size) {
+    if (size < 1024) return malloc(size + 1);
+    return aligned_alloc(DATA_ALIGNMENT, (size_t)round_up((int64_t)size, DATA_ALIGNMENT));
+}
+
+static Status place_output(Diag *diag, void *context, int output, Tensor *tensor) {
+    planish_runner *runner = context;
+    Buffer *buffer = &runner->buffers[output];
+    const char *name = runner->model->outputs.items[output].name;
+    const size_t size = tensor_bytes(tensor);
+    if (buffer->is_callers) {
+        if (size > buffer->size)
+            return fail_as(ERROR_ARGUMENT, diag, "output '%s' is %s%s and needs %zu bytes, but its buffer has %zu",
+                           name, dtype_name(tensor->dtype), shape_text(&tensor->shape).text, size, buffer->size);
+        if ((uintptr_t)buffer->data % dtype_size(tensor->dtype))
+            return fail_as(ERROR_ARGUMENT, diag, "the buffer of output '%s' is not aligned to %zu bytes", name,
+                           dtype_size(tensor->dtype));
+    } else if (!buffer->data || size > buffer->size) {
+        release_buffer(buffer);
+        *buffer = (Buffer){allocate_buffer(size), size};
+        if (!buffer->data) return fail_as(ERROR_MEMORY, diag, "out of memory for output '%s'", name);
+    }
+    tensor->data = buffer->data;
+    return OK;
+}
+
+static planish_step describe_step(Arena *arena, const StepProfile *step) {
+    Text ops = text_start(arena);
+    const char *name = NULL;
+    for (int i = 0; i < step->node_count; i++) {
+        const Node *node = step->nodes[i];
+        text_printf(&ops, "%s%s", i ? "+" : "", node->op->name);
+        if (!name && node->origins.count) name = node->origins.names[0];
+    }
+    return (planish_step){name ? name : "", ops.data, step->backend, step->kernel};
+}
+
+static void update_steps(planish_runner *runner) {
+    Arena *arena = runner->profile.arena;
+    for (int i = 0; i < runner->profile.steps.count; i++) {
+        const StepProfile *measured = &runner->profile.steps.items[i];
+        if (i == runner->steps.count) VEC_PUSH(arena, runner->steps, describe_step(arena, measured));
+        planish_step *step = &runner->steps.items[i];
+        step->calls = measured->calls;
+        step->seconds = measured->seconds;
+        step->flops = measured->flops;
+    }
+}
+
+static Status run(Diag *diag, void *context) {
+    planish_runner *runner = context;
+    const planish_model *model = runner->model;
+    if (runner->given_count < 0 || runner->given_count > model->inputs.count)
+        return fail_as(ERROR_ARGUMENT, diag, "%d inputs were given, but the model has %d", runner->given_count,
+                       model->inputs.count);
+    arena_reset(runner->run_arena);
+    for (int i = 0; i < model->inputs.count; i++)
+        TRY(import_input(diag, runner->run_arena, &model->inputs.items[i],
+                         i < runner->given_count ? &runner->given[i] : NULL, &runner->input_storage[i],
+                         &runner->inputs[i]));
+
+    const RunRequest request = {.inputs = runner->inputs,
+                                .outputs = runner->outputs,
+                                .allocate = place_output,
+                                .context = runner,
+                                .arena = runner->run_arena,
+                                .cancel = &runner->is_cancelled,
+                                .profile = runner->is_profiling ? &runner->profile : NULL};
+    TRY(program_run(diag, model->program, &request));
+    for (int i = 0; i < model->outputs.count; i++)
+        runner->results[i] = export_tensor(runner->run_arena, &runner->outputs[i]);
+    update_steps(runner);
+    return OK;
+}
+
+planish_status planish_run(planish_runner *runner, const planish_tensor *inputs, int count, planish_error *error) {
+    runner->given = inputs;
+    runner->given_count = count;
+    const planish_status status = guarded(run, runner, error);
+    runner->has_results = status == PLANISH_OK;
+    atomic_store_explicit(&runner->is_cancelled, false, memory_order_relaxed);
+    return status;
+}
+
+const planish_tensor *planish_result(const planish_runner *runner, int output) {
+    return runner->has_results && planish_model_output(runner->model, output) ? &runner->results[output] : NULL;
+}
+
+static Status bind_output(Diag *diag, planish_runner *runner, int output, void *data, size_t size) {
+    const planish_port *port = planish_model_output(runner->model, output);
+    if (!port)
+        return fail_as(ERROR_ARGUMENT, diag, "there is no output %d; the model has %d", output,
+                       runner->model->outputs.count);
+    if (port->is_sequence || port->dtype == PLANISH_STRING)
+        return fail_as(ERROR_ARGUMENT, diag, "output '%s' is %s, which no buffer can hold", port->name, port->type);
+    runner->has_results = false;
+    release_buffer(&runner->buffers[output]);
+    if (data) runner->buffers[output] = (Buffer){data, size, .is_callers = true};
+    return OK;
+}
+
+planish_status planish_bind_output(planish_runner *runner, int output, void *buffer, size_t size,
+                                   planish_error *error) {
+    Diag diag;
+    return report(bind_output(&diag, runner, output, buffer, size), &diag, error);
+}
+
+void *planish_take_result(planish_runner *runner, int output) {
+    const planish_tensor *result = planish_result(runner, output);
+    if (!result) return NULL;
+    Buffer *buffer = &runner->buffers[output];
+    if (buffer->is_callers || buffer->data != result->data) return NULL;
+    void *data = buffer->data;
+    *buffer = (Buffer){0};
+    return data;
+}
+
+void planish_free(void *memory) { free(memory); }
+
+void planish_cancel(planish_runner *runner) { atomic_store(&runner->is_cancelled, true); }
+
+void planish_set_profiling(planish_runner *runner, bool enabled) {
+    arena_reset(runner->profile.arena);
+    runner->profile = (Profile){.arena = runner->profile.arena};
+    memset(&runner->steps, 0, sizeof runner->steps);
+    runner->is_profiling = enabled;
+}
+
+const planish_step *planish_profile_step(const planish_runner *runner, int index) {
+    return ITEM_AT(runner->steps, index);
+}

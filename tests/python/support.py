@@ -1,0 +1,92 @@
+"""What most tests want: small models, the outside oracle, and the measure of error."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+import planish
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "planish"
+OPSET = 23
+
+
+def relative_error(actual, expected):
+    """The L2 norm of the difference over that of the expected array; for dicts or lists, of the worst array.
+
+    Shapes must be equal, and NaN or infinity in one array only is an infinite error.
+    """
+    if isinstance(expected, Mapping):
+        assert list(actual) == list(expected)
+        return relative_error(list(actual.values()), list(expected.values()))
+    if isinstance(expected, list | tuple):
+        return max((relative_error(a, e) for a, e in zip(actual, expected, strict=True)), default=0.0)
+    assert actual.shape == expected.shape
+    actual, expected = actual.astype(np.float64), expected.astype(np.float64)
+    finite = np.isfinite(actual) & np.isfinite(expected)
+    if not np.array_equal(actual[~finite], expected[~finite], equal_nan=True):
+        return np.inf
+    difference, size = np.linalg.norm(actual[finite] - expected[finite]), np.linalg.norm(expected[finite])
+    return float(difference / size if size else difference)
+
+
+def run_onnxruntime(model, feeds):
+    """Runs a ModelProto or a file in ONNX Runtime, without its optimisations. Gives a dict, as Planish does."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
+    session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+    return dict(zip((output.name for output in session.get_outputs()), session.run(None, feeds), strict=True))
+
+
+def run_planish(model, feeds, **options):
+    """Runs a ModelProto. The options are those of planish.load."""
+    return planish.load(model.SerializeToString(), **options).run(feeds)
+
+
+def value_info(name, array, shape=None):
+    """Declares a tensor like the array, or of its type and the given shape."""
+    dtype = helper.np_dtype_to_tensor_dtype(array.dtype)
+    return helper.make_tensor_value_info(name, dtype, array.shape if shape is None else shape)
+
+
+def make_model(nodes, inputs, outputs, constants=None, opset=OPSET):
+    """A model with outputs of undeclared type.
+
+    `inputs` is a dict of example arrays or a list of value infos, `outputs` a list of names, `constants` a dict.
+    """
+    if isinstance(inputs, Mapping):
+        inputs = [value_info(name, array) for name, array in inputs.items()]
+    graph = helper.make_graph(
+        nodes,
+        "test",
+        inputs,
+        [helper.make_empty_tensor_value_info(name) for name in outputs],
+        [numpy_helper.from_array(np.asarray(array), name) for name, array in (constants or {}).items()],
+    )
+    domains = sorted({node.domain for node in nodes} - {""})
+    imports = [helper.make_opsetid("", opset), *(helper.make_opsetid(domain, 1) for domain in domains)]
+    ir_version = max(4, helper.find_min_ir_version_for(imports, ignore_unknown=True))
+    return helper.make_model(graph, opset_imports=imports, ir_version=ir_version)
+
+
+def one_node_model(op, inputs: Sequence, *, outputs=1, constant=(), opset=OPSET, domain="", **attributes):
+    """A model of one node, named "node", and the feeds for it.
+
+    `inputs` are arrays, or None for omitted ones; those whose positions are in `constant` become initializers.
+    They are named x0, x1, ... and the outputs y0, y1, ...
+    """
+    names = ["" if array is None else f"x{i}" for i, array in enumerate(inputs)]
+    feeds = {name: np.asarray(array) for name, array in zip(names, inputs, strict=True) if name}
+    constants = {names[i]: feeds.pop(names[i]) for i in constant if names[i]}
+    results = [f"y{i}" for i in range(outputs)]
+    node = helper.make_node(op, names, results, name="node", domain=domain or None, **attributes)
+    return make_model([node], feeds, results, constants, opset), feeds
