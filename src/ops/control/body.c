@@ -14,7 +14,7 @@ Status check_single_input(const InferCtx *c, int input, const char *what) {
     return OK;
 }
 
-Status check_single(Diag *diag, const Tensor *tensor, DType dtype, const char *what) {
+Status check_single_value(Diag *diag, const Tensor *tensor, DType dtype, const char *what) {
     if (tensor->dtype == dtype && !tensor->is_sequence && tensor->count == 1) return OK;
     return fail(diag, "%s is %s%s, but must be one %s", what, dtype_name(tensor->dtype),
                 shape_text(&tensor->shape).text, dtype_name(dtype));

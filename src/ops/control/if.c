@@ -27,7 +27,7 @@ static Status if_infer(InferCtx *c) {
 }
 
 static Status if_eval(EvalCtx *c) {
-    TRY(check_single(c->diag, c->in[0], DT_BOOL, "the condition"));
+    TRY(check_single_value(c->diag, c->in[0], DT_BOOL, "the condition"));
     Tensor *results = NEW_ARRAY(c->scratch, Tensor, c->out_count);
     TRY(c->run_body(c, tensor_int(c->in[0], 0) ? THEN_BRANCH : ELSE_BRANCH, NULL, results, c->heap));
     for (int i = 0; i < c->out_count; i++) {

@@ -42,8 +42,8 @@ static Status loop_infer(InferCtx *c) {
 static Status loop_eval(EvalCtx *c) {
     const Tensor always = {.dtype = DT_BOOL, .count = 1, .data = &(bool){true}};
     const Tensor *condition = c->in[CONDITION] ? c->in[CONDITION] : &always;
-    TRY(check_single(c->diag, condition, DT_BOOL, "the condition"));
-    if (c->in[TRIP_COUNT]) TRY(check_single(c->diag, c->in[TRIP_COUNT], DT_I64, "the trip count"));
+    TRY(check_single_value(c->diag, condition, DT_BOOL, "the condition"));
+    if (c->in[TRIP_COUNT]) TRY(check_single_value(c->diag, c->in[TRIP_COUNT], DT_I64, "the trip count"));
     const int64_t limit = c->in[TRIP_COUNT] ? tensor_int(c->in[TRIP_COUNT], 0) : INT64_MAX;
 
     Iterations run = iterations_start(c, loop_layout(c->in_count));
@@ -52,7 +52,7 @@ static Status loop_eval(EvalCtx *c) {
     while (run.count < limit && tensor_int(condition, 0)) {
         TRY(iterations_step(&run));
         condition = &run.results[0];
-        TRY(check_single(c->diag, condition, DT_BOOL, "the body's condition"));
+        TRY(check_single_value(c->diag, condition, DT_BOOL, "the body's condition"));
     }
     return iterations_finish(&run, (Ints){0}, (Ints){0});
 }
