@@ -1,0 +1,29 @@
+#include "ops/math/build.h"
+
+#include "ops/ops.h"
+
+Value *build_cast(Builder *b, Value *x, DType dtype) {
+    return x->type.dtype == dtype ? x : EMIT_WITH(b, Cast, ATTRS(int_attr("to", dtype)), x);
+}
+
+Value *build_widened(Builder *b, Value *x) {
+    return dtype_in(x->type.dtype, BIT(DT_F16) | BIT(DT_BF16)) ? build_cast(b, x, DT_F32) : x;
+}
+
+Value *build_scaled(Builder *b, Value *x, double factor) {
+    return factor == 1 ? x : EMIT(b, Mul, x, build_scalar(b, x->type.dtype, factor));
+}
+
+Value *build_extent(Builder *b, Value *x, int from, int to) {
+    const Dim extent = is_ranked(&x->type) ? shape_product(NULL, &x->type.shape, from, to) : DIM_UNKNOWN;
+    if (dim_is_const(extent)) return build_ints(b, INTS(extent));
+    Value *sizes = EMIT_WITH(b, Shape, ATTRS(int_attr("start", from), int_attr("end", to)), x);
+    return to - from == 1 ? sizes : EMIT(b, ReduceProd, sizes);
+}
+
+Value *build_reshape_to(Builder *b, Value *x, Values sizes) {
+    Value *target = sizes.count ? sizes.items[0] : build_ints(b, (Ints){0});
+    if (sizes.count > 1) target = build_outputs(b, &op_Concat, ATTRS(int_attr("axis", 0)), sizes, 1)[0];
+    Value *reshaped = EMIT_WITH(b, Reshape, ATTRS(int_attr("allowzero", 1)), x, target);
+    return shape_equal(&reshaped->type.shape, &x->type.shape) ? x : reshaped;
+}
