@@ -1,7 +1,6 @@
 #include "ops/image/resize.h"
 
 #include "ir/walk.h"
-#include "ops/image/pixels.h"
 #include "ops/index/slices.h"
 #include "ops/ops.h"
 
@@ -30,12 +29,6 @@ static Status read_attrs(Diag *diag, Attrs attrs, int rank, Resize *resize) {
                        .rank = rank,
                        .listed_count = axes.count ? axes.count : rank};
     return listed_axes(diag, axes.count ? axes : (Ints){0}, resize->listed_count, rank, resize->listed);
-}
-
-/* An empty tensor counts as omitted. */
-static Dim element_count(const InferCtx *c, int input) {
-    const Type *type = c->in[input];
-    return !type ? 0 : is_ranked(type) ? shape_product(c->dims, &type->shape, 0, type->shape.rank) : DIM_UNKNOWN;
 }
 
 static Dim whole_length(double length) { return length < 0x1p62 ? (int64_t)length : DIM_UNKNOWN; }
@@ -107,6 +100,7 @@ Status resize_resolve(const InferCtx *c, Resize *resize) {
     for (int i = 0; i < resize->listed_count; i++)
         resize->axes[resize->listed[i]] = (ResizeAxis){shape->dims[resize->listed[i]], DIM_UNKNOWN, NAN};
 
+    /* An empty tensor counts as omitted. */
     const Dim scales = element_count(c, SCALES), sizes = element_count(c, SIZES);
     if (dim_is_const(scales) && dim_is_const(sizes) && (scales == 0) == (sizes == 0))
         return fail(c->diag, "it needs exactly one of scales and sizes");
@@ -127,6 +121,17 @@ static Status resize_infer(InferCtx *c) {
     for (int i = 0; i < resize.rank; i++)
         c->out[0].shape.dims[i] = resize.axes[i].to;
     return OK;
+}
+
+/* For an integer type the values are rounded and saturated, in place. */
+static void store_interpolated(const Tensor *y, double *reals) {
+    if (dtype_is_int(y->dtype)) {
+        const double low = (double)dtype_int_min(y->dtype);
+        const double high = y->dtype == DT_U64 ? 0x1p64 : (double)dtype_int_max(y->dtype);
+        for (int64_t i = 0; i < y->count; i++)
+            reals[i] = reals[i] < low ? low : reals[i] > high ? high : nearbyint(reals[i]);
+    }
+    tensor_set_reals(y, reals);
 }
 
 static void interpolate_along(double *restrict y, const double *restrict x, AxisView view, const ResizeTable *table,

@@ -45,6 +45,3 @@ typedef struct {
 
 /* For a concrete Resize whose output is not empty. Only TF_CROP_AND_RESIZE reads `roi`, which may be NULL. */
 ResizeTable resize_table(Arena *arena, const Resize *resize, const Tensor *roi, int axis);
-
-/* Keys' cubic convolution kernel. */
-double cubic_weight(double distance, double a);

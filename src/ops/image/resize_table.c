@@ -1,7 +1,7 @@
 /* Where each output position of a Resize reads, and with what weights. */
 #include "ops/image/resize.h"
 
-#include <math.h>
+#include "ops/image/interpolate.h"
 
 /* Up to this length a float still tells quarters of a pixel apart. */
 enum { MAX_SINGLE_LENGTH = 1 << 22 };
@@ -12,8 +12,7 @@ typedef struct {
     double from, to, scale, roi_start, roi_end;
 } Mapping;
 
-/* Frameworks compute coordinates in float, and which pixel is nearest can hang on that rounding. */
-static double rounded(const Mapping *m, double x) { return m->is_single ? (float)x : x; }
+static double rounded(const Mapping *m, double x) { return round_to_single(m->is_single, x); }
 
 static double cropped_coordinate(const Mapping *m, double x) {
     const double last = m->from - 1;
@@ -58,12 +57,6 @@ static double nearest(ResizeRounding rounding, double x) {
     }
 }
 
-double cubic_weight(double distance, double a) {
-    const double x = fabs(distance);
-    if (x <= 1) return ((a + 2) * x - (a + 3)) * x * x + 1;
-    return x < 2 ? ((x - 5) * x + 8) * x * a - 4 * a : 0;
-}
-
 /* The filter, squeezed by `sharpness`, around x. Taps beyond the ends read the edge unless they are excluded. */
 static void filter_taps(const Resize *resize, double x, double sharpness, int64_t length, int64_t taps,
                         int64_t *indices, double *weights) {
@@ -73,8 +66,7 @@ static void filter_taps(const Resize *resize, double x, double sharpness, int64_
         const double distance = ((double)(first + t) - x) * sharpness;
         indices[t] = clamp_i64(first + t, 0, length - 1);
         if (resize->exclude_outside && indices[t] != first + t) continue;
-        weights[t] =
-            resize->mode == RESIZE_CUBIC ? cubic_weight(distance, resize->cubic_a) : fmax(1 - fabs(distance), 0);
+        weights[t] = resize->mode == RESIZE_CUBIC ? cubic_weight(distance, resize->cubic_a) : linear_weight(distance);
         total += weights[t];
     }
     for (int64_t t = 0; t < taps && total != 0; t++)

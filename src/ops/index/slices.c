@@ -41,11 +41,11 @@ void gather_along(void *to, const void *from, AxisView view, Positions positions
                       (const char *)from + outer * view.length * slice_bytes, positions, (size_t)slice_bytes);
 }
 
-typedef enum { REPLACE, ADD, MULTIPLY, MAXIMUM, MINIMUM } Reduction;
+typedef enum { REPLACE, ADD, MULTIPLY, MAXIMUM, MINIMUM, MEAN } Reduction;
 
 static Status reduction_of(Diag *diag, Attrs attrs, Reduction *reduction) {
     int choice;
-    TRY(attr_choice(diag, attrs, "reduction", "none add mul max min", &choice));
+    TRY(attr_choice(diag, attrs, "reduction", "none add mul max min mean", &choice));
     *reduction = (Reduction)choice;
     return OK;
 }
@@ -54,8 +54,10 @@ Status check_reduction(const InferCtx *c) {
     Reduction reduction;
     TRY(reduction_of(c->diag, c->attrs, &reduction));
     const DType dtype = c->in[0]->dtype;
-    if (reduction == REPLACE || dtype_is_float(dtype) || dtype_is_int(dtype) || dtype == DT_BOOL) return OK;
-    return fail_as(ERROR_UNSUPPORTED, c->diag, "a reduction cannot combine %s elements", dtype_name(dtype));
+    const DTypeSet combinable = NUMBER_TYPES | (reduction == MEAN ? 0 : BIT(DT_BOOL));
+    if (reduction == REPLACE || dtype_in(dtype, combinable)) return OK;
+    return fail_as(ERROR_UNSUPPORTED, c->diag, "the reduction '%s' cannot combine %s elements",
+                   attr_string(c->attrs, "reduction", ""), dtype_name(dtype));
 }
 
 static inline double combine_reals(Reduction reduction, double a, double b) {
@@ -88,17 +90,58 @@ static inline void combine(Reduction reduction, const Tensor *y, int64_t at, con
     }
 }
 
+/* Wide enough that no sum of 64-bit elements overflows. */
+typedef union {
+    __int128 integer;
+    long double real;
+} Sum;
+
+static void add_to_sum(Sum *sum, const Tensor *tensor, int64_t index) {
+    if (dtype_is_float(tensor->dtype))
+        sum->real += tensor_real(tensor, index);
+    else if (tensor->dtype == DT_U64)
+        sum->integer += (uint64_t)tensor_int(tensor, index);
+    else
+        sum->integer += tensor_int(tensor, index);
+}
+
+/* Integers round down. */
+static void store_mean(const Tensor *y, int64_t index, Sum sum, int64_t count) {
+    if (dtype_is_float(y->dtype))
+        tensor_set_real(y, index, (double)(sum.real / (long double)count));
+    else
+        tensor_set_int(y, index, (int64_t)(sum.integer / count - (sum.integer % count < 0)));
+}
+
+/* An element that is updated becomes the mean of its old value and its updates. */
+static void average(Arena *scratch, const Tensor *y, const Tensor *updates, Positions positions, int64_t slice_length) {
+    Sum *sums = NEW_ARRAY(scratch, Sum, y->count);
+    int64_t *counts = NEW_ARRAY(scratch, int64_t, y->count);
+    for (int64_t i = 0; i < positions.count; i++)
+        for (int64_t j = 0; j < slice_length; j++) {
+            const int64_t at = positions.items[i] * slice_length + j;
+            add_to_sum(&sums[at], updates, i * slice_length + j);
+            counts[at]++;
+        }
+    for (int64_t at = 0; at < y->count; at++) {
+        if (!counts[at]) continue;
+        add_to_sum(&sums[at], y, at);
+        store_mean(y, at, sums[at], counts[at] + 1);
+    }
+}
+
 Status scatter_slices(EvalCtx *c, Positions positions, int64_t slice_length) {
     const Tensor *y = &c->out[0], *updates = c->in[2];
     Reduction reduction;
     TRY(reduction_of(c->diag, c->attrs, &reduction));
     memcpy(y->data, c->in[0]->data, tensor_bytes(y));
-    if (reduction == REPLACE) {
+    if (reduction == REPLACE)
         move_slices(y->data, updates->data, positions, (size_t)slice_length * tensor_element_size(y), true);
-        return OK;
-    }
-    for (int64_t i = 0; i < positions.count; i++)
-        for (int64_t j = 0; j < slice_length; j++)
-            combine(reduction, y, positions.items[i] * slice_length + j, updates, i * slice_length + j);
+    else if (reduction == MEAN)
+        average(c->scratch, y, updates, positions, slice_length);
+    else
+        for (int64_t i = 0; i < positions.count; i++)
+            for (int64_t j = 0; j < slice_length; j++)
+                combine(reduction, y, positions.items[i] * slice_length + j, updates, i * slice_length + j);
     return OK;
 }

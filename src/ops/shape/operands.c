@@ -39,6 +39,24 @@ Status known_vector(const InferCtx *c, int input, const char *name, Ints *elemen
     return OK;
 }
 
+Dim element_count(const InferCtx *c, int input) {
+    const Type *type = c->in[input];
+    return !type ? 0 : is_ranked(type) ? shape_product(c->dims, &type->shape, 0, type->shape.rank) : DIM_UNKNOWN;
+}
+
+Status given_shape(const InferCtx *c, int input, const char *name, Shape *shape) {
+    Ints sizes;
+    *shape = shape_unknown(UNRANKED);
+    TRY(known_vector(c, input, name, &sizes));
+    if (!sizes.items) return OK;
+    *shape = SCALAR_SHAPE;
+    TRY(shape_splice(c->diag, shape, 0, 0, sizes));
+    for (int i = 0; i < shape->rank; i++)
+        if (dim_is_negative(shape->dims[i]))
+            return fail(c->diag, "%s is %s, but must not be negative", name, shape_text(shape).text);
+    return OK;
+}
+
 Status check_length(Diag *diag, const char *name, Ints list, int64_t length) {
     if (!list.items || list.count == length) return OK;
     return fail(diag, "%s has %d elements, but needs %" PRId64, name, list.count, length);
@@ -70,4 +88,10 @@ Status check_shape(const InferCtx *c, int input, const char *name, const Shape *
         fits = !dim_conflict(given->dims[i], expected->dims[i]);
     if (fits) return OK;
     return fail(c->diag, "%s has shape %s, but needs %s", name, shape_text(given).text, shape_text(expected).text);
+}
+
+const void *zero_element(DType dtype) {
+    static const String empty = {"", 0};
+    static const double zeros[2];
+    return dtype == DT_STRING ? (const void *)&empty : zeros;
 }

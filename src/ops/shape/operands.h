@@ -12,6 +12,10 @@ InferCtx eval_context(const EvalCtx *c);
 
 /* Like known_dims(), but checks that the input is a vector, and yields no constant that could pass for a handle. */
 Status known_vector(const InferCtx *c, int input, const char *name, Ints *elements);
+/* How many elements an input has: 0 if it is omitted. */
+Dim element_count(const InferCtx *c, int input);
+/* The shape that a vector input spells out: unranked if not even its length is known. */
+Status given_shape(const InferCtx *c, int input, const char *name, Shape *shape);
 /* Fails if the list is known and has another length. */
 Status check_length(Diag *diag, const char *name, Ints list, int64_t length);
 /* Fails unless the input, which may be omitted, can have exactly one element. */
@@ -20,6 +24,9 @@ Status check_single(const InferCtx *c, int input, const char *name);
 Status check_shape(const InferCtx *c, int input, const char *name, const Shape *expected);
 /* Checks the axes and makes them nonnegative. Without any, they are the first `count`. `axes` holds MAX_RANK. */
 Status listed_axes(Diag *diag, Ints given, int count, int rank, int *axes);
+
+/* One element that is 0, false or the empty string. */
+const void *zero_element(DType dtype);
 
 /* The more telling of two sizes that are equal whenever the model is valid. */
 static inline Dim dim_either(Dim a, Dim b) { return a == DIM_UNKNOWN || dim_is_const(b) ? b : a; }

@@ -36,8 +36,7 @@ static Status pad_infer(InferCtx *c) {
     Pad pad;
     TRY(pad_resolve(c, &pad));
     /* Some exporters write an omitted constant as an empty tensor. */
-    if (c->in[2] && shape_product(c->dims, &c->in[2]->shape, 0, c->in[2]->shape.rank) != 0)
-        TRY(check_single(c, 2, "constant_value"));
+    if (element_count(c, 2) != 0) TRY(check_single(c, 2, "constant_value"));
     c->out[0].shape.rank = from->rank;
     for (int i = 0; i < from->rank; i++) {
         const Dim size = dim_add(c->dims, from->dims[i], dim_add(c->dims, pad.before[i], pad.after[i]));
@@ -89,8 +88,7 @@ static Status pad_eval(EvalCtx *c) {
     const InferCtx operands = eval_context(c);
     Pad pad;
     TRY(pad_resolve(&operands, &pad));
-    const String empty = {"", 0}, zeros = {0}; /* no element is larger than a String */
-    const void *constant = c->in[2] && c->in[2]->count ? c->in[2]->data : y->dtype == DT_STRING ? &empty : &zeros;
+    const void *constant = c->in[2] && c->in[2]->count ? c->in[2]->data : zero_element(y->dtype);
 
     Shape kept = x->shape;
     for (int i = 0; i < kept.rank; i++) {
@@ -123,3 +121,37 @@ const OpDef op_Pad = {.name = "Pad",
                       .infer = pad_infer,
                       .eval = pad_eval,
                       .eval_dims = pad_eval};
+
+static Status center_crop_pad_infer(InferCtx *c) {
+    Shape *shape = &c->out[0].shape, target;
+    *shape = c->in[0]->shape;
+    const Ints given_axes = attr_ints(c->attrs, "axes");
+    const int count = given_axes.items ? given_axes.count : shape->rank;
+    int axes[MAX_RANK];
+    TRY(listed_axes(c->diag, given_axes, count, shape->rank, axes));
+    TRY(check_shape(c, 1, "shape", &SHAPE(count)));
+    TRY(given_shape(c, 1, "shape", &target));
+    for (int i = 0; i < count; i++)
+        shape->dims[axes[i]] = ints_at(shape_dims(&target), i, DIM_UNKNOWN);
+    return OK;
+}
+
+/* Div truncates, which leaves the odd element at the end, whether it is added or cropped. */
+static Status center_crop_pad_decompose(Builder *b, const Node *node, Value **out) {
+    const Ints given_axes = attr_ints(node->attrs, "axes");
+    Value *axes = given_axes.items ? build_ints(b, given_axes) : NULL, *sizes = EMIT(b, Shape, node->in[0]);
+    if (axes) sizes = EMIT(b, Gather, sizes, axes);
+    Value *target = EMIT_WITH(b, Cast, ATTRS(int_attr("to", DT_I64)), node->in[1]);
+    Value *growth = EMIT(b, Sub, target, sizes);
+    Value *before = EMIT(b, Div, growth, build_int(b, 2));
+    Value *pads = EMIT_WITH(b, Concat, ATTRS(int_attr("axis", 0)), before, EMIT(b, Sub, growth, before));
+    out[0] = EMIT(b, Pad, node->in[0], pads, NULL, axes);
+    return b->status;
+}
+
+const OpDef op_CenterCropPad = {.name = "CenterCropPad",
+                                .signature = "T I -> T",
+                                .attrs = "axes:I",
+                                .shape_inputs = BIT(1),
+                                .infer = center_crop_pad_infer,
+                                .decompose = center_crop_pad_decompose};

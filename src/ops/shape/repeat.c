@@ -3,20 +3,6 @@
 #include "ops/ops.h"
 #include "ops/shape/operands.h"
 
-/* The shape that an input spells out: unranked if not even its length is known. */
-static Status given_shape(const InferCtx *c, int input, const char *name, Shape *shape) {
-    Ints sizes;
-    *shape = shape_unknown(UNRANKED);
-    TRY(known_vector(c, input, name, &sizes));
-    if (!sizes.items) return OK;
-    *shape = SCALAR_SHAPE;
-    TRY(shape_splice(c->diag, shape, 0, 0, sizes));
-    for (int i = 0; i < shape->rank; i++)
-        if (dim_is_negative(shape->dims[i]))
-            return fail(c->diag, "%s is %s, but must not be negative", name, shape_text(shape).text);
-    return OK;
-}
-
 static Status expand_infer(InferCtx *c) {
     Shape target;
     TRY(given_shape(c, 1, "shape", &target));

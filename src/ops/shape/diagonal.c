@@ -1,0 +1,57 @@
+/* EyeLike and Trilu. Diagonal k holds the elements whose column is their row plus k. */
+#include "ir/walk.h"
+#include "ops/ops.h"
+#include "ops/shape/operands.h"
+
+static Status eye_like_infer(InferCtx *c) {
+    const int64_t dtype = attr_int(c->attrs, "dtype", c->in[0]->dtype);
+    if (!dtype_exists(dtype) || !dtype_in((DType)dtype, NUMBER_TYPES | BIT(DT_BOOL)))
+        return fail(c->diag, "the result cannot have element type %" PRId64, dtype);
+    c->out[0] = tensor_type((DType)dtype, is_ranked(c->in[0]) ? c->in[0]->shape : shape_unknown(2));
+    return check_shape(c, 0, "the input", &SHAPE(DIM_UNKNOWN, DIM_UNKNOWN));
+}
+
+static Status eye_like_eval(EvalCtx *c) {
+    const Tensor *y = &c->out[0];
+    const int64_t rows = y->shape.dims[0], columns = y->shape.dims[1];
+    const int64_t k = clamp_i64(attr_int(c->attrs, "k", 0), -rows, columns);
+    memset(y->data, 0, tensor_bytes(y));
+    for (int64_t row = max_i64(-k, 0); row < min_i64(rows, columns - k); row++)
+        tensor_set_int(y, row * columns + row + k, 1);
+    return OK;
+}
+
+const OpDef op_EyeLike = {.name = "EyeLike",
+                          .signature = "T -> _",
+                          .attrs = "dtype:i k:i",
+                          .flags = OP_ANY_RANK,
+                          .type_inputs = BIT(0),
+                          .infer = eye_like_infer,
+                          .eval = eye_like_eval};
+
+static Status trilu_infer(InferCtx *c) {
+    if (c->in[0]->shape.rank < 2) return fail(c->diag, "the input has rank %d, not 2 or more", c->in[0]->shape.rank);
+    c->out[0].shape = c->in[0]->shape;
+    return check_single(c, 1, "k");
+}
+
+static Status trilu_eval(EvalCtx *c) {
+    const Tensor *x = c->in[0], *y = &c->out[0];
+    const int64_t rows = x->shape.dims[x->shape.rank - 2], columns = x->shape.dims[x->shape.rank - 1];
+    const int64_t k = clamp_i64(c->in[1] ? tensor_int(c->in[1], 0) : 0, -rows, columns);
+    const bool is_upper = attr_int(c->attrs, "upper", 1);
+    if (y->dtype == DT_STRING)
+        tensor_fill_from(y, zero_element(DT_STRING), (Strides){0});
+    else
+        memset(y->data, 0, tensor_bytes(y));
+    for (int64_t at = 0; at < x->count;)
+        for (int64_t row = 0; row < rows; row++, at += columns) {
+            const int64_t first = is_upper ? clamp_i64(row + k, 0, columns) : 0;
+            const int64_t end = is_upper ? columns : clamp_i64(row + k + 1, 0, columns);
+            memcpy(tensor_at(y, at + first), tensor_at(x, at + first), (size_t)(end - first) * tensor_element_size(x));
+        }
+    return OK;
+}
+
+const OpDef op_Trilu = {
+    .name = "Trilu", .signature = "T i64? -> T", .attrs = "upper:i", .infer = trilu_infer, .eval = trilu_eval};
