@@ -15,15 +15,19 @@ Value *build_scaled(Builder *b, Value *x, double factor) {
 }
 
 Value *build_extent(Builder *b, Value *x, int from, int to) {
-    const Dim extent = is_ranked(&x->type) ? shape_product(NULL, &x->type.shape, from, to) : DIM_UNKNOWN;
+    const bool is_visible = from == to || to <= value_rank(x);
+    const Dim extent = is_visible ? shape_product(NULL, &x->type.shape, from, to) : DIM_UNKNOWN;
     if (dim_is_const(extent)) return build_ints(b, INTS(extent));
     Value *sizes = EMIT_WITH(b, Shape, ATTRS(int_attr("start", from), int_attr("end", to)), x);
-    return to - from == 1 ? sizes : EMIT(b, ReduceProd, sizes);
+    return is_visible && to - from == 1 ? sizes : EMIT(b, ReduceProd, sizes);
+}
+
+Value *build_size_list(Builder *b, Values sizes) {
+    if (sizes.count > 1) return build_outputs(b, &op_Concat, ATTRS(int_attr("axis", 0)), sizes, 1)[0];
+    return sizes.count ? sizes.items[0] : build_ints(b, (Ints){0});
 }
 
 Value *build_reshape_to(Builder *b, Value *x, Values sizes) {
-    Value *target = sizes.count ? sizes.items[0] : build_ints(b, (Ints){0});
-    if (sizes.count > 1) target = build_outputs(b, &op_Concat, ATTRS(int_attr("axis", 0)), sizes, 1)[0];
-    Value *reshaped = EMIT_WITH(b, Reshape, ATTRS(int_attr("allowzero", 1)), x, target);
+    Value *reshaped = EMIT_WITH(b, Reshape, ATTRS(int_attr("allowzero", 1)), x, build_size_list(b, sizes));
     return shape_equal(&reshaped->type.shape, &x->type.shape) ? x : reshaped;
 }

@@ -10,5 +10,7 @@ Value *build_scaled(Builder *b, Value *x, double factor);
 
 /* The product of x's dimensions [from, to), as an i64 vector of one element: a constant where it can be. */
 Value *build_extent(Builder *b, Value *x, int from, int to);
-/* Reshapes to a list of i64 vectors, in which a zero is a size like any other. */
+/* Joins i64 vectors. */
+Value *build_size_list(Builder *b, Values sizes);
+/* Reshapes to such a list, in which a zero is a size like any other. */
 Value *build_reshape_to(Builder *b, Value *x, Values sizes);

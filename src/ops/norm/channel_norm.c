@@ -21,11 +21,8 @@ static Status infer_per_channel(InferCtx *c, int least_rank) {
 /* x as [N, C, the rest] if its rank is not known, since a per-channel vector could not be lined up with it. */
 static Value *build_ranked(Builder *b, Value *x) {
     if (is_ranked(&x->type)) return x;
-    Value *sizes[] = {build_extent(b, x, 0, 1), build_extent(b, x, 1, 2), build_extent(b, x, 2, MAX_RANK)};
-    /* An unranked shape has slices of unknown length: reshaping each tells the type rule that it is one. */
-    for (int i = 0; i < COUNT_OF(sizes); i++)
-        sizes[i] = EMIT(b, Reshape, sizes[i], build_ints(b, INTS(1)));
-    return build_reshape_to(b, x, (Values){sizes, COUNT_OF(sizes)});
+    Value *batch = build_extent(b, x, 0, 1), *channels = build_extent(b, x, 1, 2);
+    return build_reshape_to(b, x, VALUES(batch, channels, build_extent(b, x, 2, MAX_RANK)));
 }
 
 static Value *build_shaped_like(Builder *b, Value *y, Value *x) {

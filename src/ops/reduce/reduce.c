@@ -34,8 +34,8 @@ Shape reduced_shape(const Shape *shape, Reduction reduction) {
 }
 
 Value *build_reduce(Builder *b, const OpDef *op, Value *x, Ints axes, bool keeps_dims) {
-    const Attr attrs[] = {int_attr("keepdims", keeps_dims), int_attr("noop_with_empty_axes", 1)};
-    return build_outputs(b, op, (Attrs){attrs, axes.count ? 1 : 2}, VALUES(x, build_ints(b, axes)), 1)[0];
+    Value *listed = axes.count ? build_ints(b, axes) : NULL;
+    return build_outputs(b, op, ATTRS(int_attr("keepdims", keeps_dims)), VALUES(x, listed), 1)[0];
 }
 
 static Status reduce_infer(InferCtx *c) {

@@ -14,5 +14,5 @@ Status reduction_resolve(Diag *diag, Attrs attrs, Ints axes, int rank, Reduction
 bool reduction_of(const Node *node, Reduction *reduction);
 Shape reduced_shape(const Shape *shape, Reduction reduction);
 
-/* With no axes, the reduction is over nothing, not over everything. */
+/* With no axes, it reduces all of them. */
 Value *build_reduce(Builder *b, const OpDef *op, Value *x, Ints axes, bool keeps_dims);
