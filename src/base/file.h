@@ -9,6 +9,17 @@ typedef struct {
     size_t size;
 } Bytes;
 
+/* Whether `length` bytes of text lie at the offset. */
+static inline bool bytes_hold(Bytes bytes, size_t offset, const char *text, size_t length) {
+    return offset + length <= bytes.size && !memcmp(bytes.data + offset, text, length);
+}
+
+/* What a clone made without Git LFS holds in place of a large file. */
+static inline bool is_git_lfs_pointer(Bytes file) {
+    static const char start[] = "version https://git-lfs";
+    return file.size < 1024 && bytes_hold(file, 0, start, sizeof start - 1);
+}
+
 /* The contents of a file, read-only, until the arena is destroyed. A pipe is read to its end. */
 Status file_map(Diag *diag, Arena *arena, const char *path, Bytes *contents);
 /* Whether the path leads to a file with contents of its own: no folder, pipe or device. */

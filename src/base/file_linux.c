@@ -81,6 +81,7 @@ Status file_map(Diag *diag, Arena *arena, const char *path, Bytes *contents) {
     if (mapping->descriptor < 0) return fail_with_errno(diag);
     const Status status = map_descriptor(diag, mapping, contents);
     close_descriptor(mapping);
+    if (status == OK) arena_hold_mapping(arena, contents->data, contents->size);
     arena_hold_mapping(arena, mapping->start, mapping->size);
     return status;
 }

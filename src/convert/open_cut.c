@@ -1,0 +1,116 @@
+/* Cuts a graph at named tensors. */
+#include "base/map.h"
+#include "convert/open_steps.h"
+
+typedef struct {
+    Diag *diag;
+    Arena *arena;
+    VEC(Value *) named;
+    Map by_name;
+    VEC(Value *) inputs; /* the graph's new ones */
+} Cutter;
+
+const char *list_names(Arena *arena, Value *const *values, int count) {
+    enum { MAX_LISTED = 12 };
+    Text text = text_start(arena);
+    for (int i = 0; i < count && i < MAX_LISTED; i++)
+        text_printf(&text, "%s'%.120s'", i ? ", " : "", values[i]->name);
+    if (count > MAX_LISTED) text_printf(&text, " and %d more", count - MAX_LISTED);
+    return count ? text.data : "none";
+}
+
+void set_graph_inputs(Graph *graph, Value *const *values, int count) {
+    graph->inputs.count = count;
+    for (int i = 0; i < count; i++) {
+        graph->inputs.items[i] = values[i];
+        values[i]->index = i;
+    }
+}
+
+static void note_values(Cutter *c, Value *const *values, int count) {
+    for (int i = 0; i < count; i++) {
+        if (!values[i] || !values[i]->name) continue;
+        void **slot = map_slot_text(c->arena, &c->by_name, values[i]->name);
+        if (!*slot) VEC_PUSH(c->arena, c->named, values[i]);
+        *slot = values[i];
+    }
+}
+
+/* Constants come last, as the least likely to be meant. */
+static void note_names(Cutter *c, const Graph *graph) {
+    note_values(c, graph->inputs.items, graph->inputs.count);
+    FOR_EACH_NODE (node, graph)
+        note_values(c, node->out, node->out_count);
+    for (const Node *node = graph->first; node; node = node->next)
+        note_values(c, node->in, node->in_count);
+}
+
+static int common_prefix(const char *a, const char *b) {
+    int length = 0;
+    while (a[length] && a[length] == b[length])
+        length++;
+    return length;
+}
+
+/* A model has too many tensors to list, so those that start most like the name come first. */
+static Status refuse_name(Cutter *c, const char *name) {
+    int longest = 0;
+    for (int i = 0; i < c->named.count; i++)
+        longest = (int)max_i64(longest, common_prefix(name, c->named.items[i]->name));
+    VEC(Value *) sorted = {0};
+    for (int pass = 0; pass < 2; pass++)
+        for (int i = 0; i < c->named.count; i++)
+            if ((common_prefix(name, c->named.items[i]->name) == longest) == (pass == 0))
+                VEC_PUSH(c->arena, sorted, c->named.items[i]);
+    return fail_as(ERROR_ARGUMENT, c->diag, "there is no tensor '%s'; the model has %s", name,
+                   list_names(c->arena, sorted.items, sorted.count));
+}
+
+static Status find_all(Cutter *c, const char *const *names, int count, Value ***values) {
+    Map seen = {0};
+    *values = NEW_ARRAY(c->arena, Value *, count);
+    for (int i = 0; i < count; i++) {
+        Value *value = (*values)[i] = map_get_text(&c->by_name, names[i]);
+        if (!value) return refuse_name(c, names[i]);
+        void **slot = map_slot_pointer(c->arena, &seen, value);
+        if (*slot) return fail_as(ERROR_ARGUMENT, c->diag, "the tensor '%s' is named twice", names[i]);
+        *slot = value;
+    }
+    return OK;
+}
+
+/* A required input in place of the value. It keeps the fixed sizes, and depends on no other input's symbols. */
+static Status replace_by_input(Cutter *c, Graph *graph, Value *value) {
+    Type type = value->type;
+    if (!type.dtype)
+        return fail_as(ERROR_UNSUPPORTED, c->diag, "'%s' cannot become an input, as its type is not known",
+                       value->name);
+    type.constant = type.contents = NULL;
+    DimPool *dims = graph->module->dims;
+    for (int i = 0; i < type.shape.rank && !type.is_sequence; i++)
+        if (!dim_is_const(type.shape.dims[i]))
+            type.shape.dims[i] = dim_symbol(dims, dim_parts(dims, type.shape.dims[i]).name);
+    Value *input = graph_add_input(graph, value->name, type);
+    value_replace_uses(value, input);
+    value->name = NULL;
+    VEC_PUSH(c->arena, c->inputs, input);
+    return OK;
+}
+
+Status cut_graph(Diag *diag, Arena *scratch, Graph *graph, const OpenOptions *options) {
+    Cutter c = {diag, scratch};
+    note_names(&c, graph);
+    Value **inputs, **outputs;
+    TRY(find_all(&c, options->inputs, options->input_count, &inputs));
+    TRY(find_all(&c, options->outputs, options->output_count, &outputs));
+    if (options->output_count) graph_set_outputs(graph, options->output_count, outputs, options->outputs);
+
+    const int old_count = graph->inputs.count;
+    for (int i = 0; i < options->input_count; i++)
+        TRY(replace_by_input(&c, graph, inputs[i]));
+    graph_remove_dead(graph);
+    for (int i = 0; i < old_count; i++)
+        if (graph->inputs.items[i]->uses) VEC_PUSH(scratch, c.inputs, graph->inputs.items[i]);
+    set_graph_inputs(graph, c.inputs.items, c.inputs.count);
+    return OK;
+}

@@ -1,0 +1,19 @@
+/* The steps of open_model() that are the same for every format. They leave retyping the nodes to it. */
+#pragma once
+
+#include "base/file.h"
+#include "convert/open.h"
+
+/* Says what a file is, given that no format recognizes it. Always fails. */
+Status refuse_file(Diag *diag, Bytes file);
+
+/* Gives the graph the inputs and outputs that the options name, and removes what they no longer need. */
+Status cut_graph(Diag *diag, Arena *scratch, Graph *graph, const OpenOptions *options);
+Status override_shapes(Diag *diag, Arena *scratch, Graph *graph, const OpenOptions *options);
+/* Makes constants of the optional inputs that nobody means to override. Returns whether there were any. */
+bool freeze_weights(Arena *scratch, Graph *graph);
+
+/* For messages: "'a', 'b' and 7 more". */
+const char *list_names(Arena *arena, Value *const *values, int count);
+/* Keeps only these of the graph's inputs, in this order. The others must have no uses. */
+void set_graph_inputs(Graph *graph, Value *const *values, int count);

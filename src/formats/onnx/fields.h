@@ -1,0 +1,107 @@
+/* The field numbers and enum values of ONNX's messages that Planish uses. A test compares them with the onnx package,
+ * by name: each is a message's prefix followed by the field's own name. */
+#pragma once
+
+enum {
+    MODEL_IR_VERSION = 1,
+    MODEL_PRODUCER_NAME = 2,
+    MODEL_PRODUCER_VERSION = 3,
+    MODEL_MODEL_VERSION = 5,
+    MODEL_GRAPH = 7,
+    MODEL_OPSET_IMPORT = 8,
+    MODEL_METADATA_PROPS = 14,
+    MODEL_FUNCTIONS = 25,
+};
+
+enum { OPSET_DOMAIN = 1, OPSET_VERSION = 2 };
+enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
+
+enum {
+    GRAPH_NODE = 1,
+    GRAPH_NAME = 2,
+    GRAPH_INITIALIZER = 5,
+    GRAPH_INPUT = 11,
+    GRAPH_OUTPUT = 12,
+    GRAPH_VALUE_INFO = 13,
+    GRAPH_SPARSE_INITIALIZER = 15,
+};
+
+enum {
+    FUNCTION_NAME = 1,
+    FUNCTION_INPUT = 4,
+    FUNCTION_OUTPUT = 5,
+    FUNCTION_NODE = 7,
+    FUNCTION_OPSET_IMPORT = 9,
+    FUNCTION_DOMAIN = 10,
+    FUNCTION_ATTRIBUTE_PROTO = 11,
+    FUNCTION_VALUE_INFO = 12,
+    FUNCTION_OVERLOAD = 13,
+};
+
+enum {
+    NODE_INPUT = 1,
+    NODE_OUTPUT = 2,
+    NODE_NAME = 3,
+    NODE_OP_TYPE = 4,
+    NODE_ATTRIBUTE = 5,
+    NODE_DOMAIN = 7,
+    NODE_OVERLOAD = 8,
+};
+
+enum {
+    ATTRIBUTE_NAME = 1,
+    ATTRIBUTE_F = 2,
+    ATTRIBUTE_I = 3,
+    ATTRIBUTE_S = 4,
+    ATTRIBUTE_T = 5,
+    ATTRIBUTE_G = 6,
+    ATTRIBUTE_FLOATS = 7,
+    ATTRIBUTE_INTS = 8,
+    ATTRIBUTE_STRINGS = 9,
+    ATTRIBUTE_TP = 14,
+    ATTRIBUTE_TYPE = 20,
+    ATTRIBUTE_REF_ATTR_NAME = 21,
+    ATTRIBUTE_SPARSE_TENSOR = 22,
+};
+
+/* The values of ATTRIBUTE_TYPE. */
+typedef enum {
+    HOLDS_UNDEFINED = 0,
+    HOLDS_FLOAT = 1,
+    HOLDS_INT = 2,
+    HOLDS_STRING = 3,
+    HOLDS_TENSOR = 4,
+    HOLDS_GRAPH = 5,
+    HOLDS_FLOATS = 6,
+    HOLDS_INTS = 7,
+    HOLDS_STRINGS = 8,
+    HOLDS_SPARSE_TENSOR = 11,
+    HOLDS_TYPE_PROTO = 13,
+} AttributeType;
+
+enum {
+    TENSOR_DIMS = 1,
+    TENSOR_DATA_TYPE = 2,
+    TENSOR_SEGMENT = 3,
+    TENSOR_FLOAT_DATA = 4,
+    TENSOR_INT32_DATA = 5,
+    TENSOR_STRING_DATA = 6,
+    TENSOR_INT64_DATA = 7,
+    TENSOR_NAME = 8,
+    TENSOR_RAW_DATA = 9,
+    TENSOR_DOUBLE_DATA = 10,
+    TENSOR_UINT64_DATA = 11,
+    TENSOR_EXTERNAL_DATA = 13,
+    TENSOR_DATA_LOCATION = 14,
+};
+
+enum { LOCATION_EXTERNAL = 1 };
+enum { SPARSE_VALUES = 1, SPARSE_INDICES = 2, SPARSE_DIMS = 3 };
+
+enum { INFO_NAME = 1, INFO_TYPE = 2 };
+enum { TYPE_TENSOR_TYPE = 1, TYPE_SEQUENCE_TYPE = 4, TYPE_OPTIONAL_TYPE = 9 };
+enum { ARRAY_ELEM_TYPE = 1, ARRAY_SHAPE = 2 }; /* of a tensor's type */
+enum { SEQUENCE_ELEM_TYPE = 1 };
+enum { OPTIONAL_ELEM_TYPE = 1 };
+enum { SHAPE_DIM = 1 };
+enum { DIMENSION_DIM_VALUE = 1, DIMENSION_DIM_PARAM = 2 };
