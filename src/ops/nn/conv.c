@@ -107,15 +107,21 @@ static void add_channels(const TapPairs *pairs, Channels channels, double *y) {
         }
 }
 
-Status conv_compute(EvalCtx *c, ConvOperand x, ConvOperand weights, const Tensor *bias, bool is_transposed,
-                    double **result) {
-    const AxisView in = axis_view(x.shape, 1), out = axis_view(&c->out[0].shape, 1);
-    double *y = *result = NEW_ARRAY(c->scratch, double, c->out[0].count);
+double *conv_start_sums(EvalCtx *c, const Tensor *bias) {
+    const AxisView out = axis_view(&c->out[0].shape, 1);
+    double *y = NEW_ARRAY(c->scratch, double, c->out[0].count);
     for (int64_t plane = 0; bias && plane < out.outer * out.length; plane++) {
         const double shift = tensor_real(bias, plane % out.length);
         for (int64_t i = 0; i < out.inner; i++)
             y[plane * out.inner + i] = shift;
     }
+    return y;
+}
+
+Status conv_compute(EvalCtx *c, ConvOperand x, ConvOperand weights, const Tensor *bias, bool is_transposed,
+                    double **result) {
+    const AxisView in = axis_view(x.shape, 1), out = axis_view(&c->out[0].shape, 1);
+    double *y = *result = conv_start_sums(c, bias);
     if (!in.length || !in.inner) return OK;
 
     Window window;

@@ -15,6 +15,7 @@ typedef struct {
     const double *reals;
 } ConvOperand;
 
-/* The elements of output 0, in scratch memory. The bias may be NULL. */
+/* Both give the elements of output 0, in scratch memory: just the bias, which may be NULL, or the whole result. */
+double *conv_start_sums(EvalCtx *c, const Tensor *bias);
 Status conv_compute(EvalCtx *c, ConvOperand x, ConvOperand weights, const Tensor *bias, bool is_transposed,
                     double **result);
