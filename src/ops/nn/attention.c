@@ -1,3 +1,4 @@
+#include "ops/math/build.h"
 #include "ops/nn/heads.h"
 #include "ops/ops.h"
 #include "ops/shape/operands.h"
@@ -105,11 +106,11 @@ static Dim known_size(const Value *x, int axis) {
 static Value *build_given_bias(Builder *b, Value *mask, Value *k, Value *hidden) {
     const DType dtype = k->type.dtype;
     Value *bias = mask->type.dtype == DT_BOOL ? EMIT(b, Where, mask, build_scalar(b, dtype, 0), hidden)
-                                              : build_as(b, mask, dtype);
+                                              : build_cast(b, mask, dtype);
     if (value_rank(mask) == 0 || dim_equal(known_size(mask, -1), known_size(k, LENGTH))) return bias;
     Value *none = build_ints(b, INTS(0)),
           *missing = EMIT(b, Sub, build_axis_size(b, k, LENGTH), build_axis_size(b, mask, -1));
-    Value *pads = EMIT_WITH(b, Concat, ATTRS(int_attr("axis", 0)), none, EMIT(b, Max, missing, none));
+    Value *pads = build_size_list(b, VALUES(none, EMIT(b, Max, missing, none)));
     return EMIT(b, Pad, bias, pads, hidden, build_ints(b, INTS(-1)));
 }
 
@@ -143,7 +144,7 @@ static void add_scale(Builder *b, const Node *node, Operands *o) {
     const Dim width = known_size(o->q, WIDTH);
     o->scale = attr_float(node->attrs, "scale", dim_is_const(width) && width ? (float)(1 / sqrt((double)width)) : 1);
     if (!dim_is_const(width) && !attr_find(node->attrs, "scale"))
-        o->q = EMIT(b, Div, o->q, EMIT(b, Sqrt, build_as(b, build_axis_size(b, o->q, WIDTH), o->q->type.dtype)));
+        o->q = EMIT(b, Div, o->q, EMIT(b, Sqrt, build_cast(b, build_axis_size(b, o->q, WIDTH), o->q->type.dtype)));
 }
 
 /* Query heads that share a key head get an axis of their own, along which the keys and values broadcast. */
@@ -162,14 +163,14 @@ static void group_heads(Builder *b, Operands *o) {
 /* The long way, for what ScaledAttention cannot do. Returns the result, and the scores at each stage. */
 static Value *attend_in_stages(Builder *b, const Operands *o, double cap, DType softmax_dtype, Value **stages) {
     const DType dtype = o->q->type.dtype;
-    Value *scores = stages[RAW_SCORES] = EMIT(b, MatMul, EMIT(b, Mul, o->q, build_scalar(b, dtype, o->scale)), o->k);
+    Value *scores = stages[RAW_SCORES] = EMIT(b, MatMul, build_scaled(b, o->q, o->scale), o->k);
     if (cap > 0) {
         Value *limit = build_scalar(b, dtype, cap);
         scores = EMIT(b, Mul, EMIT(b, Tanh, EMIT(b, Div, scores, limit)), limit);
     }
     stages[CAPPED_SCORES] = scores;
     stages[MASKED_SCORES] = o->bias ? EMIT(b, Add, scores, o->bias) : scores;
-    Value *weights = build_as(b, EMIT(b, Softmax, build_as(b, stages[MASKED_SCORES], softmax_dtype)), dtype);
+    Value *weights = build_cast(b, EMIT(b, Softmax, build_cast(b, stages[MASKED_SCORES], softmax_dtype)), dtype);
     if (o->may_mask_rows) weights = EMIT(b, Where, EMIT(b, IsNaN, weights), build_scalar(b, dtype, 0), weights);
     stages[PROBABILITIES] = weights;
     return EMIT(b, MatMul, weights, o->v);
@@ -210,16 +211,16 @@ static Status attention_decompose(Builder *b, const Node *node, Value **out) {
     if (node->out_count > PRESENT_KEY_OUT) out[PRESENT_KEY_OUT] = split[K_IN];
     if (node->out_count > PRESENT_VALUE_OUT) out[PRESENT_VALUE_OUT] = split[V_IN];
 
-    Operands o = {.q = build_as(b, split[Q_IN], wide)};
-    o.k = build_as(b, split[K_IN], wide);
-    o.v = build_as(b, split[V_IN], wide);
+    Operands o = {.q = build_cast(b, split[Q_IN], wide)};
+    o.k = build_cast(b, split[K_IN], wide);
+    o.v = build_cast(b, split[V_IN], wide);
     add_bias(b, node, &o);
     add_scale(b, node, &o);
     Value *scores = NULL;
     const bool gives_scores = node->out_count > SCORES_OUT && node->out[SCORES_OUT]->uses;
-    Value *y = build_as(b, attend(b, node, o, gives_scores ? &scores : NULL), query->dtype);
+    Value *y = build_cast(b, attend(b, node, o, gives_scores ? &scores : NULL), query->dtype);
     out[Y_OUT] = is_packed ? build_merge_heads(b, y) : y;
-    if (scores) out[SCORES_OUT] = build_as(b, scores, query->dtype);
+    if (scores) out[SCORES_OUT] = build_cast(b, scores, query->dtype);
     return b->status;
 }
 

@@ -1,4 +1,5 @@
 /* The global pools: reductions over the spatial axes. */
+#include "ops/math/build.h"
 #include "ops/ops.h"
 
 static Status global_pool_infer(InferCtx *c) {
@@ -38,11 +39,9 @@ static Status global_lp_pool_decompose(Builder *b, const Node *node, Value **out
         out[0] = reduce_spatial(b, power == 1 ? &op_ReduceL1 : &op_ReduceL2, node->in[0]);
         return b->status;
     }
-    /* High powers overflow half precision. */
-    const DType dtype = node->in[0]->type.dtype, wide = dtype == DT_F64 ? DT_F64 : DT_F32;
-    Value *x = EMIT(b, Abs, EMIT_WITH(b, Cast, ATTRS(int_attr("to", wide)), node->in[0]));
-    Value *sum = reduce_spatial(b, &op_ReduceSum, EMIT(b, Pow, x, build_scalar(b, wide, power)));
-    out[0] = EMIT_WITH(b, Cast, ATTRS(int_attr("to", dtype)), EMIT(b, Pow, sum, build_scalar(b, wide, 1 / power)));
+    Value *x = EMIT(b, Abs, build_widened(b, node->in[0]));
+    Value *sum = reduce_spatial(b, &op_ReduceSum, EMIT(b, Pow, x, build_scalar(b, x->type.dtype, power)));
+    out[0] = build_cast(b, EMIT(b, Pow, sum, build_scalar(b, x->type.dtype, 1 / power)), node->in[0]->type.dtype);
     return b->status;
 }
 

@@ -1,11 +1,10 @@
 #include "ops/nn/heads.h"
 
+#include "ops/math/build.h"
 #include "ops/ops.h"
 #include "ops/shape/transpose.h"
 
-static Value *join(Builder *b, Value *first, Value *second) {
-    return EMIT_WITH(b, Concat, ATTRS(int_attr("axis", 0)), first, second);
-}
+static Value *join(Builder *b, Value *first, Value *second) { return build_size_list(b, VALUES(first, second)); }
 
 static Value *build_sizes(Builder *b, Value *x, int start, int end) {
     return EMIT_WITH(b, Shape, ATTRS(int_attr("start", start), int_attr("end", end)), x);
@@ -28,7 +27,7 @@ static Value *resize_axes(Builder *b, Value *x, int start, int end, Value *sizes
         const int64_t zeros[MAX_RANK] = {0};
         return EMIT(b, Reshape, x, join(b, build_ints(b, (Ints){zeros, start}), tail));
     }
-    return EMIT_WITH(b, Reshape, ATTRS(int_attr("allowzero", 1)), x, join(b, build_sizes(b, x, 0, start), tail));
+    return build_reshape_to(b, x, VALUES(build_sizes(b, x, 0, start), tail));
 }
 
 Value *build_split_axis(Builder *b, Value *x, int axis, Value *parts) {
@@ -90,8 +89,4 @@ Value *build_rotation(Builder *b, Value *x, Value *cosines, Value *sines, bool i
     real = EMIT(b, Unsqueeze, real, pair_axis);
     imaginary = EMIT(b, Unsqueeze, imaginary, pair_axis);
     return build_merge_axes(b, EMIT_WITH(b, Concat, ATTRS(int_attr("axis", 4)), real, imaginary), 3);
-}
-
-Value *build_as(Builder *b, Value *x, DType dtype) {
-    return x->type.dtype == dtype ? x : EMIT_WITH(b, Cast, ATTRS(int_attr("to", dtype)), x);
 }

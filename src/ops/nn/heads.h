@@ -24,5 +24,3 @@ Value *build_band_mask(Builder *b, Value *queries, Value *keys, int64_t left, in
 /* Rotates pairs along the last axis of a tensor of rank 4: neighbours if interleaved, else an element of each half.
  * The cosines and sines broadcast with one element of each pair. */
 Value *build_rotation(Builder *b, Value *x, Value *cosines, Value *sines, bool is_interleaved);
-
-Value *build_as(Builder *b, Value *x, DType dtype);

@@ -1,3 +1,4 @@
+#include "ops/math/build.h"
 #include "ops/nn/heads.h"
 #include "ops/ops.h"
 #include "ops/shape/slice.h"
@@ -31,7 +32,7 @@ static Status rotary_infer(InferCtx *c) {
 static Value *angles_for_heads(Builder *b, const Node *node, int input, int head_axis) {
     Value *positions = node_input(node, POSITIONS_IN);
     Value *rows = positions ? EMIT(b, Gather, node->in[input], positions) : node->in[input];
-    return EMIT(b, Unsqueeze, build_as(b, rows, DT_F32), build_ints(b, INTS(head_axis)));
+    return EMIT(b, Unsqueeze, build_widened(b, rows), build_ints(b, INTS(head_axis)));
 }
 
 static Status rotary_decompose(Builder *b, const Node *node, Value **out) {
@@ -50,8 +51,8 @@ static Status rotary_decompose(Builder *b, const Node *node, Value **out) {
     /* In f32, since the two products of a rotation may nearly cancel. */
     Value *cosines = angles_for_heads(b, node, COSINES_IN, is_packed ? 2 : 1);
     Value *sines = angles_for_heads(b, node, SINES_IN, is_packed ? 2 : 1);
-    x = build_rotation(b, build_as(b, x, DT_F32), cosines, sines, attr_int(node->attrs, "interleaved", 0));
-    x = build_as(b, x, dtype);
+    x = build_rotation(b, build_widened(b, x), cosines, sines, attr_int(node->attrs, "interleaved", 0));
+    x = build_cast(b, x, dtype);
     if (rest) x = EMIT_WITH(b, Concat, ATTRS(int_attr("axis", 3)), x, rest);
     out[0] = is_packed ? build_merge_axes(b, x, 2) : x;
     return b->status;

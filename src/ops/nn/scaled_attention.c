@@ -1,6 +1,7 @@
 /* ScaledAttention(Q, Kt, V, mask) is MatMul(Softmax(scale * MatMul(Q, Kt) + mask), V), with batch axes that broadcast.
  * Under zero_nan, the NaN probabilities of a fully masked row become 0. The default scale is 1. */
 #include "ir/walk.h"
+#include "ops/math/build.h"
 #include "ops/ops.h"
 
 #include <math.h>
@@ -90,10 +91,8 @@ static Status scaled_attention_eval(EvalCtx *c) {
 
 static Status scaled_attention_decompose(Builder *b, const Node *node, Value **out) {
     const DType dtype = node->in[Q_IN]->type.dtype;
-    const double scale = attr_float(node->attrs, "scale", 1);
-    Value *queries = node->in[Q_IN];
     /* Scaling first keeps half-precision products in range. */
-    if (scale != 1) queries = EMIT(b, Mul, queries, build_scalar(b, dtype, scale));
+    Value *queries = build_scaled(b, node->in[Q_IN], attr_float(node->attrs, "scale", 1));
     Value *scores = EMIT(b, MatMul, queries, node->in[K_IN]);
     if (node_input(node, MASK_IN)) scores = EMIT(b, Add, scores, node->in[MASK_IN]);
     Value *weights = EMIT(b, Softmax, scores);

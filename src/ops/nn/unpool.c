@@ -7,14 +7,7 @@ static Status max_unpool_infer(InferCtx *c) {
     TRY(check_spatial(c->diag, x));
     TRY(check_shape(c, 1, "I", x));
     TRY(check_shape(c, 2, "output_shape", &SHAPE(x->rank)));
-    if (c->in[2]) {
-        Ints sizes;
-        TRY(known_vector(c, 2, "output_shape", &sizes));
-        c->out[0].shape.rank = x->rank;
-        for (int i = 0; i < x->rank; i++)
-            c->out[0].shape.dims[i] = ints_at(sizes, i, DIM_UNKNOWN);
-        return OK;
-    }
+    if (c->in[2]) return given_shape(c, 2, "output_shape", &c->out[0].shape);
     Window window;
     TRY(window_resolve_transposed(c->diag, c->dims, c->attrs, spatial_dims(x), attr_ints(c->attrs, "kernel_shape"),
                                   &window));
