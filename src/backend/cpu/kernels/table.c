@@ -1,0 +1,11 @@
+#include "backend/cpu/kernels/tier.h"
+
+#define QUOTE(text) #text
+#define QUOTE_EXPANDED(text) QUOTE(text)
+#define LIST_KERNEL(name) .name = ISA_NAME(name),
+
+const CpuKernels ISA_NAME(cpu_kernels) = {.name = &QUOTE_EXPANDED(ISA_NAME(_))[2],
+                                          .lanes = VF32_LANES,
+                                          .panel_columns = PANEL_VECTORS * VF32_LANES,
+                                          .tile_rows = TILE_ROWS,
+                                          TIER_KERNELS(LIST_KERNEL)};

@@ -1,0 +1,84 @@
+/* Elementary functions on one vector. The polynomials are minimax fits; each function is within a few units in the
+ * last place, or 2e-7 of its true value where it saturates. NaN gives NaN. */
+#pragma once
+
+#include "backend/cpu/simd/simd.h"
+
+/* Horner's rule, from the highest coefficient. */
+INLINE vf32 horner(vf32 x, const float *coefficients, int count) {
+    vf32 y = vf32_splat(coefficients[0]);
+    UNROLL for (int i = 1; i < count; i++) y = vf32_fma(y, x, vf32_splat(coefficients[i]));
+    return y;
+}
+#define POLYNOMIAL(x, ...) horner(x, (const float[]){__VA_ARGS__}, COUNT_OF(((const float[]){__VA_ARGS__})))
+
+#define LOG2_E 1.44269504f
+/* The first has so few bits that its product with an exponent is exact. */
+#define LN2_HIGH 0.693359375f
+#define LN2_LOW (-2.12194440e-4f)
+
+/* For x within [-250, 250]. */
+INLINE vf32 vf32_exp2(vf32 x) {
+    const vf32 n = vf32_round(x);
+    return vf32_scale(POLYNOMIAL(x - n, 0.00132647273f, 0.00967151299f, 0.0555073358f, 0.240222424f, 0.693147004f, 1), n);
+}
+
+INLINE vf32 vf32_exp(vf32 x) {
+    x = vf32_clamp(x, vf32_splat(-110), vf32_splat(90));
+    const vf32 n = vf32_round(x * LOG2_E);
+    const vf32 r = vf32_fma(n, vf32_splat(-LN2_LOW), vf32_fma(n, vf32_splat(-LN2_HIGH), x));
+    return vf32_scale(POLYNOMIAL(r, 0.00829030853f, 0.0418979637f, 0.166676372f, 0.499991506f, 0.999999702f, 1), n);
+}
+
+/* Cheaper, for where a result far from 1 is swamped anyway: its relative error grows by 4e-8 * |x|. */
+INLINE vf32 vf32_quick_exp(vf32 x) { return vf32_exp2(vf32_clamp(x * LOG2_E, vf32_splat(-160), vf32_splat(130))); }
+INLINE vf32 vf32_quick_exp_of_negative(vf32 x) { return vf32_exp2(vf32_max(vf32_splat(-160), x * LOG2_E)); }
+
+/* log((1 + s) / (1 - s)), for |s| up to 0.18. */
+INLINE vf32 log_of_ratio(vf32 s) { return s * POLYNOMIAL(s * s, 2.0f / 9, 2.0f / 7, 2.0f / 5, 2.0f / 3, 2); }
+
+INLINE vf32 vf32_log(vf32 x) {
+    enum { BITS_OF_SQRT_HALF = 0x3f3504f3, MANTISSA_BITS = 23 };
+    const vi32 shifted = (vi32)vf32_abs(x) - BITS_OF_SQRT_HALF;
+    const vf32 exponent = __builtin_convertvector(shifted >> MANTISSA_BITS, vf32);
+    const vf32 m = (vf32)((shifted & (int32_t)(BIT(MANTISSA_BITS) - 1)) + BITS_OF_SQRT_HALF);
+    const vf32 low = vf32_fma(exponent, vf32_splat(LN2_LOW), log_of_ratio((m - 1) / (m + 1)));
+    const vf32 y = vf32_select(vf32_less(x, vf32_splat(INFINITY)), vf32_fma(exponent, vf32_splat(LN2_HIGH), low), x);
+    const vf32 outside = vf32_select(vf32_equal(x, vf32_zero()), vf32_splat(-INFINITY), vf32_splat(NAN));
+    return vf32_select(vf32_less_equal(x, vf32_zero()), outside, y);
+}
+
+INLINE vf32 vf32_expm1(vf32 x) {
+    const vf32 near = x * POLYNOMIAL(x, 0.00138436467f, 0.00837416109f, 0.0416680016f, 0.166664317f, 0.49999994f, 1);
+    return vf32_select(vf32_less(vf32_abs(x), vf32_splat(0.3466f)), near, vf32_exp(x) - 1);
+}
+
+INLINE vf32 vf32_sigmoid(vf32 x) { return 1 / (1 + vf32_quick_exp(-x)); }
+
+INLINE vf32 vf32_tanh(vf32 x) {
+    const vf32 size = vf32_abs(x), e = vf32_quick_exp_of_negative(size * -2);
+    const vf32 near = size * POLYNOMIAL(x * x, 0.0172569938f, -0.0530529507f, 0.133259878f, -0.333331496f, 1);
+    return vf32_copy_sign(vf32_select(vf32_less(size, vf32_splat(0.5f)), near, (1 - e) / (1 + e)), x);
+}
+
+INLINE vf32 vf32_softplus(vf32 x) {
+    const vf32 e = vf32_exp(-vf32_abs(x));
+    const vf32 log1p = vf32_select(vf32_less(e, vf32_splat(0.4f)), log_of_ratio(e / (2 + e)), vf32_log(1 + e));
+    return vf32_max(vf32_zero(), x) + log1p;
+}
+
+/* The standard normal distribution's mass above a, for a within [0, 6]. */
+INLINE vf32 normal_tail(vf32 a) {
+    return vf32_exp2(POLYNOMIAL(a, 2.65734452e-05f, -0.000711012457f, 0.00788567588f, -0.0531052165f, -0.459001839f, -1.1511277f, -1));
+}
+
+INLINE vf32 vf32_gelu(vf32 x) {
+    const vf32 a = vf32_min(vf32_splat(6), vf32_abs(x));
+    return vf32_fma(-a, normal_tail(a), vf32_max(vf32_zero(), x));
+}
+
+INLINE vf32 vf32_erf(vf32 x) {
+    const vf32 size = vf32_abs(x), far = 1 - 2 * normal_tail(vf32_min(vf32_splat(6), size * 1.41421356f));
+    const vf32 near = size * POLYNOMIAL(x * x, 0.00471992837f, -0.0267581549f, 0.112828381f, -0.376126081f, 1.12837911f);
+    return vf32_copy_sign(vf32_select(vf32_less(size, vf32_splat(0.5f)), near, far), x);
+}

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <immintrin.h>
+
+#define ISA_NAME(name) name##_avx2
+enum { VF32_LANES = 8, VF32_REGISTERS = 16 };
+
+typedef float vf32 __attribute__((vector_size(32)));
+typedef float vf32_unaligned __attribute__((vector_size(32), aligned(4)));
+typedef int32_t vi32 __attribute__((vector_size(32)));
+typedef int vpart; /* a count: masked moves are slow enough here to be worth a branch */
+typedef vf32 vbool;
+
+INLINE vpart vf32_part(int64_t n) { return (vpart)min_i64(n, VF32_LANES); }
+INLINE vbool vf32_in_part(vpart part) { return (vbool)((vi32){0, 1, 2, 3, 4, 5, 6, 7} < part); }
+INLINE vf32 vf32_load_part(const float *p, vpart part) {
+    if (__builtin_expect(part == VF32_LANES, 1)) return _mm256_loadu_ps(p);
+    return _mm256_maskload_ps(p, (__m256i)vf32_in_part(part));
+}
+INLINE void vf32_store_part(float *p, vpart part, vf32 x) {
+    if (__builtin_expect(part == VF32_LANES, 1))
+        _mm256_storeu_ps(p, x);
+    else
+        _mm256_maskstore_ps(p, (__m256i)vf32_in_part(part), x);
+}
+INLINE vf32 vf32_splat(float x) { return _mm256_set1_ps(x); }
+
+INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return _mm256_fmadd_ps(a, b, c); }
+INLINE vf32 vf32_min(vf32 a, vf32 b) { return _mm256_min_ps(a, b); }
+INLINE vf32 vf32_max(vf32 a, vf32 b) { return _mm256_max_ps(a, b); }
+INLINE vf32 vf32_sqrt(vf32 x) { return _mm256_sqrt_ps(x); }
+INLINE vf32 vf32_round(vf32 x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+INLINE vf32 vf32_scale(vf32 x, vf32 n) {
+    const __m256i whole = _mm256_cvtps_epi32(n), half = _mm256_srai_epi32(whole, 1), bias = _mm256_set1_epi32(127);
+    const __m256i rest = _mm256_sub_epi32(whole, half);
+    return x * (vf32)_mm256_slli_epi32(_mm256_add_epi32(half, bias), 23) *
+           (vf32)_mm256_slli_epi32(_mm256_add_epi32(rest, bias), 23);
+}
+
+INLINE vbool vf32_less(vf32 a, vf32 b) { return _mm256_cmp_ps(a, b, _CMP_LT_OQ); }
+INLINE vbool vf32_less_equal(vf32 a, vf32 b) { return _mm256_cmp_ps(a, b, _CMP_LE_OQ); }
+INLINE vbool vf32_equal(vf32 a, vf32 b) { return _mm256_cmp_ps(a, b, _CMP_EQ_OQ); }
+INLINE vf32 vf32_select(vbool which, vf32 yes, vf32 no) { return _mm256_blendv_ps(no, yes, which); }
+
+INLINE float vf32_sum(vf32 x) {
+    x += _mm256_permute2f128_ps(x, x, 1);
+    x += _mm256_permute_ps(x, 0x4e);
+    return x[0] + x[1];
+}
+INLINE float vf32_largest(vf32 x) {
+    x = vf32_max(x, _mm256_permute2f128_ps(x, x, 1));
+    x = vf32_max(x, _mm256_permute_ps(x, 0x4e));
+    return vf32_max(x, _mm256_permute_ps(x, 0xb1))[0];
+}
+INLINE vf32 vf32_pick(vf32 a, vf32 b, vi32 lanes) {
+    return vf32_select((vbool)(lanes >= VF32_LANES), _mm256_permutevar8x32_ps(b, (__m256i)lanes),
+                       _mm256_permutevar8x32_ps(a, (__m256i)lanes));
+}
+
+INLINE void vf32_transpose(vf32 *rows) {
+    vf32 t[VF32_LANES], u[VF32_LANES];
+    UNROLL for (int i = 0; i < 8; i += 2) {
+        t[i] = _mm256_unpacklo_ps(rows[i], rows[i + 1]);
+        t[i + 1] = _mm256_unpackhi_ps(rows[i], rows[i + 1]);
+    }
+    UNROLL for (int i = 0; i < 8; i += 4) UNROLL for (int j = 0; j < 2; j++) {
+        u[i + 2 * j] = _mm256_shuffle_ps(t[i + j], t[i + j + 2], 0x44);
+        u[i + 2 * j + 1] = _mm256_shuffle_ps(t[i + j], t[i + j + 2], 0xee);
+    }
+    UNROLL for (int j = 0; j < 4; j++) {
+        rows[j] = _mm256_permute2f128_ps(u[j], u[j + 4], 0x20);
+        rows[j + 4] = _mm256_permute2f128_ps(u[j], u[j + 4], 0x31);
+    }
+}

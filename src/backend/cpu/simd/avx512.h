@@ -1,0 +1,53 @@
+#pragma once
+
+#include <immintrin.h>
+
+#define ISA_NAME(name) name##_avx512
+enum { VF32_LANES = 16, VF32_REGISTERS = 32 };
+
+typedef float vf32 __attribute__((vector_size(64)));
+typedef float vf32_unaligned __attribute__((vector_size(64), aligned(4)));
+typedef int32_t vi32 __attribute__((vector_size(64)));
+typedef __mmask16 vpart, vbool;
+
+INLINE vpart vf32_part(int64_t n) { return (vpart)(n >= VF32_LANES ? 0xffff : BIT(n) - 1); }
+INLINE vf32 vf32_load_part(const float *p, vpart part) { return _mm512_maskz_loadu_ps(part, p); }
+INLINE void vf32_store_part(float *p, vpart part, vf32 x) { _mm512_mask_storeu_ps(p, part, x); }
+INLINE vf32 vf32_splat(float x) { return _mm512_set1_ps(x); }
+
+INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return _mm512_fmadd_ps(a, b, c); }
+INLINE vf32 vf32_min(vf32 a, vf32 b) { return _mm512_min_ps(a, b); }
+INLINE vf32 vf32_max(vf32 a, vf32 b) { return _mm512_max_ps(a, b); }
+INLINE vf32 vf32_sqrt(vf32 x) { return _mm512_sqrt_ps(x); }
+INLINE vf32 vf32_round(vf32 x) { return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
+INLINE vf32 vf32_scale(vf32 x, vf32 n) { return _mm512_scalef_ps(x, n); }
+
+INLINE vbool vf32_less(vf32 a, vf32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
+INLINE vbool vf32_less_equal(vf32 a, vf32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ); }
+INLINE vbool vf32_equal(vf32 a, vf32 b) { return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ); }
+INLINE vbool vf32_in_part(vpart part) { return part; }
+INLINE vf32 vf32_select(vbool which, vf32 yes, vf32 no) { return _mm512_mask_blend_ps(which, no, yes); }
+
+INLINE float vf32_sum(vf32 x) { return _mm512_reduce_add_ps(x); }
+INLINE float vf32_largest(vf32 x) { return _mm512_reduce_max_ps(x); }
+INLINE vf32 vf32_pick(vf32 a, vf32 b, vi32 lanes) { return _mm512_permutex2var_ps(a, (__m512i)lanes, b); }
+
+INLINE void vf32_transpose(vf32 *rows) {
+    vf32 t[VF32_LANES];
+    UNROLL for (int i = 0; i < 16; i += 2) {
+        t[i] = _mm512_unpacklo_ps(rows[i], rows[i + 1]);
+        t[i + 1] = _mm512_unpackhi_ps(rows[i], rows[i + 1]);
+    }
+    UNROLL for (int i = 0; i < 16; i += 4) UNROLL for (int j = 0; j < 2; j++) {
+        rows[i + 2 * j] = _mm512_shuffle_ps(t[i + j], t[i + j + 2], 0x44);
+        rows[i + 2 * j + 1] = _mm512_shuffle_ps(t[i + j], t[i + j + 2], 0xee);
+    }
+    UNROLL for (int i = 0; i < 16; i += 8) UNROLL for (int j = i; j < i + 4; j++) {
+        t[j] = _mm512_shuffle_f32x4(rows[j], rows[j + 4], 0x88);
+        t[j + 4] = _mm512_shuffle_f32x4(rows[j], rows[j + 4], 0xdd);
+    }
+    UNROLL for (int j = 0; j < 8; j++) {
+        rows[j] = _mm512_shuffle_f32x4(t[j], t[j + 8], 0x88);
+        rows[j + 8] = _mm512_shuffle_f32x4(t[j], t[j + 8], 0xdd);
+    }
+}

@@ -1,0 +1,71 @@
+/* The compiler's own vectors, which become SSE2, NEON or plain scalar code. */
+#pragma once
+
+#define ISA_NAME(name) name##_portable
+enum { VF32_LANES = 4, VF32_REGISTERS = 16 };
+
+typedef float vf32 __attribute__((vector_size(16)));
+typedef float vf32_unaligned __attribute__((vector_size(16), aligned(4)));
+typedef int32_t vi32 __attribute__((vector_size(16)));
+typedef int vpart;
+typedef vi32 vbool;
+
+INLINE vpart vf32_part(int64_t n) { return (vpart)min_i64(n, VF32_LANES); }
+INLINE vbool vf32_in_part(vpart part) { return (vi32){0, 1, 2, 3} < part; }
+
+/* Out of line, since only the ends of rows come here. */
+static __attribute__((noinline, unused)) vf32 vf32_load_few(const float *p, vpart part) {
+    vf32 x = {0};
+    copy_bytes(&x, p, (size_t)part * sizeof(float));
+    return x;
+}
+static __attribute__((noinline, unused)) void vf32_store_few(float *p, vpart part, vf32 x) {
+    copy_bytes(p, &x, (size_t)part * sizeof(float));
+}
+INLINE vf32 vf32_load_part(const float *p, vpart part) {
+    if (__builtin_expect(part != VF32_LANES, 0)) return vf32_load_few(p, part);
+    vf32 x;
+    memcpy(&x, (const char *)p, sizeof x);
+    return x;
+}
+INLINE void vf32_store_part(float *p, vpart part, vf32 x) {
+    if (__builtin_expect(part == VF32_LANES, 1))
+        *(vf32_unaligned *)p = x;
+    else
+        vf32_store_few(p, part, x);
+}
+INLINE vf32 vf32_splat(float x) { return (vf32){x, x, x, x}; }
+
+INLINE vbool vf32_less(vf32 a, vf32 b) { return a < b; }
+INLINE vbool vf32_less_equal(vf32 a, vf32 b) { return a <= b; }
+INLINE vbool vf32_equal(vf32 a, vf32 b) { return a == b; }
+INLINE vf32 vf32_select(vbool which, vf32 yes, vf32 no) { return (vf32)((which & (vi32)yes) | (~which & (vi32)no)); }
+
+INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return a * b + c; }
+INLINE vf32 vf32_min(vf32 a, vf32 b) { return vf32_select(a < b, a, b); }
+INLINE vf32 vf32_max(vf32 a, vf32 b) { return vf32_select(a > b, a, b); }
+INLINE vf32 vf32_sqrt(vf32 x) { return (vf32){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])}; }
+/* Adding 2^23 pushes the fraction out; anything that large is whole already. */
+INLINE vf32 vf32_round(vf32 x) {
+    const vf32 size = (vf32)((vi32)x & INT32_MAX), rounded = (size + 0x1p23f) - 0x1p23f;
+    return vf32_select(size < 0x1p23f, (vf32)((vi32)rounded | ((vi32)x & INT32_MIN)), x);
+}
+INLINE vf32 vf32_scale(vf32 x, vf32 n) {
+    const vi32 whole = __builtin_convertvector(vf32_max(n, vf32_splat(-250)), vi32), half = whole >> 1;
+    return x * (vf32)((half + 127) << 23) * (vf32)((whole - half + 127) << 23);
+}
+
+INLINE float vf32_sum(vf32 x) { return (x[0] + x[2]) + (x[1] + x[3]); }
+INLINE float vf32_largest(vf32 x) {
+    x = vf32_max(x, (vf32){x[2], x[3], x[0], x[1]});
+    return x[0] > x[1] ? x[0] : x[1];
+}
+INLINE vf32 vf32_pick(vf32 a, vf32 b, vi32 lanes) {
+    const float both[] = {a[0], a[1], a[2], a[3], b[0], b[1], b[2], b[3]};
+    return (vf32){both[lanes[0]], both[lanes[1]], both[lanes[2]], both[lanes[3]]};
+}
+
+INLINE void vf32_transpose(vf32 *rows) {
+    const vf32 a = rows[0], b = rows[1], c = rows[2], d = rows[3];
+    UNROLL for (int i = 0; i < VF32_LANES; i++) rows[i] = (vf32){a[i], b[i], c[i], d[i]};
+}

@@ -1,0 +1,48 @@
+/* The vector type that kernels are written over. Only the headers behind this one know an instruction set.
+ *
+ * vf32 holds VF32_LANES floats and takes C's arithmetic operators, with vectors or scalars; vi32 is the same for
+ * int32_t. Each header also gives:
+ *   ISA_NAME(f)            f with the tier's name appended
+ *   VF32_REGISTERS         how many vectors the tier holds at once
+ *   vpart, vf32_part(n)    the first min(n, VF32_LANES) lanes, for n >= 0
+ *   vf32_load_part         zero in the other lanes. Like vf32_store_part, it touches no memory beyond the part.
+ *   vf32_min, vf32_max     the second operand if either is NaN
+ *   vbool                  from vf32_less, vf32_less_equal, vf32_equal and vf32_in_part; for vf32_select
+ *   vf32_round             to nearest even
+ *   vf32_scale(x, n)       x * 2^n, for whole n within [-250, 250]
+ *   vf32_sum, vf32_largest across the lanes
+ *   vf32_transpose         a square of VF32_LANES vectors, in place
+ *   vf32_pick(a, b, i)     lane i of a and b side by side */
+#pragma once
+
+#include "base/util.h"
+
+#include <math.h>
+
+#define INLINE static inline __attribute__((always_inline))
+/* Loops over register tiles have constant bounds, and must vanish for the tile to stay in registers. */
+#if defined(__clang__)
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
+#define UNROLL _Pragma("GCC unroll 64")
+#endif
+
+#if defined(PLANISH_TIER_AVX512)
+#include "backend/cpu/simd/avx512.h"
+#elif defined(PLANISH_TIER_AVX2)
+#include "backend/cpu/simd/avx2.h"
+#else
+#include "backend/cpu/simd/portable.h"
+#endif
+
+INLINE vf32 vf32_load(const float *p) {
+    vf32 x;
+    memcpy(&x, (const char *)p, sizeof x);
+    return x;
+}
+INLINE void vf32_store(float *p, vf32 x) { *(vf32_unaligned *)p = x; }
+INLINE vf32 vf32_zero(void) { return (vf32){0}; }
+INLINE vf32 vf32_abs(vf32 x) { return (vf32)((vi32)x & INT32_MAX); }
+INLINE vf32 vf32_copy_sign(vf32 size, vf32 sign) { return (vf32)(((vi32)size & INT32_MAX) | ((vi32)sign & INT32_MIN)); }
+/* NaN stays NaN. */
+INLINE vf32 vf32_clamp(vf32 x, vf32 low, vf32 high) { return vf32_min(high, vf32_max(low, x)); }
