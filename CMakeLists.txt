@@ -25,9 +25,24 @@ if(PLANISH_SANITIZE)
   add_compile_definitions(PLANISH_SANITIZE)
 endif()
 
-include(FetchContent)
+# For a library that the system lacks. Sets <name>_SOURCE_DIR, and adds its targets if it has a CMakeLists.txt.
+macro(fetch_library name repository tag)
+  include(FetchContent)
+  set(CMAKE_POLICY_DEFAULT_CMP0077 NEW) # our variables set its options
+  # Added by hand, since FetchContent would also install it.
+  FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON SOURCE_SUBDIR none)
+  FetchContent_MakeAvailable(${name})
+  if(EXISTS ${${name}_SOURCE_DIR}/CMakeLists.txt)
+    add_subdirectory(${${name}_SOURCE_DIR} ${${name}_BINARY_DIR} EXCLUDE_FROM_ALL)
+  endif()
+endmacro()
+
 find_package(Threads REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h)
+if(NOT XXHASH_INCLUDE_DIR)
+  fetch_library(xxhash https://github.com/Cyan4973/xxHash.git v0.8.2)
+  set(XXHASH_INCLUDE_DIR ${xxhash_SOURCE_DIR})
+endif()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER core_sources EXCLUDE REGEX "/src/backend/cpu/kernels/")
@@ -44,6 +59,10 @@ target_sources(planish_objects INTERFACE $<TARGET_OBJECTS:planish_core> ${planis
 target_include_directories(planish_objects INTERFACE include)
 target_link_libraries(planish_objects INTERFACE Threads::Threads m)
 
+if(NOT SKBUILD)
+  include(cmake/libraries.cmake)
+endif()
+add_subdirectory(cli)
 if(PLANISH_PYTHON)
   add_subdirectory(python)
 endif()

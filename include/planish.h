@@ -96,6 +96,8 @@ typedef struct {
 
 /* The product of the dimensions. */
 int64_t planish_element_count(const planish_tensor *tensor);
+/* An element of a dense tensor of bools or of real numbers of any type. NaN for other tensors. */
+double planish_element_real(const planish_tensor *tensor, int64_t index);
 
 typedef struct {
     const char *name; /* may be "" */

@@ -1,6 +1,8 @@
 /* Tensors on their way in and out. Inputs are checked here, once for every interface. */
 #include "api/api.h"
 
+#include <math.h>
+
 _Static_assert(sizeof(planish_string) == sizeof(String), "strings cross without conversion");
 
 int64_t planish_element_count(const planish_tensor *tensor) {
@@ -8,6 +10,15 @@ int64_t planish_element_count(const planish_tensor *tensor) {
     for (int i = 0; i < tensor->rank; i++)
         count *= tensor->shape[i];
     return count;
+}
+
+double planish_element_real(const planish_tensor *tensor, int64_t index) {
+    const DType dtype = (DType)tensor->dtype;
+    if (tensor->kind != PLANISH_DENSE || !dtype_exists(dtype)) return NAN;
+    if (!dtype_is_float(dtype) && !dtype_is_int(dtype) && dtype != DT_BOOL) return NAN;
+    double real;
+    load_reals(dtype, (const char *)tensor->data + (size_t)index * dtype_size(dtype), 1, 1, &real);
+    return real;
 }
 
 static Status refuse(Diag *diag, const planish_port *port, const char *given) {

@@ -11,7 +11,9 @@ from onnx import helper, numpy_helper
 import planish
 
 ROOT = Path(__file__).resolve().parents[2]
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "planish"
+CACHE = Path(os.environ.get("PLANISH_CACHE") or "~/.cache/planish").expanduser()
+# The build that the module comes from, unless it is installed.
+BUILD = Path(planish.__file__).parents[2]
 OPSET = 23
 
 

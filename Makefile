@@ -1,0 +1,67 @@
+# Each target first installs what it lacks: Debian packages with apt, and Python packages into $(VENV).
+VENV ?= .venv
+PLANISH_CACHE ?= $(HOME)/.cache/planish
+PYTEST_FLAGS ?= -m "not slow"
+
+PYTHON = $(abspath $(VENV))/bin/python
+C_FILES = $(shell find include src cli python examples tests -name '*.[ch]')
+OLD_ONNX = $(PLANISH_CACHE)/old-onnx/onnx
+# $(call build,NAME,OPTIONS) builds into build/NAME, and $(call using,NAME) runs a command with what is there.
+build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) && cmake --build build/$(1)
+using = PYTHONPATH=$(CURDIR)/build/$(1)/python PATH="$(CURDIR)/build/$(1):$$PATH"
+WITH_PYTHON = -DPython_EXECUTABLE=$(PYTHON)
+
+.PHONY: demo build test sanitize lint bench test-models compiler environment peers clean
+
+demo: compiler
+	$(call build,demo,-DPLANISH_PYTHON=OFF -DPLANISH_TESTS=OFF)
+	build/demo/planish run examples/digits.onnx -i examples/digit.npy
+
+build: environment
+	$(call build,release,$(WITH_PYTHON) $(CMAKE_FLAGS))
+
+test: build $(OLD_ONNX)
+	ctest --test-dir build/release --output-on-failure
+	$(call using,release) $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
+
+# Python is not built for AddressSanitizer, so that is preloaded; and Python leaks, so only the C tests look for leaks.
+sanitize: environment $(OLD_ONNX)
+	$(call build,sanitize,$(WITH_PYTHON) -DPLANISH_SANITIZE=ON -DCMAKE_C_COMPILER=gcc)
+	ASAN_OPTIONS=allocator_may_return_null=1 ctest --test-dir build/sanitize --output-on-failure
+	$(call using,sanitize) ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=0 \
+	    LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
+	    $(PYTHON) -m pytest -q --capture=sys -m "not slow"
+
+lint: environment
+	@tools/need clang clang-format clang-tidy
+	clang-format --dry-run --Werror $(C_FILES)
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m mypy
+	$(PYTHON) tools/check_includes.py
+	$(call build,clang,$(WITH_PYTHON) -DPLANISH_WERROR=ON -DCMAKE_C_COMPILER=clang)
+	find src cli python examples -name '*.c' | xargs -P "$$(nproc)" -n 4 clang-tidy --quiet -p build/clang
+
+bench: build peers
+	$(call using,release) $(PYTHON) -m bench $(BENCH_FLAGS)
+
+test-models: build peers
+	$(call using,release) $(PYTHON) -m pytest tests/models
+
+compiler:
+	@tools/need gcc libc6-dev cmake ninja-build libxxhash-dev libjson-c-dev
+
+environment: compiler
+	@tools/need libcmocka-dev python3-dev python3-venv
+	@test -x $(PYTHON) || python3 -m venv $(VENV)
+	$(PYTHON) -m pip install -q --disable-pip-version-check -r tests/requirements.txt
+
+peers: environment
+	$(PYTHON) -m pip install -q --disable-pip-version-check -r tests/requirements.txt -r bench/requirements.txt
+
+# Only for its data: newer releases no longer ship the suite's PyTorch cases.
+$(OLD_ONNX): | environment
+	$(PYTHON) -m pip install -q --disable-pip-version-check --no-deps --no-compile --target $(@D) onnx==1.20.1
+
+clean:
+	rm -rf build

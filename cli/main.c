@@ -1,0 +1,166 @@
+/* Parses the command line, and gives help. */
+#include "cli.h"
+
+#include <errno.h>
+#include <math.h>
+
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+enum { RUN = 1, BENCH = 2, INSPECT = 4, RULES = 8, RUNNING = RUN | BENCH, READING = RUNNING | INSPECT };
+
+typedef struct {
+    const char *name;
+    unsigned bit;
+    void (*perform)(const Arguments *arguments);
+    const char *summary, *examples;
+} Command;
+
+static const Command commands[] = {
+    {"run", RUN, command_run, "Run a model once, and show or save its outputs",
+     "  planish run model.onnx -i image.npy\n"
+     "  planish run bert.onnx -i input_ids=ids.npy -i attention_mask=mask.npy -o results\n"},
+    {"bench", BENCH, command_bench, "Time a model",
+     "  planish bench model.onnx --shape image=1,3,224,224 --threads 2 --profile\n"},
+    {"inspect", INSPECT, command_inspect, "Describe a model, even one that cannot run",
+     "  planish inspect model.onnx --json\n"},
+    {"rules", RULES, command_rules, "List the rewrite rules, which --skip can leave out", "  planish rules\n"},
+};
+
+typedef struct {
+    const char *name;
+    const char *value; /* NULL if it takes none */
+    unsigned commands;
+    const char *help;
+} Option;
+
+static const Option options[] = {
+    {"-i", "[NAME=]FILE", RUNNING, "an input, as .npy or ONNX .pb; with none, inputs are seeded random values"},
+    {"-o", "DIR", RUN, "write each output to DIR/NAME.npy"},
+    {"--profile", NULL, BENCH, "also give the time of each step and each kernel"},
+    {"--seconds", "S", BENCH, "how long to measure (default: 1)"},
+    {"--shape", "NAME=DIMS", READING, "an input's shape, as 1,3,224,224 or N,3,H,W"},
+    {"--input", "NAME", READING, "cut the graph: start at this tensor"},
+    {"--output", "NAME", READING, "cut the graph: stop at this tensor"},
+    {"--weights", "FILE", READING, "the weights, for formats that keep them apart"},
+    {"--signature", "KEY", READING, "the signature, for formats that have several"},
+    {"--skip", "RULE", READING, "leave out a rewrite rule"},
+    {"--threads", "N", RUNNING, "how many to run on (default: as many as the process may use)"},
+    {"--precision", "f32", RUNNING, "the arithmetic of float models"},
+    {"--backend", "NAME", RUNNING, "cpu (default), or reference, which is slow and rewrites nothing"},
+    {"--json", NULL, READING | RULES, "print the result as JSON"},
+};
+
+static void print_overview(FILE *stream) {
+    fputs("Planish compiles trained neural networks and runs them on the CPU.\n\n"
+          "Usage: planish COMMAND [MODEL] [OPTION]...\n"
+          "       planish [COMMAND] --help\n"
+          "       planish --version\n\nCommands:\n",
+          stream);
+    for (int i = 0; i < COUNT_OF(commands); i++)
+        fprintf(stream, "  %-9s%s\n", commands[i].name, commands[i].summary);
+    fputs("\nExamples:\n", stream);
+    for (int i = 0; i < COUNT_OF(commands); i++)
+        fputs(commands[i].examples, stream);
+    fputs("\nExit status: 0 done, 1 failed, 2 wrong usage.\n", stream);
+}
+
+static void print_help(const Command *command) {
+    printf("%s.\n\nUsage: planish %s%s [OPTION]...\n\nOptions:\n", command->summary, command->name,
+           command->bit & READING ? " MODEL" : "");
+    for (const Option *option = options; option < options + COUNT_OF(options); option++)
+        if (option->commands & command->bit)
+            printf("  %-19s%s\n", format_text("%s %s", option->name, option->value ? option->value : ""), option->help);
+    printf("\nExamples:\n%s", command->examples);
+}
+
+static bool is(const char *word, const char *text) { return strcmp(word, text) == 0; }
+
+static bool asks_for_help(const char *word) { return is(word, "--help") || is(word, "-h"); }
+
+static const Command *find_command(const char *name) {
+    for (int i = 0; i < COUNT_OF(commands); i++)
+        if (is(commands[i].name, name)) return &commands[i];
+    die(EXIT_USAGE, "there is no command '%s'; see 'planish --help'", name);
+}
+
+static const Option *find_option(const Command *command, const char *word) {
+    const char *name = format_text("%.*s", (int)strcspn(word, "="), word);
+    for (int i = 0; i < COUNT_OF(options); i++)
+        if (options[i].commands & command->bit && is(options[i].name, name)) return &options[i];
+    die(EXIT_USAGE, "%s has no option '%s'; see 'planish %s --help'", command->name, name, command->name);
+}
+
+static double parse_seconds(const char *text) {
+    char *end;
+    const double seconds = strtod(text, &end);
+    if (end == text || *end || !isfinite(seconds) || seconds < 0)
+        die(EXIT_USAGE, "--seconds must be a number that is not negative, not '%s'", text);
+    return seconds;
+}
+
+static void apply_option(Arguments *arguments, const char *name, const char *value) {
+    planish_error error;
+    if (is(name, "-i"))
+        arguments->input_files[arguments->input_file_count++] = value;
+    else if (is(name, "-o"))
+        arguments->output_folder = value;
+    else if (is(name, "--profile"))
+        arguments->profile = true;
+    else if (is(name, "--json"))
+        arguments->json = true;
+    else if (is(name, "--seconds"))
+        arguments->seconds = parse_seconds(value);
+    else if (planish_options_set(arguments->options, name + strlen("--"), value, &error))
+        die(EXIT_USAGE, "%s", error.message);
+}
+
+/* Gives the last word that the option took. */
+static char **parse_option(const Command *command, char **word, Arguments *arguments) {
+    const Option *option = find_option(command, *word);
+    const char *value = strchr(*word, '=');
+    if (value && !option->value) die(EXIT_USAGE, "%s takes no value", option->name);
+    value = value ? value + 1 : option->value ? *++word : "";
+    if (!value) die(EXIT_USAGE, "%s needs a value: %s %s", option->name, option->name, option->value);
+    apply_option(arguments, option->name, value);
+    return word;
+}
+
+/* `words` ends with NULL. */
+static void perform(const Command *command, char **words, int count) {
+    for (char **word = words; *word && !is(*word, "--"); word++)
+        if (asks_for_help(*word)) {
+            print_help(command);
+            return;
+        }
+
+    Arguments arguments = {.input_files = allocate((size_t)count, sizeof(char *)), .seconds = 1};
+    planish_error error;
+    check(planish_options_create(&arguments.options, &error), &error);
+    bool options_ended = false;
+    for (char **word = words; *word; word++) {
+        if (!options_ended && is(*word, "--"))
+            options_ended = true;
+        else if (!options_ended && **word == '-')
+            word = parse_option(command, word, &arguments);
+        else if (command->bit & READING && !arguments.model)
+            arguments.model = *word;
+        else
+            die(EXIT_USAGE, "'%s' is one argument too many; see 'planish %s --help'", *word, command->name);
+    }
+    if (command->bit & READING && !arguments.model)
+        die(EXIT_USAGE, "%s needs a model; see 'planish %s --help'", command->name, command->name);
+    command->perform(&arguments);
+    planish_options_free(arguments.options);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) return print_overview(stderr), EXIT_USAGE;
+    if (asks_for_help(argv[1]))
+        print_overview(stdout);
+    else if (is(argv[1], "--version"))
+        printf("planish %s\n", planish_version());
+    else
+        perform(find_command(argv[1]), argv + 2, argc - 2);
+    if (fflush(stdout) || ferror(stdout)) die(EXIT_FAILURE, "cannot write the result: %s", strerror(errno));
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,148 @@
+/* planish run */
+#include "cli.h"
+#include "npy.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <sys/stat.h>
+
+enum { MOST_SHOWN = 12, LONGEST_STEM = 120 };
+
+typedef struct {
+    const char *folder; /* NULL if nothing is saved */
+    json_object *taken; /* the set of file names so far */
+} Saver;
+
+static void make_folders(const char *folder) {
+    char *path = format_text("%s/", folder);
+    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        if (mkdir(path, 0777) && errno != EEXIST) die(EXIT_FAILURE, "cannot make %s: %s", path, strerror(errno));
+    }
+}
+
+/* Writes the tensor to a file of its own within the folder, whatever its name holds. Gives the path, or NULL. */
+static const char *save(const Saver *saver, const char *name, const planish_tensor *tensor) {
+    if (!saver->folder) return NULL;
+    char *stem = format_text("%.*s", LONGEST_STEM, *name ? name : "output");
+    for (char *c = stem; *c; c++)
+        if (!isalnum((unsigned char)*c) && (c == stem || !strchr(".-", *c))) *c = '_';
+    const char *file = stem;
+    for (int n = 2; json_object_object_get_ex(saver->taken, file, NULL); n++)
+        file = format_text("%s-%d", stem, n);
+    put(saver->taken, file, NULL);
+    const char *path = format_text("%s/%s.npy", saver->folder, file);
+    npy_write(path, tensor);
+    return path;
+}
+
+static bool is_complex(planish_dtype dtype) { return dtype == PLANISH_COMPLEX64 || dtype == PLANISH_COMPLEX128; }
+
+/* Complex numbers are shown as pairs of reals. */
+static planish_tensor shown_elements(const planish_tensor *tensor, int64_t *count) {
+    *count = planish_element_count(tensor) * (is_complex(tensor->dtype) ? 2 : 1);
+    const planish_dtype part = tensor->dtype == PLANISH_COMPLEX64 ? PLANISH_FLOAT32 : PLANISH_FLOAT64;
+    return (planish_tensor){is_complex(tensor->dtype) ? part : tensor->dtype, 1, count, tensor->data};
+}
+
+static json_object *element_json(const planish_tensor *tensor, int64_t i, int digits) {
+    const double real = planish_element_real(tensor, i);
+    switch (tensor->dtype) {
+    case PLANISH_STRING: {
+        const planish_string *string = (const planish_string *)tensor->data + i;
+        return json_object_new_string_len(string->data, (int)string->length);
+    }
+    case PLANISH_BOOL: return json_object_new_boolean(real != 0);
+    case PLANISH_INT64: return json_object_new_int64(((const int64_t *)tensor->data)[i]);
+    case PLANISH_UINT64: return json_object_new_uint64(((const uint64_t *)tensor->data)[i]);
+    case PLANISH_INT32:
+    case PLANISH_UINT32: return json_object_new_int64((int64_t)real);
+    default: return json_real(real, digits);
+    }
+}
+
+static void print_extremes(const planish_tensor *tensor, int64_t count) {
+    double low = NAN, high = NAN;
+    int64_t high_index = 0, nans = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const double real = planish_element_real(tensor, i);
+        nans += isnan(real) != 0;
+        low = fmin(low, real);
+        if (real > high || isnan(high)) high = real, high_index = i;
+    }
+    printf("  min %g, max %g at index %" PRId64 "%s\n", low, high, high_index,
+           nans ? format_text(", %" PRId64 " NaN", nans) : "");
+}
+
+static void print_values(const planish_tensor *tensor) {
+    int64_t count;
+    const planish_tensor elements = shown_elements(tensor, &count);
+    for (int64_t i = 0; i < count && i < MOST_SHOWN; i++) {
+        json_object *element = element_json(&elements, i, 5);
+        const bool is_word = tensor->dtype != PLANISH_STRING;
+        const char *text = is_word ? json_object_get_string(element)
+                                   : json_object_to_json_string_ext(element, JSON_C_TO_STRING_NOSLASHESCAPE);
+        printf("%s%s", i ? " " : "  ", safe(text));
+        json_object_put(element);
+    }
+    if (count) puts(count > MOST_SHOWN ? " ..." : "");
+    if (count > 1 && tensor->dtype != PLANISH_STRING && !is_complex(tensor->dtype)) print_extremes(tensor, count);
+}
+
+static const char *item_name(const char *name, int64_t index) { return format_text("%s.%" PRId64, name, index); }
+
+static void print_output(const Saver *saver, const char *name, const planish_tensor *tensor) {
+    const char *path = tensor->kind == PLANISH_DENSE ? save(saver, name, tensor) : NULL;
+    printf("%s: %s%s\n", safe(name), type_text(tensor), path ? format_text(" -> %s", safe(path)) : "");
+    if (tensor->kind == PLANISH_DENSE && !path) print_values(tensor);
+    for (int64_t i = 0; tensor->kind == PLANISH_SEQUENCE && i < tensor->shape[0]; i++)
+        print_output(saver, item_name(name, i), (const planish_tensor *)tensor->data + i);
+}
+
+static void put_dense(json_object *entry, const char *path, const planish_tensor *tensor) {
+    put_text(entry, "dtype", planish_dtype_name(tensor->dtype));
+    json_object *shape = put(entry, "shape", json_object_new_array());
+    for (int i = 0; i < tensor->rank; i++)
+        json_object_array_add(shape, json_object_new_int64(tensor->shape[i]));
+    if (path) {
+        put_text(entry, "file", path);
+        return;
+    }
+    int64_t count;
+    const planish_tensor elements = shown_elements(tensor, &count);
+    json_object *values = put(entry, "values", json_object_new_array());
+    for (int64_t i = 0; i < count; i++)
+        json_object_array_add(values, element_json(&elements, i, elements.dtype == PLANISH_FLOAT64 ? 17 : 9));
+}
+
+static void append_output(json_object *list, const Saver *saver, const char *name, const planish_tensor *tensor) {
+    json_object *entry = append_object(list);
+    put_text(entry, "name", name);
+    if (tensor->kind == PLANISH_DENSE) put_dense(entry, save(saver, name, tensor), tensor);
+    if (tensor->kind != PLANISH_SEQUENCE) return;
+    json_object *items = put(entry, "items", json_object_new_array());
+    for (int64_t i = 0; i < tensor->shape[0]; i++)
+        append_output(items, saver, item_name(name, i), (const planish_tensor *)tensor->data + i);
+}
+
+void command_run(const Arguments *arguments) {
+    if (arguments->output_folder && !*arguments->output_folder) die(EXIT_USAGE, "-o needs a folder");
+    const Job job = job_start(arguments);
+    job_run(&job);
+
+    const Saver saver = {arguments->output_folder, json_object_new_object()};
+    if (saver.folder) make_folders(saver.folder);
+    json_object *report = arguments->json ? json_object_new_object() : NULL;
+    json_object *outputs = report ? put(report, "outputs", json_object_new_array()) : NULL;
+    const planish_port *port;
+    for (int i = 0; (port = planish_model_output(job.model, i)); i++) {
+        if (report)
+            append_output(outputs, &saver, port->name, planish_result(job.runner, i));
+        else
+            print_output(&saver, port->name, planish_result(job.runner, i));
+    }
+    if (report) print_json(report);
+    json_object_put(saver.taken);
+    job_finish(&job);
+}

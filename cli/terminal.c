@@ -1,0 +1,147 @@
+#include "terminal.h"
+
+#include <math.h>
+#include <stdarg.h>
+
+static void print_message(const char *format, va_list args) {
+    char message[2 * sizeof(planish_error)];
+    vsnprintf(message, sizeof message, format, args);
+    fprintf(stderr, "planish: %s\n", safe(message));
+}
+
+void note(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    print_message(format, args);
+    va_end(args);
+}
+
+void die(int exit_status, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    print_message(format, args);
+    va_end(args);
+    _Exit(exit_status); /* what stdout still holds is an unfinished result */
+}
+
+void check(planish_status status, const planish_error *error) {
+    if (status != PLANISH_OK) die(EXIT_FAILURE, "%s", error->message);
+}
+
+void *allocate(size_t count, size_t size) {
+    typedef union Block {
+        union Block *previous;
+        max_align_t alignment;
+    } Block;
+    static Block *volatile latest; /* keeps every block reachable, so that leak checkers report only real leaks */
+
+    Block *block = !size || count < PTRDIFF_MAX / size ? calloc(1, sizeof *block + count * size) : NULL;
+    if (!block) {
+        fputs("planish: out of memory\n", stderr);
+        _Exit(EXIT_FAILURE);
+    }
+    block->previous = latest;
+    latest = block;
+    return block + 1;
+}
+
+char *format_text(const char *format, ...) {
+    va_list args, again;
+    va_start(args, format);
+    va_copy(again, args);
+    const size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+    char *text = allocate(size, 1);
+    vsnprintf(text, size, format, again);
+    va_end(again);
+    va_end(args);
+    return text;
+}
+
+int32_t next_character(const char **text, const char *end) {
+    static const int32_t smallest[] = {0, 0x80, 0x800, 0x10000};
+    const unsigned char first = (unsigned char)*(*text)++;
+    if (first < 0x80) return first;
+    const int more = (first >= 0xc0) + (first >= 0xe0) + (first >= 0xf0);
+    if (!more || first >= 0xf8 || end - *text < more) return NOT_UTF8;
+    int32_t code = first & (0x3f >> more);
+    for (int i = 0; i < more; i++) {
+        if (((*text)[i] & 0xc0) != 0x80) return NOT_UTF8;
+        code = code << 6 | ((*text)[i] & 0x3f);
+    }
+    if (code < smallest[more] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000)) return NOT_UTF8;
+    *text += more;
+    return code;
+}
+
+/* Control characters, and those that break lines or change the direction of text. */
+static bool is_obeyed(int32_t code) {
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+static const char *escape(const char *text, size_t length, bool for_json) {
+    enum { LONGEST_ESCAPE = sizeof "\\u0000" };
+    char *escaped = allocate(length + 1, LONGEST_ESCAPE), *to = escaped;
+    for (const char *end = text + length; text < end;) {
+        const char *start = text;
+        const int32_t code = next_character(&text, end);
+        if (code != NOT_UTF8 && (!is_obeyed(code) || (for_json && code == '\n')))
+            to = mempcpy(to, start, (size_t)(text - start));
+        else if (for_json || code > 0x7f)
+            to += snprintf(to, LONGEST_ESCAPE, "\\u%04x", (uint16_t)(code == NOT_UTF8 ? 0xfffd : code));
+        else
+            to += snprintf(to, LONGEST_ESCAPE, "\\x%02x", (unsigned char)*start);
+    }
+    return escaped;
+}
+
+const char *safe_bytes(const char *text, size_t length) { return escape(text, length, false); }
+
+const char *type_text(const planish_tensor *tensor) {
+    if (tensor->kind == PLANISH_ABSENT) return "nothing";
+    if (tensor->kind == PLANISH_SEQUENCE) return format_text("a sequence of %" PRId64, tensor->shape[0]);
+    const char *dims = "";
+    for (int i = 0; i < tensor->rank; i++)
+        dims = format_text("%s%s%" PRId64, dims, i ? "," : "", tensor->shape[i]);
+    return format_text("%s[%s]", planish_dtype_name(tensor->dtype), dims);
+}
+
+json_object *put(json_object *object, const char *key, json_object *value) {
+    if (json_object_object_add(object, key, value)) die(EXIT_FAILURE, "out of memory");
+    return value;
+}
+
+json_object *put_text(json_object *object, const char *key, const char *text) {
+    return put(object, key, json_object_new_string(text));
+}
+
+json_object *put_int(json_object *object, const char *key, int64_t number) {
+    return put(object, key, json_object_new_int64(number));
+}
+
+json_object *put_real(json_object *object, const char *key, double number) {
+    return put(object, key, json_real(number, 6));
+}
+
+json_object *append_object(json_object *array) {
+    json_object *object = json_object_new_object();
+    if (!object || json_object_array_add(array, object)) die(EXIT_FAILURE, "out of memory");
+    return object;
+}
+
+json_object *json_real(double number, int digits) {
+    if (isnan(number)) return json_object_new_string("NaN");
+    if (isinf(number)) return json_object_new_string(number > 0 ? "Infinity" : "-Infinity");
+    char text[32];
+    snprintf(text, sizeof text, "%.*g", digits, number);
+    return json_object_new_double_s(number, text);
+}
+
+void print_json(json_object *value) {
+    const int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
+    size_t length;
+    const char *text = json_object_to_json_string_length(value, style, &length);
+    if (!text) die(EXIT_FAILURE, "out of memory");
+    puts(escape(text, length, true));
+    json_object_put(value);
+}

@@ -1,0 +1,45 @@
+/* Failing, allocating and printing. A model's names may hold any bytes, so all of them pass through here. */
+#pragma once
+
+#include "planish.h"
+
+#include <inttypes.h>
+#include <json.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
+
+enum { EXIT_USAGE = 2 };
+
+/* These print a line to stderr, made safe. */
+void note(const char *format, ...) PRINTF_LIKE(1);
+_Noreturn void die(int exit_status, const char *format, ...) PRINTF_LIKE(2);
+/* Dies unless the call succeeded. */
+void check(planish_status status, const planish_error *error);
+
+/* Zeroed memory that lasts until the process ends. */
+void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
+char *format_text(const char *format, ...) PRINTF_LIKE(1);
+
+enum { NOT_UTF8 = -1 };
+/* Steps over one character, or over one byte if it gives NOT_UTF8. */
+int32_t next_character(const char **text, const char *end);
+/* The text with escapes in place of whatever a terminal would obey rather than show. */
+const char *safe_bytes(const char *text, size_t length);
+static inline const char *safe(const char *text) { return safe_bytes(text, strlen(text)); }
+/* As in "float32[1,10]". */
+const char *type_text(const planish_tensor *tensor);
+
+/* Each adds a member to a JSON object, and gives the member. */
+json_object *put(json_object *object, const char *key, json_object *value);
+json_object *put_text(json_object *object, const char *key, const char *text);
+json_object *put_int(json_object *object, const char *key, int64_t number);
+json_object *put_real(json_object *object, const char *key, double number);
+/* Appends an empty object to a JSON array, and gives it. */
+json_object *append_object(json_object *array);
+/* JSON has no NaN or infinity, so they become strings. */
+json_object *json_real(double number, int digits);
+/* Prints the value to stdout, and frees it. */
+void print_json(json_object *value);
