@@ -1,5 +1,6 @@
 /* planish bench */
 #include "cli.h"
+#include "table.h"
 
 enum { FEWEST_RUNS = 3, MOST_SAMPLES = 1 << 20 };
 
@@ -92,29 +93,56 @@ static Rates rates(const Breakdown *breakdown, const planish_step *step) {
                    (double)step->calls / runs};
 }
 
-static void print_table(const Breakdown *breakdown, const planish_step *steps, int count, const char *last_heading) {
-    int width = (int)strlen("kernel");
-    for (int i = 0; i < count; i++)
-        if ((int)strlen(steps[i].kernel) > width) width = (int)strlen(steps[i].kernel);
-    printf("\n%10s %6s %8s  %-9s  %-*s  %s\n", "ms", "share", "GFLOP/s", "back end", width, "kernel", last_heading);
-    for (const planish_step *step = steps; step < steps + count; step++) {
-        const Rates rate = rates(breakdown, step);
-        printf("%10.4f %5.1f%% %8s  %-9s  %-*s  ", rate.ms, rate.share * 100,
-               rate.gflops > 0 ? format_text("%.1f", rate.gflops) : "-", step->backend, width, safe(step->kernel));
-        if (step->name)
-            printf("%s%s(%s)\n", safe(step->name), *step->name ? " " : "", safe(step->ops));
-        else
-            printf("%g\n", rate.calls);
-    }
+static void add_rates(Table *table, const Breakdown *breakdown, const planish_step *step) {
+    const Rates rate = rates(breakdown, step);
+    table_add(table, "%.4f", rate.ms);
+    table_add(table, "%.1f%%", rate.share * 100);
+    table_add(table, "%s", rate.gflops > 0 ? format_text("%.1f", rate.gflops) : "-");
+    table_add(table, "%g", rate.calls);
+    table_add(table, "%s/%s", step->backend, step->kernel);
 }
 
+static const char *nodes_text(const planish_step *step) {
+    int count = 0;
+    while (step->nodes[count])
+        count++;
+    return count > 1 ? format_text("%s and %d more", step->name, count - 1) : step->name;
+}
+
+#define RATE_HEADINGS ">ms", ">share", ">GFLOP/s", ">calls", "kernel"
+
+static void print_breakdown(const Breakdown *breakdown) {
+    Table steps = TABLE(RATE_HEADINGS, "output", "operators", "node"), kernels = TABLE(RATE_HEADINGS);
+    for (const planish_step *step = breakdown->steps; step < breakdown->steps + breakdown->step_count; step++) {
+        add_rates(&steps, breakdown, step);
+        table_add(&steps, "%s", type_text(&step->output));
+        table_add(&steps, "%s", step->ops);
+        table_add(&steps, "%s", nodes_text(step));
+    }
+    for (int i = 0; i < breakdown->kernel_count; i++)
+        add_rates(&kernels, breakdown, &breakdown->kernels[i]);
+    puts("steps, in order");
+    table_print(&steps);
+    puts("\nkernels, the slowest first");
+    table_print(&kernels);
+    putchar('\n');
+}
+
+/* The times come last, where a long profile does not scroll them away. */
 static void print_report(const Timing *timing, const Breakdown *breakdown) {
+    if (breakdown->runs) print_breakdown(breakdown);
     printf("load       %.2f ms\nfirst run  %.4f ms\n", timing->load_ms, timing->first_ms);
     printf("run        min %.4f ms, 20th percentile %.4f ms, median %.4f ms, over %" PRId64 " runs\n", timing->min_ms,
            timing->p20_ms, timing->median_ms, timing->runs);
-    if (!breakdown->runs) return;
-    print_table(breakdown, breakdown->steps, breakdown->step_count, "node");
-    print_table(breakdown, breakdown->kernels, breakdown->kernel_count, "calls");
+}
+
+static void put_step(json_object *row, const planish_step *step) {
+    put_text(row, "name", step->name);
+    json_object *nodes = put(row, "nodes", json_object_new_array());
+    for (const char *const *node = step->nodes; *node; node++)
+        json_object_array_add(nodes, json_object_new_string(*node));
+    put_text(row, "ops", step->ops);
+    put_text(row, "output", type_text(&step->output));
 }
 
 static json_object *table_json(const Breakdown *breakdown, const planish_step *steps, int count) {
@@ -122,10 +150,7 @@ static json_object *table_json(const Breakdown *breakdown, const planish_step *s
     for (const planish_step *step = steps; step < steps + count; step++) {
         json_object *row = append_object(table);
         const Rates rate = rates(breakdown, step);
-        if (step->name) {
-            put_text(row, "name", step->name);
-            put_text(row, "ops", step->ops);
-        }
+        if (step->name) put_step(row, step);
         put_text(row, "backend", step->backend);
         put_text(row, "kernel", step->kernel);
         put_real(row, "ms", rate.ms);

@@ -1,5 +1,6 @@
 /* planish rules */
 #include "cli.h"
+#include "table.h"
 
 static json_object *rules_json(void) {
     json_object *report = json_object_new_object(), *rules = put(report, "rules", json_object_new_array());
@@ -12,9 +13,19 @@ static json_object *rules_json(void) {
     return report;
 }
 
+static void print_rules(void) {
+    Table table = TABLE("rule", "floats", "what it does");
+    for (int i = 0; planish_rule_name(i); i++) {
+        table_add(&table, "%s", planish_rule_name(i));
+        table_add(&table, "%s", planish_rule_rounds(i) ? "rounds" : "exact");
+        table_add(&table, "%s", planish_rule_summary(i));
+    }
+    table_print(&table);
+}
+
 void command_rules(const Arguments *arguments) {
-    if (arguments->json) print_json(rules_json());
-    for (int i = 0; !arguments->json && planish_rule_name(i); i++)
-        printf("%-24s %-7s %s\n", planish_rule_name(i), planish_rule_rounds(i) ? "rounds" : "exact",
-               planish_rule_summary(i));
+    if (arguments->json)
+        print_json(rules_json());
+    else
+        print_rules();
 }

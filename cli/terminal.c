@@ -1,7 +1,6 @@
 #include "terminal.h"
 
 #include <math.h>
-#include <stdarg.h>
 
 static void print_message(const char *format, va_list args) {
     char message[2 * sizeof(planish_error)];
@@ -45,14 +44,20 @@ void *allocate(size_t count, size_t size) {
     return block + 1;
 }
 
-char *format_text(const char *format, ...) {
-    va_list args, again;
-    va_start(args, format);
+char *format_list(const char *format, va_list args) {
+    va_list again;
     va_copy(again, args);
     const size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
     char *text = allocate(size, 1);
     vsnprintf(text, size, format, again);
     va_end(again);
+    return text;
+}
+
+char *format_text(const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    char *text = format_list(format, args);
     va_end(args);
     return text;
 }

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <json.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +23,7 @@ void check(planish_status status, const planish_error *error);
 /* Zeroed memory that lasts until the process ends. */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 char *format_text(const char *format, ...) PRINTF_LIKE(1);
+char *format_list(const char *format, va_list args);
 
 enum { NOT_UTF8 = -1 };
 /* Steps over one character, or over one byte if it gives NOT_UTF8. */

@@ -217,7 +217,9 @@ typedef struct {
     const char *ops;  /* what the step computes: "Conv+Relu" */
     const char *backend, *kernel;
     int64_t calls;
-    double seconds, flops; /* summed over the calls */
+    double seconds, flops;    /* summed over the calls */
+    const char *const *nodes; /* the names of all the model's nodes that it stands for; ends with NULL */
+    planish_tensor output;    /* the type and shape of the first output of the latest call, without data */
 } planish_step;
 
 /* Drops the profile so far, and says whether later runs add to a new one. */

@@ -50,5 +50,7 @@ void describe_ports(planish_model *model);
  * *input if its default applies. Only sequences and misaligned data need the arena. */
 Status import_input(Diag *diag, Arena *arena, const planish_port *port, const planish_tensor *given, Tensor *storage,
                     const Tensor **input);
+/* All but the data. The view borrows the shape. */
+planish_tensor outline_tensor(const Tensor *tensor);
 /* The view borrows from the tensor. Only sequences need the arena. */
 planish_tensor export_tensor(Arena *arena, const Tensor *tensor);

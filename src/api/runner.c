@@ -97,15 +97,27 @@ static Status place_output(Diag *diag, void *context, int output, Tensor *tensor
     return OK;
 }
 
+/* Without repeats, since the parts of a decomposed node share their origin. */
+static const char *const *source_names(Arena *arena, const StepProfile *step) {
+    Names names = {0};
+    Map seen = {0};
+    for (int i = 0; i < step->node_count; i++)
+        for (int j = 0; j < step->nodes[i]->origins.count; j++) {
+            const char *name = step->nodes[i]->origins.names[j];
+            void **slot = map_slot_text(arena, &seen, name);
+            if (!*slot) VEC_PUSH(arena, names, name);
+            *slot = &seen;
+        }
+    VEC_PUSH(arena, names, NULL);
+    return names.items;
+}
+
 static planish_step describe_step(Arena *arena, const StepProfile *step) {
     Text ops = text_start(arena);
-    const char *name = NULL;
-    for (int i = 0; i < step->node_count; i++) {
-        const Node *node = step->nodes[i];
-        text_printf(&ops, "%s%s", i ? "+" : "", node->op->name);
-        if (!name && node->origins.count) name = node->origins.names[0];
-    }
-    return (planish_step){name ? name : "", ops.data, step->backend, step->kernel};
+    for (int i = 0; i < step->node_count; i++)
+        text_printf(&ops, "%s%s", i ? "+" : "", step->nodes[i]->op->name);
+    const char *const *nodes = source_names(arena, step);
+    return (planish_step){*nodes ? *nodes : "", ops.data, step->backend, step->kernel, .nodes = nodes};
 }
 
 static void update_steps(planish_runner *runner) {
@@ -117,6 +129,7 @@ static void update_steps(planish_runner *runner) {
         step->calls = measured->calls;
         step->seconds = measured->seconds;
         step->flops = measured->flops;
+        step->output = outline_tensor(&measured->output);
     }
 }
 

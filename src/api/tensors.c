@@ -89,15 +89,23 @@ Status import_input(Diag *diag, Arena *arena, const planish_port *port, const pl
     return (is_sequence ? import_sequence : import_dense)(diag, arena, port, given, storage);
 }
 
-planish_tensor export_tensor(Arena *arena, const Tensor *tensor) {
+planish_tensor outline_tensor(const Tensor *tensor) {
     const planish_dtype dtype = (planish_dtype)tensor->dtype;
     if (tensor->is_absent) return (planish_tensor){.dtype = dtype, .kind = PLANISH_ABSENT};
-    if (!tensor->is_sequence) return (planish_tensor){dtype, tensor->shape.rank, tensor->shape.dims, tensor->data};
+    if (tensor->is_sequence) return (planish_tensor){dtype, 1, &tensor->count, .kind = PLANISH_SEQUENCE};
+    return (planish_tensor){dtype, tensor->shape.rank, tensor->shape.dims};
+}
+
+planish_tensor export_tensor(Arena *arena, const Tensor *tensor) {
+    planish_tensor view = outline_tensor(tensor);
+    if (view.kind == PLANISH_DENSE) view.data = tensor->data;
+    if (view.kind != PLANISH_SEQUENCE) return view;
 
     planish_tensor *items = NEW_ARRAY(arena, planish_tensor, tensor->count);
     for (int64_t i = 0; i < tensor->count; i++)
         items[i] = export_tensor(arena, (const Tensor *)tensor->data + i);
-    return (planish_tensor){dtype, 1, &tensor->count, items, PLANISH_SEQUENCE};
+    view.data = items;
+    return view;
 }
 
 typedef struct {

@@ -155,6 +155,7 @@ static Status plan_call(PlanBuilder *pb, const Step *step, int index) {
         (size_t)max_i64((int64_t)plan->worker_stride, round_up((int64_t)c.worker_bytes, DATA_ALIGNMENT));
     call.name = c.name ? c.name : region->kernel->name;
     call.flops = c.flops;
+    call.output = has_work ? plan_tensor(&c, region->outputs.items[0]) : NULL;
     if (has_work) VEC_PUSH(plan->arena, plan->calls, call);
     return OK;
 }

@@ -7,6 +7,7 @@
 typedef struct {
     const Step *step;
     const Kernel *kernel;
+    const Tensor *output; /* the first */
     const void *plan;
     const char *name;
     double flops;

@@ -17,6 +17,7 @@ typedef struct {
     int node_count;
     int64_t calls;
     double seconds, flops; /* summed over the calls */
+    Tensor output;         /* describes the first output of the latest call; the data is gone */
 } StepProfile;
 
 /* Steps in the order of their first call, those of bodies included. Zero but for the arena is the empty profile;

@@ -49,6 +49,7 @@ static void record_call(Run *run, const Call *call, double start) {
     }
     StepProfile *step = &profile->steps.items[**index];
     step->calls++;
+    step->output = *call->output;
     step->seconds += seconds;
     step->flops += call->flops;
     run->profiled_seconds = clock_seconds() - start;
@@ -160,7 +161,7 @@ static Status run_dynamic(Run *run, Frame *frame, const Step *step) {
     const Status status = evaluate_dynamic(run, frame, step, out);
     arena_reset(frame->planner.scratch);
     if (status != OK) return node_blame(run->diag, node), status;
-    if (run->request->profile) record_call(run, &(Call){step, &reference_kernel, .name = node->op->name}, start);
+    if (run->request->profile) record_call(run, &(Call){step, &reference_kernel, out, .name = node->op->name}, start);
     return OK;
 }
 
