@@ -1,0 +1,98 @@
+#include "rewrite/rules/match.h"
+
+#include "ops/shape/transpose.h"
+
+#include <math.h>
+
+bool uniform_value(const Value *value, double *element) {
+    if (!is_const(value) || !is_plain_tensor(&value->type)) return false;
+    const Tensor *tensor = value->type.constant;
+    if (!tensor->count || dtype_in(tensor->dtype, BIT(DT_STRING) | BIT(DT_C64) | BIT(DT_C128))) return false;
+    const size_t size = tensor_element_size(tensor);
+    if (memcmp(tensor->data, tensor_at(tensor, 1), tensor_bytes(tensor) - size) != 0) return false;
+    uint64_t aligned = 0;
+    memcpy(&aligned, tensor->data, size);
+    load_reals(tensor->dtype, &aligned, 1, 1, element);
+    return true;
+}
+
+bool is_filled_with(const Value *value, double element) {
+    double found;
+    return uniform_value(value, &found) && found == element;
+}
+
+bool scalar_value(const Value *value, double *element) {
+    return is_const(value) && value->type.constant->count == 1 && uniform_value(value, element);
+}
+
+bool is_scalar_near(const Value *value, double expected) {
+    double found;
+    if (!scalar_value(value, &found)) return false;
+    const DType dtype = value->type.dtype;
+    const double tolerance = dtype == DT_BF16 ? 0x1p-8 : dtype == DT_F16 ? 0x1p-11 : dtype == DT_F32 ? 1e-5 : 1e-12;
+    return fabs(found - expected) <= tolerance * fabs(expected);
+}
+
+Ints constant_ints(const Rewriter *rw, const Value *value) {
+    if (!is_const(value) || !is_plain_tensor(&value->type) || !dtype_is_int(value->type.dtype)) return (Ints){0};
+    const Type *in[] = {&value->type};
+    return known_ints(&(InferCtx){.in = in, .arena = builder_arena(rw->b)}, 0);
+}
+
+Node *sole_producer(const Value *value, const OpDef *op) {
+    return value && has_one_use(value) ? producer_if(value, op) : NULL;
+}
+
+Node *sole_reader(const Value *value, const OpDef *op) {
+    return value && has_one_use(value) && value->uses->user->op == op ? value->uses->user : NULL;
+}
+
+static bool is_binary(const Node *node) { return node && node->in_count == 2; }
+
+Node *operand_from(const Node *node, const OpDef *op, Value **other) {
+    for (int side = 0; side < 2 && is_binary(node); side++) {
+        if (!producer_if(node->in[side], op)) continue;
+        *other = node->in[1 - side];
+        return node->in[side]->producer;
+    }
+    return NULL;
+}
+
+Value *constant_operand(const Node *node, Value **other) {
+    for (int side = 1; side >= 0 && is_binary(node); side--) {
+        if (!is_const(node->in[side])) continue;
+        *other = node->in[1 - side];
+        return node->in[side];
+    }
+    return NULL;
+}
+
+Value *other_operand(const Node *node, const Value *operand) {
+    if (!is_binary(node)) return NULL;
+    return node->in[0] == operand ? node->in[1] : node->in[1] == operand ? node->in[0] : NULL;
+}
+
+bool has_type_of(const Value *value, const Value *result) {
+    return value && result && is_plain_tensor(&value->type) && value->type.dtype == result->type.dtype &&
+           shape_equal(&value->type.shape, &result->type.shape);
+}
+
+int node_axis(const Node *node, int64_t fallback) {
+    if (!node) return -1;
+    const int64_t rank = value_rank(node->in[0]), axis = attr_int(node->attrs, "axis", fallback);
+    return axis < -rank || axis >= rank ? -1 : (int)(axis < 0 ? axis + rank : axis);
+}
+
+bool match_transpose(const Node *node, int64_t *perm) {
+    Diag ignored;
+    return node && node->op == &op_Transpose && is_ranked(&node->in[0]->type) &&
+           transpose_perm(&ignored, node->attrs, value_rank(node->in[0]), perm) == OK;
+}
+
+Value *build_with_input(Builder *b, const Node *node, int index, Value *input) {
+    const int count = (int)max_i64(node->in_count, index + 1);
+    Value **in = NEW_ARRAY(builder_arena(b), Value *, count);
+    copy_bytes(in, node->in, (size_t)node->in_count * sizeof *in);
+    in[index] = input;
+    return build_like(b, node, node->attrs, (Values){in, count})[0];
+}
