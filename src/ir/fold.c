@@ -25,7 +25,7 @@ static bool grows_too_much(const Node *node) {
 
 bool node_can_fold(const Node *node) {
     const OpDef *op = node->op;
-    if (node->is_invalid || op->bodies || (op->flags & OP_RANDOM)) return false;
+    if (node->failure || op->bodies || (op->flags & OP_RANDOM)) return false;
     if (outputs_are_known(node)) return true;
     if (!op->eval && !(op->flags & OP_RESHAPES)) return false;
     for (int i = 0; i < node->in_count; i++) {

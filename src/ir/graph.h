@@ -49,8 +49,7 @@ struct Node {
     Node *previous, *next;
     int id;              /* below the graph's node_count, in order of creation until graph_renumber() */
     bool is_stale;       /* new, or its surroundings changed since rules last looked at it */
-    bool is_invalid;     /* in a body: it failed its type rule, so rules and kernels leave it alone */
-    const char *failure; /* why, for the error that running it gives */
+    const char *failure; /* in a body: why it failed its type rule. Rules and kernels leave it; running it fails */
 };
 
 typedef struct {

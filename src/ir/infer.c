@@ -72,8 +72,7 @@ Status node_infer(Diag *diag, Node *node) {
     InferCtx c = {node->op,     node->attrs,   in_count, node->out_count, in,   out,
                   module->dims, module->arena, diag,     infer_body,      node, node->graph->depth};
     const Status status = op_infer(&c);
-    node->is_invalid = status != OK;
-    if (node->is_invalid) node->failure = arena_strdup(module->arena, diag->message);
+    node->failure = status == OK ? NULL : arena_strdup(module->arena, diag->message);
     for (int i = 0; i < node->out_count; i++)
         update_type(module->dims, node->out[i], status == OK ? out[i] : unknown_type());
     if (status == OK || node->graph->depth > 0) return OK;

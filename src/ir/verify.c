@@ -52,7 +52,7 @@ static Status stored_body_types(InferCtx *c, int index, const Type *in, int in_c
 }
 
 static Status verify_types(Verifier *v, const Node *node) {
-    if (node->is_invalid || (node->op->flags & OP_OPAQUE)) return OK;
+    if (node->failure || (node->op->flags & OP_OPAQUE)) return OK;
     const int in_count = node_operand_count(node);
     const Type **in = NEW_ARRAY(v->arena, const Type *, max_i64(in_count, MIN_INPUT_SLOTS));
     Type *out = NEW_ARRAY(v->arena, Type, node->out_count);

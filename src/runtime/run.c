@@ -142,7 +142,7 @@ static Status evaluate_dynamic(Run *run, Frame *frame, const Step *step, Tensor 
         return OK;
     }
     /* The rule for control flow needs its bodies' graphs, so only what it said at load vouches for the node. */
-    if (node->is_invalid && (op->bodies || !reference_takes(op))) return fail(run->diag, "%s", node->failure);
+    if (node->failure && (op->bodies || !reference_takes(op))) return fail(run->diag, "%s", node->failure);
     TRY(describe_outputs(run->diag, scratch, node, in, out));
     for (int i = 0; i < node->out_count && !(op->flags & OP_SIZES_OUTPUTS); i++)
         out[i].data = arena_data(frame->heap, tensor_bytes(&out[i]));
