@@ -10,9 +10,7 @@ bool uniform_value(const Value *value, double *element) {
     if (!tensor->count || dtype_in(tensor->dtype, BIT(DT_STRING) | BIT(DT_C64) | BIT(DT_C128))) return false;
     const size_t size = tensor_element_size(tensor);
     if (memcmp(tensor->data, tensor_at(tensor, 1), tensor_bytes(tensor) - size) != 0) return false;
-    uint64_t aligned = 0;
-    memcpy(&aligned, tensor->data, size);
-    load_reals(tensor->dtype, &aligned, 1, 1, element);
+    *element = tensor_real(tensor, 0);
     return true;
 }
 
