@@ -3,7 +3,12 @@
 #include "backend/reference/reference.h"
 #include "rewrite/rewrite.h"
 
-static const Target run_target = {.takes = reference_takes, .runs = true};
+static bool can_run(const Target *target, const OpDef *op) {
+    (void)target;
+    return reference_takes(op);
+}
+
+static const Target run_target = {.takes = can_run, .runs = true};
 
 Status prepare_program(Diag *diag, Module *module, const PrepareOptions *options, Program **program) {
     const char *name = options->backend ? options->backend : "cpu";

@@ -104,7 +104,7 @@ static Status rewrite_node(Driver *driver, Node *node, bool may_fire, bool *fire
     for (int i = 0; i < COUNT_OF(rules) && may_fire && !node->failure && !*fired; i++)
         if (driver->is_enabled[i] && (driver->is_late || !rules[i]->is_late) && is_root_of(rules[i], node))
             TRY(try_rule(driver, i, node, fired));
-    if (*fired || node->failure || !node->op->decompose || driver->options->target->takes(node->op)) return OK;
+    if (*fired || node->failure || !node->op->decompose || target_takes(driver->options->target, node->op)) return OK;
     *fired = true;
     return decompose(driver, node);
 }

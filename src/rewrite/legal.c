@@ -13,7 +13,7 @@ static void collect_missing(Missing *missing, const Graph *graph) {
         for (int i = 0; i < node->body_count; i++)
             collect_missing(missing, node->bodies[i]);
         const OpDef *op = node->op;
-        if (missing->target->takes(op) || (node->failure && op->decompose)) continue;
+        if (target_takes(missing->target, op) || (node->failure && op->decompose)) continue;
         void **seen = map_slot_pointer(missing->list.arena, &missing->seen, op);
         if (*seen) continue;
         *seen = node;

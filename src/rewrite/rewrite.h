@@ -3,11 +3,16 @@
 
 #include "ir/builder.h"
 
-typedef struct {
+typedef struct Target Target;
+struct Target {
     /* Whether the target takes an operator whole. Others are decomposed, and no pattern is raised to them. */
-    bool (*takes)(const OpDef *op);
+    bool (*takes)(const Target *target, const OpDef *op);
     bool runs; /* the result is executed, not written */
-} Target;
+    /* The version of ONNX's operators that is written, or 0. A form that is newer than it costs further nodes. */
+    int64_t opset;
+};
+
+static inline bool target_takes(const Target *target, const OpDef *op) { return target->takes(target, op); }
 
 typedef struct Rule Rule;
 
