@@ -1,7 +1,6 @@
 #include "convert/prepare.h"
 
 #include "backend/reference/reference.h"
-#include "rewrite/rewrite.h"
 
 static bool can_run(const Target *target, const OpDef *op) {
     (void)target;
@@ -10,6 +9,14 @@ static bool can_run(const Target *target, const OpDef *op) {
 
 static const Target run_target = {.takes = can_run, .runs = true};
 
+Status rewrite_for_running(Diag *diag, Module *module, RewriteOptions options) {
+    /* Enough to widen 2-bit weights to f32, and for masks and tables, but not to expand a broadcast at will. */
+    module->fold_growth = 16;
+    module->fold_slack = 16 << 20;
+    options.target = &run_target;
+    return rewrite_module(diag, module, &options);
+}
+
 Status prepare_program(Diag *diag, Module *module, const PrepareOptions *options, Program **program) {
     const char *name = options->backend ? options->backend : "cpu";
     const bool is_reference = same_text(name, reference_backend.name);
@@ -17,11 +24,8 @@ Status prepare_program(Diag *diag, Module *module, const PrepareOptions *options
         return fail_as(ERROR_ARGUMENT, diag, "there is no back end '%s'; use 'cpu' or 'reference'", name);
     const Backend *backend = &reference_backend;
 
-    /* Enough to widen 2-bit weights to f32, and for masks and tables, but not to expand a broadcast at will. */
-    module->fold_growth = 16;
-    module->fold_slack = 16 << 20;
-    const RewriteOptions rewrite = {&run_target, is_reference, options->skip, options->skip_count};
-    TRY(rewrite_module(diag, module, &rewrite));
+    const bool legalize_only = is_reference || options->applies_no_rule;
+    TRY(rewrite_for_running(diag, module, (RewriteOptions){NULL, legalize_only, options->skip, options->skip_count}));
     TRY(check_legal(diag, module, &run_target));
     return program_compile(diag, module, backend, options->threads ? options->threads : available_cores(), program);
 }

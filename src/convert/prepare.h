@@ -1,6 +1,7 @@
 /* From a module as it was read to a program that runs. */
 #pragma once
 
+#include "rewrite/rewrite.h"
 #include "runtime/program.h"
 
 typedef struct {
@@ -8,6 +9,9 @@ typedef struct {
     int threads;         /* 0 means as many as this process may use */
     const char *const *skip;
     int skip_count;
+    bool applies_no_rule; /* run the graph as it stands, whatever the back end */
 } PrepareOptions;
 
 Status prepare_program(Diag *diag, Module *module, const PrepareOptions *options, Program **program);
+/* Its first step. The target in the options is replaced. */
+Status rewrite_for_running(Diag *diag, Module *module, RewriteOptions options);

@@ -73,6 +73,7 @@ static bool is_root_of(const Rule *rule, const Node *node) {
 /* In a body, which may never run, what cannot be built is no error: the node stays as it is. */
 static Status try_rule(Driver *driver, int index, Node *node, bool *fired) {
     const RewriteOptions *options = driver->options;
+    if (options->firings_left && !*options->firings_left) return OK;
     const int first_id = node->graph->node_count;
     Builder b = builder_before(driver->diag, node);
     Rewriter rw = {&b, node->graph->module->dims, options->target, NULL};
@@ -82,6 +83,7 @@ static Status try_rule(Driver *driver, int index, Node *node, bool *fired) {
     *fired = outcome == REWRITTEN && b.status == OK;
     if (!*fired) discard_built(node, first_id);
     if (*fired && options->fired) options->fired[index]++;
+    if (*fired && options->firings_left) --*options->firings_left;
     if (options->trace && (*fired || outcome == DECLINED))
         options->trace(options->trace_context, rules[index], node, rw.declined);
     return OK;
