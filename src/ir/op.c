@@ -9,7 +9,7 @@
 const OpDef *op_find(const OpTable *table, const char *domain, const char *name) {
     for (int i = 0; i < table->count; i++) {
         const OpDef *op = table->ops[i];
-        if (op && op->name[0] == name[0] && same_text(op->name, name) &&
+        if (op->name[0] == name[0] && same_text(op->name, name) &&
             same_text(op->domain ? op->domain : "", domain ? domain : ""))
             return op;
     }

@@ -3,7 +3,7 @@
 
 #include "ir/builder.h"
 
-#define OP(name) extern const OpDef op_##name __attribute__((weak));
+#define OP(name) extern const OpDef op_##name;
 #include "ops/ops.def"
 #undef OP
 
