@@ -43,12 +43,23 @@ static Dim truncated_quotient(DimPool *pool, Dim x, Dim y) {
     return y < 0 ? dim_sub(pool, below, above) : dim_sub(pool, above, below);
 }
 
+static Status check_division(const EvalCtx *c, int64_t count, const Number *xs, const Number *ys) {
+    const DType dtype = c->out[0].dtype;
+    const bool may_overflow = c->op == &op_Div && dtype_is_signed(dtype);
+    for (int64_t i = 0; i < count; i++) {
+        if (!ys[i].integer) return fail(c->diag, "integer division by zero");
+        if (may_overflow && ys[i].integer == -1 && xs[i].integer == dtype_int_min(dtype))
+            return fail(c->diag, "%" PRId64 " divided by -1 overflows %s", xs[i].integer, dtype_name(dtype));
+    }
+    return OK;
+}
+
 REAL_LOOP(div, x / y)
-INTEGER_LOOP(div, y == -1 ? wrapping_negate(x) : x / y)
+INTEGER_LOOP(div, x / y)
 BITS_LOOP(div, x / y)
 DIM_LOOP(div, truncated_quotient(k->dims, x, y))
 ELEMENTWISE_OP(Div, "T T -> T", NUMBER_TYPES, 0, TRACKS_DIMS,
-               COMPUTES(.combine = {{div_reals, div_integers, div_bits}, div_dims}, .divides = true));
+               COMPUTES(.combine = {{div_reals, div_integers, div_bits}, div_dims}, .check_integers = check_division));
 
 static Status read_fmod(Diag *diag, Attrs attrs, int *truncates) {
     const int64_t given = attr_int(attrs, "fmod", 0);
@@ -78,7 +89,7 @@ INTEGER_LOOP(mod, integer_remainder(x, y, k->mode))
 BITS_LOOP(mod, x % y)
 DIM_LOOP(mod, dim_remainder(k->dims, x, y, k->mode))
 ELEMENTWISE_OP(Mod, "T T -> T", NUMBER_TYPES, 0, .attrs = "fmod:i", TRACKS_DIMS,
-               COMPUTES(.combine = {{mod_reals, mod_integers, mod_bits}, mod_dims}, .divides = true,
+               COMPUTES(.combine = {{mod_reals, mod_integers, mod_bits}, mod_dims}, .check_integers = check_division,
                         .read_mode = read_fmod));
 
 static uint64_t wrapping_power(uint64_t base, uint64_t exponent) {

@@ -26,13 +26,6 @@ static Domain choose_domain(const EvalCtx *c, const Elementwise *op) {
     return domain;
 }
 
-static bool has_zero(const Number *integers, int64_t count) {
-    bool found = false;
-    for (int64_t i = 0; i < count; i++)
-        found |= !integers[i].integer;
-    return found;
-}
-
 static Loop *loop_for(const Loops *loops, Domain domain, bool on_dims) {
     return on_dims ? loops->on_dims : loops->in[domain];
 }
@@ -41,7 +34,7 @@ static Status run(EvalCtx *c, bool on_dims) {
     const Elementwise *op = c->op->params;
     const Tensor *out = &c->out[0];
     const Domain domain = on_dims ? AS_INTEGER : choose_domain(c, op);
-    const bool refuses_zero = op->divides && domain != AS_REAL && !on_dims;
+    const bool checks = op->check_integers && domain != AS_REAL && !on_dims;
     Loop *finish = loop_for(&op->finish, domain, on_dims);
     Settings settings = {.operands = c->in_count, .dims = c->dims};
     TRY(read_settings(c->diag, op, c->attrs, &settings));
@@ -58,7 +51,7 @@ static Status run(EvalCtx *c, bool on_dims) {
         for (int i = 1; i < c->in_count; i++) {
             if (!c->in[i]) continue;
             stream_read(&streams[i], domain, count, ys);
-            if (refuses_zero && has_zero(ys, count)) return fail(c->diag, "integer division by zero");
+            if (checks) TRY(op->check_integers(c, count, xs, ys));
             const Loops *combine = i == 2 && op->combine_third ? op->combine_third : &op->combine;
             loop_for(combine, domain, on_dims)(count, xs, ys, &settings);
         }

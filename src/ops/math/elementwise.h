@@ -24,7 +24,8 @@ typedef struct {
 typedef struct {
     Loops combine, finish;
     const Loops *combine_third; /* if input 2 is treated otherwise than input 1 */
-    bool divides;               /* an integer zero in input 1 is an error */
+    Status (*check_integers)(const EvalCtx *c, int64_t count, const Number *xs,
+                             const Number *ys); /* before combining */
     struct {
         const char *name;
         float fallback;
