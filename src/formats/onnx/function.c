@@ -41,6 +41,11 @@ Status onnx_count_inlined(Reader *r, int nodes, size_t bytes) {
                    MAX_INLINED_NODES, MAX_INLINED_BYTES >> 20);
 }
 
+Status onnx_enter_call(Reader *r) {
+    if (++r->call_depth <= MAX_CALL_DEPTH) return OK;
+    return fail_as(ERROR_UNSUPPORTED, r->diag, "calls are nested deeper than the limit of %d", MAX_CALL_DEPTH);
+}
+
 static Status prepare(Reader *r, Function *function) {
     if (function->is_prepared) return OK;
     function->is_prepared = true;
@@ -83,8 +88,6 @@ static Status find_outputs(Reader *r, const Scope *scope, Bytes function, const 
 
 Status onnx_inline(Reader *r, const Scope *caller, Function *function, const SourceNode *node, Value **out) {
     if (function->is_running) return fail(r->diag, "the function calls itself, which ONNX forbids");
-    if (r->call_depth == MAX_CALL_DEPTH)
-        return fail_as(ERROR_UNSUPPORTED, r->diag, "calls are nested deeper than the limit of %d", MAX_CALL_DEPTH);
     TRY(onnx_count_inlined(r, 0, function->message.size));
     TRY(prepare(r, function));
 
@@ -95,7 +98,7 @@ Status onnx_inline(Reader *r, const Scope *caller, Function *function, const Sou
     TRY(scope_declare(r, &scope, function->message, FUNCTION_VALUE_INFO));
 
     function->is_running = true;
-    r->call_depth++;
+    TRY(onnx_enter_call(r));
     TRY(onnx_read_nodes(r, &scope, &function->nodes));
     r->call_depth--;
     function->is_running = false;

@@ -16,7 +16,7 @@ typedef struct {
     Map by_name;
 } Initializers;
 
-static Status read_initializers(Reader *r, Arena *arena, Bytes graph, int field, Initializers *all) {
+static Status add_initializers(Reader *r, Arena *arena, Bytes graph, int field, Initializers *all) {
     const bool is_sparse = field == GRAPH_SPARSE_INITIALIZER;
     FOR_EACH_ITEM (message, graph, field) {
         const Bytes name = proto_bytes(is_sparse ? proto_bytes(message, SPARSE_VALUES) : message, TENSOR_NAME);
@@ -30,6 +30,21 @@ static Status read_initializers(Reader *r, Arena *arena, Bytes graph, int field,
         initializer->name = name;
         TRY_IN((is_sparse ? onnx_sparse_tensor : onnx_tensor)(&r->tensors, message, &initializer->tensor), r->diag,
                "initializer '%s'", bytes_text(arena, name));
+    }
+    return OK;
+}
+
+static Status read_initializers(Reader *r, Arena *arena, Bytes graph, Initializers *all) {
+    *all = (Initializers){0};
+    TRY(add_initializers(r, arena, graph, GRAPH_INITIALIZER, all));
+    return add_initializers(r, arena, graph, GRAPH_SPARSE_INITIALIZER, all);
+}
+
+static Status define_constants(Reader *r, Scope *scope, const Initializers *all) {
+    for (int i = 0; i < all->list.count; i++) {
+        const Initializer *initializer = all->list.items[i];
+        if (!initializer->is_default)
+            TRY(scope_define(r, scope, initializer->name, graph_constant(scope->region->graph, &initializer->tensor)));
     }
     return OK;
 }
@@ -60,9 +75,8 @@ Status onnx_begin_graph(Reader *r, Scope *scope, Bytes message) {
     Graph *graph = scope->region->graph;
     if (proto_has(message, GRAPH_NAME)) graph->name = proto_text(r->module->arena, message, GRAPH_NAME);
 
-    Initializers initializers = {0};
-    TRY(read_initializers(r, scope->arena, message, GRAPH_INITIALIZER, &initializers));
-    TRY(read_initializers(r, scope->arena, message, GRAPH_SPARSE_INITIALIZER, &initializers));
+    Initializers initializers;
+    TRY(read_initializers(r, scope->arena, message, &initializers));
     FOR_EACH_ITEM (info, message, GRAPH_INPUT) {
         TRY(proto_check(r->diag, info, "an input"));
         const Bytes name = proto_bytes(info, INFO_NAME);
@@ -70,12 +84,7 @@ Status onnx_begin_graph(Reader *r, Scope *scope, Bytes message) {
         TRY_IN(read_input(r, scope, info, map_get(&initializers.by_name, name.data, name.size)), r->diag, "input '%s'",
                bytes_text(scope->arena, name));
     }
-    for (int i = 0; i < initializers.list.count; i++) {
-        const Initializer *initializer = initializers.list.items[i];
-        if (!initializer->is_default)
-            TRY(scope_define(r, scope, initializer->name, graph_constant(graph, &initializer->tensor)));
-    }
-    return OK;
+    return define_constants(r, scope, &initializers);
 }
 
 static Status read_outputs(Reader *r, const Scope *scope, Bytes message) {
@@ -99,11 +108,35 @@ static Status read_outputs(Reader *r, const Scope *scope, Bytes message) {
     return OK;
 }
 
-Status onnx_finish_graph(Reader *r, Scope *scope, Bytes message) {
+static Status read_contents(Reader *r, Scope *scope, Bytes message) {
     TRY(scope_declare(r, scope, message, GRAPH_VALUE_INFO));
     TRY(scope_declare(r, scope, message, GRAPH_OUTPUT));
     NodeList nodes;
     TRY(onnx_order_nodes(r, scope->arena, message, GRAPH_NODE, &nodes));
-    TRY(onnx_read_nodes(r, scope, &nodes));
+    return onnx_read_nodes(r, scope, &nodes);
+}
+
+Status onnx_finish_graph(Reader *r, Scope *scope, Bytes message) {
+    TRY(read_contents(r, scope, message));
     return read_outputs(r, scope, message);
+}
+
+Status onnx_apply_graph(Reader *r, const Scope *caller, const SourceNode *node, const Attribute *graph, Value **x) {
+    const Bytes message = proto_bytes(graph->message, ATTRIBUTE_G);
+    TRY(proto_check(r->diag, message, "a graph"));
+    if (proto_count(message, GRAPH_INPUT) != 1 || proto_count(message, GRAPH_OUTPUT) != 1)
+        return fail(r->diag, "the graph must have one input and one output");
+    /* As a call, so that its names stay its own. */
+    Call call = graph->scope->call ? *graph->scope->call : (Call){.opsets = &r->opsets};
+    call.name = node->name;
+    Scope scope = {node->arena, graph->scope, caller->region, &call};
+    Initializers initializers;
+    TRY(read_initializers(r, scope.arena, message, &initializers));
+    TRY(define_constants(r, &scope, &initializers));
+    TRY(scope_define(r, &scope, proto_bytes(proto_bytes(message, GRAPH_INPUT), INFO_NAME), *x));
+    TRY(onnx_enter_call(r));
+    TRY(read_contents(r, &scope, message));
+    r->call_depth--;
+    TRY(scope_find(r, &scope, proto_bytes(proto_bytes(message, GRAPH_OUTPUT), INFO_NAME), x));
+    return *x ? OK : fail(r->diag, "the graph's output names no tensor");
 }

@@ -45,7 +45,7 @@ static Status find_version(Reader *r, const Scope *scope, const char *domain, in
     return fail(r->diag, "the model imports no version of ONNX's operators; the file may be cut short");
 }
 
-static Status read_attrs(Reader *r, const SourceNode *node, Attrs *attrs) {
+Status onnx_attrs(Reader *r, const SourceNode *node, Attrs *attrs) {
     Attr *items = NEW_ARRAY(node->arena, Attr, node->attributes.count);
     *attrs = (Attrs){items, 0};
     for (int i = 0; i < node->attributes.count; i++) {
@@ -68,7 +68,7 @@ static const char *list_bodies(const SourceNode *node) {
     return names.data;
 }
 
-static const Attribute *find_body(const SourceNode *node, const char *name, size_t length) {
+const Attribute *onnx_find_body(const SourceNode *node, const char *name, size_t length) {
     for (int i = 0; i < node->attributes.count; i++) {
         const Attribute *attribute = &node->attributes.items[i];
         if (attribute->type == HOLDS_GRAPH && !strncmp(attribute->name, name, length) && !attribute->name[length])
@@ -88,7 +88,7 @@ static Status read_bodies(Reader *r, const SourceNode *node, const char *names, 
     int count = 0;
     for (const char *name = names; *name; count++) {
         const size_t length = strcspn(name, " ");
-        const Attribute *attribute = find_body(node, name, length);
+        const Attribute *attribute = onnx_find_body(node, name, length);
         if (!attribute) return fail(r->diag, "the graph attribute %.*s is missing", (int)length, name);
         if (count == MAX_BODIES) return fail_as(ERROR_UNSUPPORTED, r->diag, "it holds more than %d graphs", MAX_BODIES);
         messages[count] = proto_bytes(attribute->message, ATTRIBUTE_G);
@@ -136,7 +136,7 @@ static int count_outputs(const SourceNode *node, const OpDef *op) {
 static Status read_draft(Reader *r, const Scope *scope, const SourceNode *node, const OpDef *op, Draft *draft) {
     draft->in = (Values){node->in.items, node->in.count};
     draft->out_count = count_outputs(node, op);
-    TRY(read_attrs(r, node, &draft->attrs));
+    TRY(onnx_attrs(r, node, &draft->attrs));
     const char *names = op ? op->bodies : list_bodies(node);
     if (!names) return OK;
     Bodies bodies = {node->arena, scope->region};
@@ -189,6 +189,8 @@ static Status translate(Reader *r, Scope *scope, SourceNode *node, Builder *b) {
         TRY(onnx_inline(r, scope, function, node, out));
     else if (!*node->domain && same_text(node->op_type, "Constant"))
         TRY(read_constant(r, scope, node, out));
+    else if (onnx_is_flex_attention(node))
+        TRY(onnx_flex_attention(r, scope, node, b, out));
     else
         TRY(read_operator(r, scope, node, b, out));
     return define_outputs(r, scope, node, b, out);

@@ -77,6 +77,8 @@ Status onnx_opsets(Reader *r, Bytes message, int field, Map *opsets);
 /* graph.c: reading takes two steps, since all of a node's bodies need their own inputs before any gets a capture. */
 Status onnx_begin_graph(Reader *r, Scope *scope, Bytes message);
 Status onnx_finish_graph(Reader *r, Scope *scope, Bytes message);
+/* Inlines a node's graph of one input and one output, and replaces `x` with what it gives for `x`. */
+Status onnx_apply_graph(Reader *r, const Scope *caller, const SourceNode *node, const Attribute *graph, Value **x);
 
 /* order.c: the nodes in a field of a graph or a function, each after those that it reads from. */
 Status onnx_order_nodes(Reader *r, Arena *arena, Bytes message, int field, NodeList *nodes);
@@ -84,6 +86,14 @@ Status onnx_check_nesting(Diag *diag, int depth);
 
 /* node.c */
 Status onnx_read_nodes(Reader *r, Scope *scope, const NodeList *nodes);
+/* All but the graphs. */
+Status onnx_attrs(Reader *r, const SourceNode *node, Attrs *attrs);
+/* NULL if the node has no such graph. */
+const Attribute *onnx_find_body(const SourceNode *node, const char *name, size_t length);
+
+/* flex_attention.c */
+bool onnx_is_flex_attention(const SourceNode *node);
+Status onnx_flex_attention(Reader *r, const Scope *scope, const SourceNode *node, Builder *b, Value **out);
 
 /* scope.c */
 Status scope_define(Reader *r, Scope *scope, Bytes name, Value *value);
@@ -114,5 +124,7 @@ Status onnx_index_functions(Reader *r, Bytes model);
 Function *onnx_find_function(const Reader *r, const SourceNode *node);
 /* Gives a value for each of the node's outputs. */
 Status onnx_inline(Reader *r, const Scope *caller, Function *function, const SourceNode *node, Value **out);
+/* Raises call_depth, within its limit. */
+Status onnx_enter_call(Reader *r);
 /* Counts what is read on behalf of a call against the limits. */
 Status onnx_count_inlined(Reader *r, int nodes, size_t bytes);
