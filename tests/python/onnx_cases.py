@@ -6,6 +6,7 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 from onnx import numpy_helper
@@ -24,6 +25,7 @@ class Case:
     data_sets: list  # of (inputs, outputs), each a list of arrays, lists of arrays and Nones
     rtol: float
     atol: float
+    is_plain: bool  # its inputs and outputs are tensors, and its nodes are of the default domain
 
 
 def _normalize(value):
@@ -46,7 +48,10 @@ def _convert(case):
         model = onnx.load(folder / "model.onnx")
         data_sets = [(_read_values(data, "input"), _read_values(data, "output")) for data in folder.glob("test_data_*")]
     data_sets = [(_normalize(list(inputs)), _normalize(list(outputs))) for inputs, outputs in data_sets]
-    return Case(case.kind, case.name.removeprefix("test_"), model.SerializeToString(), data_sets, case.rtol, case.atol)
+    graph, name = model.graph, case.name.removeprefix("test_")
+    has_tensors = all(value.type.HasField("tensor_type") for value in (*graph.input, *graph.output))
+    is_plain = has_tensors and not any(node.domain for node in graph.node)
+    return Case(case.kind, name, model.SerializeToString(), data_sets, case.rtol, case.atol, is_plain)
 
 
 def _generate(kind):
@@ -62,7 +67,7 @@ def is_available(kind):
 
 
 def load_cases(kind):
-    cache = CACHE / f"onnx-{onnx.__version__}-numpy-{np.__version__}-{kind}.pickle"
+    cache = CACHE / f"onnx-{onnx.__version__}-numpy-{np.__version__}-ml-{ml_dtypes.__version__}-{kind}.pickle"
     if not cache.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         partial = cache.with_suffix(f".{os.getpid()}")

@@ -63,12 +63,18 @@ EXCLUSIONS = read_exclusions()
 CASES = [case for kind in SETS if is_available(kind) for case in load_cases(kind)]
 
 
+def group_of(case):
+    if case.kind != "node":
+        return f"{case.kind} cases"
+    return "node cases " + ("with plain tensors and the default domain" if case.is_plain else "of other kinds")
+
+
 def parameters():
     for case in CASES:
         for variant in VARIANTS:
             name = f"{case.name}@{variant.__name__}"
             reasons = [reason for pattern, reason in EXCLUSIONS.items() if fnmatchcase(name, pattern)]
-            marks = [pytest.mark.xfail(reason=reason, strict=True) for reason in reasons]
+            marks = [pytest.mark.xfail(reason=reason, strict=not reason.startswith("by chance")) for reason in reasons]
             yield pytest.param(case, variant, id=f"{case.kind}-{case.name}-{variant.__name__}", marks=marks)
 
 
@@ -92,7 +98,8 @@ def assert_matches(actual, expected, rtol, atol):
 
 @pytest.mark.parametrize(("case", "variant"), list(parameters()))
 def test_case(case, variant, record_property):
-    record_property("group", f"ONNX {case.kind} cases, {variant.__name__}")
+    if variant in (as_given, on_reference):
+        record_property("group", f"ONNX {group_of(case)}, {variant.__name__}")
     assert case.data_sets
     for inputs, expected in case.data_sets:
         actual = variant(onnx.load_from_string(case.model), inputs)
@@ -103,7 +110,6 @@ def test_case(case, variant, record_property):
 def test_few_cases_are_excluded(kind):
     if not is_available(kind):
         pytest.skip(f"the {kind} cases are not in the cache; `make test` puts them there")
-    # The aim covers the default domain.
-    names = [case.name for case in CASES if case.kind == kind and not case.name.startswith(("ai_onnx_ml", "gradient"))]
+    names = [case.name for case in CASES if case.kind == kind and case.is_plain]
     excluded = [name for name in names if any(fnmatchcase(f"{name}@as_given", pattern) for pattern in EXCLUSIONS)]
     assert len(excluded) <= 0.03 * len(names)

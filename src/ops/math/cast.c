@@ -38,6 +38,13 @@ static void store_narrow_floats(DType dtype, uint8_t *to, int64_t count, const N
     }
 }
 
+/* ONNX leaves a float that is out of range undefined. For the narrow integers its reference gives 0. */
+static void zero_out_of_range(DType dtype, int64_t count, Number *integers) {
+    for (int64_t i = 0; i < count; i++)
+        if (integers[i].integer < dtype_int_min(dtype) || integers[i].integer > dtype_int_max(dtype))
+            integers[i].integer = 0;
+}
+
 /* Integers travel as integers wherever that is right, since a double holds only 53 of their bits. */
 static Domain cast_domain(DType from, DType to) {
     if (dtype_is_int(to)) return to == DT_U64 && dtype_is_float(from) ? AS_REAL : AS_INTEGER;
@@ -67,6 +74,7 @@ static Status cast_eval(EvalCtx *c) {
             TRY(parse_numerals(c->diag, c->scratch, domain, (const String *)x->data + done, count, block));
         else
             load_numbers(domain, x->dtype, tensor_at(x, done), 1, count, block);
+        if (dtype_is_float(x->dtype) && dtype_in(y->dtype, NARROW_INT_TYPES)) zero_out_of_range(y->dtype, count, block);
         if (dtype_in(y->dtype, NARROW_FLOAT_TYPES))
             store_narrow_floats(y->dtype, (uint8_t *)y->data + done, count, block, saturate, round_mode);
         else

@@ -4,15 +4,16 @@
 
 static void softmax(Number *line, int64_t length, const void *context) {
     const bool gives_logs = context == &op_LogSoftmax;
-    double largest = -INFINITY, sum = 0;
+    double largest = -INFINITY, below_peaks = 0, peaks = 0;
     for (int64_t i = 0; i < length; i++)
         largest = max_real(largest, line[i].real);
     for (int64_t i = 0; i < length; i++) {
         const double shifted = line[i].real - largest, power = exp(shifted);
         line[i].real = gives_logs ? shifted : power;
-        sum += power;
+        *(shifted == 0 ? &peaks : &below_peaks) += power;
     }
-    const double log_sum = log(sum);
+    /* Summed apart from the peak's 1, what is tiny beside it survives. */
+    const double sum = peaks + below_peaks, log_sum = log1p(peaks - 1 + below_peaks);
     for (int64_t i = 0; i < length; i++)
         line[i].real = gives_logs ? line[i].real - log_sum : line[i].real / sum;
 }
