@@ -42,7 +42,7 @@ def measure(case: Case, threads: int, seconds: float) -> Speed:
         try:
             run = load(case.path, threads)
             outputs[engine] = [run(feeds) for feeds in inputs]
-        except Exception as error:  # noqa: BLE001  (the engines' errors share no other base)
+        except Exception as error:  # the engines' errors share no other base
             speed.failures[engine] = " ".join(str(error).split())
         else:
             runners[engine] = run

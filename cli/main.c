@@ -4,8 +4,6 @@
 #include <errno.h>
 #include <math.h>
 
-#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
-
 enum { RUN = 1, BENCH = 2, INSPECT = 4, RULES = 8, RUNNING = RUN | BENCH, READING = RUNNING | INSPECT };
 
 typedef struct {

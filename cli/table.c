@@ -24,7 +24,7 @@ static const char *heading(const Table *table, int column) {
     return table->headings[column] + aligns_right(table, column);
 }
 
-static int next_column(const Table *table, int column) { return table->headings[column + 1] ? column + 1 : 0; }
+static int next_column(const Table *table, int column) { return (column + 1) % table->column_count; }
 
 static void print_cell(const Table *table, const int *widths, int column, const char *text) {
     const bool is_last = !next_column(table, column);
@@ -33,9 +33,7 @@ static void print_cell(const Table *table, const int *widths, int column, const 
 }
 
 void table_print(const Table *table) {
-    int count = 0;
-    while (table->headings[count])
-        count++;
+    const int count = table->column_count;
     int *widths = allocate((size_t)count, sizeof *widths), column = 0;
     for (int i = 0; i < count; i++)
         widths[i] = (int)strlen(heading(table, i));

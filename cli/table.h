@@ -6,11 +6,12 @@
 typedef struct Cell Cell;
 
 typedef struct {
-    const char *const *headings; /* ends with NULL; one that starts with ">" aligns its column to the right */
+    const char *const *headings; /* one that starts with ">" aligns its column to the right */
+    int column_count;
     Cell *first, *last;
 } Table;
 
-#define TABLE(...) ((Table){(const char *const[]){__VA_ARGS__, NULL}})
+#define TABLE(...) ((Table){(const char *const[]){__VA_ARGS__}, COUNT_OF(((const char *[]){__VA_ARGS__}))})
 
 /* Fills the next cell, row by row, with text that is made safe. */
 void table_add(Table *table, const char *format, ...) PRINTF_LIKE(2);

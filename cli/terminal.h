@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
 
 enum { EXIT_USAGE = 2 };

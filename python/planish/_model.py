@@ -32,7 +32,7 @@ class Port:
 
 def _ports(described: Iterable["_native.PortFields"], *, with_default: bool = False) -> list[Port]:
     return [
-        Port(name, numpy_dtype(code), shape, is_sequence, is_optional)
+        Port(name, numpy_dtype(code) if code else None, shape, is_sequence, is_optional)
         for name, code, shape, is_sequence, is_optional, has_default in described
         if has_default == with_default
     ]

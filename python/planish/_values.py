@@ -25,16 +25,15 @@ def exception(status: int, message: str) -> Exception:
     return _ERRORS.get(status, Error)(message)
 
 
-def numpy_dtype(code: int) -> np.dtype[Any] | None:
-    if code == 0:
-        return None
+def numpy_dtype(code: int) -> np.dtype[Any]:
     name = _NAMES[code - 1]
     if code < _CODES["bfloat16"]:
         return np.dtype(name)
     try:
         import ml_dtypes
 
-        return np.dtype(getattr(ml_dtypes, name))
+        scalar: type[np.generic] = getattr(ml_dtypes, name)
+        return np.dtype(scalar)
     except (ImportError, AttributeError):
         raise UnsupportedError(f"NumPy has no {name}; `pip install --upgrade ml_dtypes` adds it") from None
 

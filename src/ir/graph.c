@@ -158,7 +158,7 @@ Origins origins_merge(Arena *arena, Origins first, Origins second) {
     for (int i = 0; i < second.count && count < MAX_ORIGINS; i++) {
         bool is_new = true;
         for (int j = 0; j < first.count; j++)
-            is_new &= names[j] != second.names[i];
+            is_new &= first.names[j] != second.names[i];
         if (is_new) names[count++] = second.names[i];
     }
     return count == first.count ? first : (Origins){arena_copy(arena, names, (size_t)count * sizeof *names), count};

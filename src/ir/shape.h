@@ -21,7 +21,7 @@ typedef struct {
 
 #define INTS(...) ((Ints){(const int64_t[]){__VA_ARGS__}, COUNT_OF(((const int64_t[]){__VA_ARGS__}))})
 static inline int64_t ints_at(Ints ints, int index, int64_t fallback) {
-    return index < ints.count ? ints.items[index] : fallback;
+    return ints.items && index < ints.count ? ints.items[index] : fallback;
 }
 
 /* The given rank, with every dimension unknown. */

@@ -110,7 +110,8 @@ char op_attr_kind(const OpDef *op, const char *name) {
 
 Status op_check_attrs(Diag *diag, const OpDef *op, Attrs attrs) {
     if (op->flags & OP_OPAQUE) return OK;
-    for (const Attr *attr = attrs.items; attr && attr < attrs.items + attrs.count; attr++) {
+    for (int i = 0; i < attrs.count; i++) {
+        const Attr *attr = &attrs.items[i];
         const char kind = op_attr_kind(op, attr->name);
         if (!kind) return fail_as(ERROR_UNSUPPORTED, diag, "%s has no attribute '%s'", op->name, attr->name);
         if (kind != (char)attr->kind)

@@ -141,14 +141,16 @@ static void print_graph(Printer *p, const Graph *graph, const Node *owner);
 
 static void print_value(Printer *p, const Value *value) {
     const char *name = map_get_pointer(&p->names, value);
-    if (name)
+    if (!value)
+        put(p, "_");
+    else if (name)
         print_name(p, name);
-    else if (value && value->producer && map_get_pointer(&p->depths, value->producer))
+    else if (value->producer && map_get_pointer(&p->depths, value->producer))
         print_call(p, value->producer);
     else if (is_const(value))
         print_tensor(p, value->type.constant);
     else
-        put(p, value ? "undefined" : "_");
+        put(p, "undefined");
 }
 
 static void start_line(Printer *p, int depth) {

@@ -203,7 +203,7 @@ static Status resize_eval(EvalCtx *c) {
     const InferCtx operands = eval_context(c);
     Resize resize;
     TRY(resize_resolve(&operands, &resize));
-    ResizeTable tables[MAX_RANK];
+    ResizeTable tables[MAX_RANK] = {0};
     for (int axis = 0; axis < resize.rank; axis++)
         tables[axis] = resize_table(c->scratch, &resize, c->in[ROI], axis);
     run_passes(c, &resize, tables);
