@@ -57,6 +57,7 @@ environment: compiler
 	$(PYTHON) -m pip install -q --disable-pip-version-check -r tests/requirements.txt
 
 peers: environment
+	@tools/need espeak-ng
 	$(PYTHON) -m pip install -q --disable-pip-version-check -r tests/requirements.txt -r bench/requirements.txt
 
 # Only for its data: newer releases no longer ship the suite's PyTorch cases.

@@ -3,19 +3,32 @@
 import argparse
 import math
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
-from bench import corpus, engines, report, speed, startup, zoo
+from bench import corpus, engines, profile, report, speed, startup, zoo
 from bench.case import Case, select
+from bench.models import measure
+from bench.models.jobs import Job, jobs
+
+_SUITES = {
+    "zoo": "twelve common networks (the default)",
+    "corpus": "the ONNX models in PLANISH_CORPUS",
+    "models": "whole jobs of trained models, such as generating text",
+    "calls": "one typical call from those jobs for each model, such as a decoding step",
+}
 
 
 def main() -> int:
     options = _parse_arguments()
     _require_engines()
     cases = _prepare_cases(options.suite, options.models)
+    if options.profile:
+        return _print_profiles(cases, options.threads)
     report.print_legend()
     speeds = [row for threads in options.threads for row in _speed_table(cases, threads, options.seconds)]
-    startups = [] if options.no_load else _startup_table(cases, speeds[-len(cases) :])
+    single = [case for case in cases if isinstance(case, Case)]
+    startups = _startup_table(single, speeds[-len(cases) :]) if single and not options.no_load else []
     if options.json:
         report.write_json(options.json, speeds, startups)
     failed = sorted({row.model for row in speeds if not row.passed})
@@ -27,10 +40,11 @@ def main() -> int:
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("models", nargs="*", metavar="NAME", help="only the models whose name contains one of these")
-    parser.add_argument("--suite", choices=["zoo", "corpus"], default="zoo", help="the corpus needs PLANISH_CORPUS")
+    parser.add_argument("--suite", choices=_SUITES, default="zoo", help="; ".join(map(": ".join, _SUITES.items())))
     parser.add_argument("--threads", type=_thread_counts, default=[1, 2], metavar="N[,N...]", help="default: 1,2")
     parser.add_argument("--seconds", type=float, default=1.2, help="per engine, model and thread count (default: 1.2)")
     parser.add_argument("--no-load", action="store_true", help="skip the table of load time and peak memory")
+    parser.add_argument("--profile", action="store_true", help="only print the time of each of Planish's steps")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the measurements to this file")
     options = parser.parse_intermixed_args()
     if not 0 < options.seconds < math.inf:
@@ -55,7 +69,11 @@ def _require_engines() -> None:
             sys.exit(f"cannot import {engine} ({error}): run `pip install . -r bench/requirements.txt`")
 
 
-def _prepare_cases(suite: str, filters: list[str]) -> list[Case]:
+def _prepare_cases(suite: str, filters: list[str]) -> Sequence[Case | Job]:
+    if suite == "models":
+        return select(jobs(), filters)
+    if suite == "calls":
+        return [case for job in select(jobs(), filters) for case in measure.typical_calls(job)]
     if suite == "zoo":
         cases = select(zoo.cases(), filters)
         zoo.build_missing(cases)
@@ -70,11 +88,26 @@ def _prepare_cases(suite: str, filters: list[str]) -> list[Case]:
     return select(cases, filters)
 
 
-def _speed_table(cases: list[Case], threads: int, seconds: float) -> list[speed.Speed]:
+def _print_profiles(cases: Sequence[Case | Job], thread_counts: list[int]) -> int:
+    status = 0
+    for whole in cases:
+        for case in measure.typical_calls(whole) if isinstance(whole, Job) else [whole]:
+            for threads in thread_counts:
+                if text := profile.report(case, threads):
+                    print(f"{case.name}, --threads {threads}\n{text}", flush=True)
+                else:
+                    status = 1
+    return status
+
+
+def _speed_table(cases: Sequence[Case | Job], threads: int, seconds: float) -> list[speed.Speed]:
     report.print_speed_heading(threads)
     rows = []
     for case in cases:
-        rows.append(speed.measure(case, threads, seconds))
+        if isinstance(case, Job):
+            rows.append(measure.measure(case, threads, seconds))
+        else:
+            rows.append(speed.measure(case, threads, seconds))
         report.print_speed(rows[-1])
     report.print_speed_summary(rows)
     return rows

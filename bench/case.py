@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,15 @@ class Case:
     gflop: float | None = None
 
 
-def select(cases: list[Case], filters: list[str]) -> list[Case]:
+class _HasName(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+Named = TypeVar("Named", bound=_HasName)
+
+
+def select(cases: list[Named], filters: list[str]) -> list[Named]:
     """The cases whose name contains any of the filters; all without filters. Exits if one matches nothing."""
     for text in filters:
         if not any(text in case.name for case in cases):

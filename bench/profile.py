@@ -1,4 +1,4 @@
-"""Finds out from `planish bench --profile` how much time a model spends on the reference back end."""
+"""Runs `planish bench --profile` on a case, to see where its time goes."""
 
 import json
 import os
@@ -21,14 +21,14 @@ class ReferenceShare:
     step: str | None  # None if no step runs on the reference back end
 
 
-def largest_reference_share(case: Case, threads: int) -> ReferenceShare | None:
-    """The slowest step on the reference back end. Without a profile, says why and returns None."""
+def report(case: Case, threads: int, *flags: str) -> str | None:
+    """What the command prints. Without a profile, says why and returns None."""
     # The command beside this Python comes first: it was installed with the module that is being timed.
     program = shutil.which("planish", path=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
     if program is None:
         print(f"{case.name}: no profile: the planish command is not on PATH", file=sys.stderr)
         return None
-    command = [program, "bench", str(case.path), "--profile", "--json", "--threads", str(threads)]
+    command = [program, "bench", str(case.path), "--profile", "--threads", str(threads), *flags]
     with tempfile.TemporaryDirectory() as folder:
         for index, (name, array) in enumerate(case.feeds(0).items()):
             file = Path(folder, f"{index}.npy")
@@ -38,8 +38,15 @@ def largest_reference_share(case: Case, threads: int) -> ReferenceShare | None:
     if process.returncode != 0:
         print(f"{case.name}: no profile (status {process.returncode}): {process.stderr.strip()}", file=sys.stderr)
         return None
+    return process.stdout
 
-    steps = json.loads(process.stdout)["steps"]
+
+def largest_reference_share(case: Case, threads: int) -> ReferenceShare | None:
+    """The slowest step on the reference back end, or None without a profile."""
+    text = report(case, threads, "--json")
+    if text is None:
+        return None
+    steps = json.loads(text)["steps"]
     on_reference = [step for step in steps if step["backend"] == "reference"]
     if not on_reference:
         return ReferenceShare(0.0, None)

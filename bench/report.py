@@ -16,7 +16,7 @@ from bench.speed import Speed
 from bench.startup import Startup
 
 _RATIOS = {"vs ORT": (ONNX_RUNTIME,), "vs fastest": (ONNX_RUNTIME, OPENVINO)}
-_NAME_WIDTH = 20
+_NAME_WIDTH = 27
 _CELL_WIDTH = 12
 
 

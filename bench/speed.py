@@ -1,12 +1,14 @@
 """Measures one model's speed and error on every engine."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from bench import engines, profile, timing
 from bench.case import Case, Tensors, relative_error
-from bench.engines import ENGINES, ONNX_RUNTIME, PLANISH, Runner
+from bench.engines import ENGINES, ONNX_RUNTIME, PLANISH, Loader, Runner
 
 _DISTINCT_INPUTS = 3
+_LEAST_RUNS_PER_ROUND = 2  # the first finds the caches filled by another engine
 
 
 @dataclass
@@ -35,12 +37,22 @@ class Speed:
 def measure(case: Case, threads: int, seconds: float) -> Speed:
     speed = Speed(case.name, threads, case.gflop, case.error_bound)
     inputs = [case.feeds(seed) for seed in range(_DISTINCT_INPUTS)]
+    compare(speed, lambda loader: loader(case.path, threads), inputs, seconds, _LEAST_RUNS_PER_ROUND)
+    if PLANISH in speed.ms:
+        speed.reference = profile.largest_reference_share(case, threads)
+    return speed
+
+
+def compare(
+    speed: Speed, load: Callable[[Loader], Runner], inputs: list[Tensors], seconds: float, least_runs: int
+) -> None:
+    """Fills in each engine's time, error or failure."""
     runners: dict[str, Runner] = {}
     outputs: dict[str, list[Tensors]] = {}
     for engine in ENGINES:
-        load = engines.loader(engine)
+        loader = engines.loader(engine)
         try:
-            run = load(case.path, threads)
+            run = load(loader)
             outputs[engine] = [run(feeds) for feeds in inputs]
         except Exception as error:  # the engines' errors share no other base
             speed.failures[engine] = " ".join(str(error).split())
@@ -48,7 +60,4 @@ def measure(case: Case, threads: int, seconds: float) -> Speed:
             runners[engine] = run
     if expected := outputs.pop(ONNX_RUNTIME, None):
         speed.errors = {engine: max(map(relative_error, actual, expected)) for engine, actual in outputs.items()}
-    speed.ms = timing.steady_ms(runners, inputs, seconds)
-    if PLANISH in runners:
-        speed.reference = profile.largest_reference_share(case, threads)
-    return speed
+    speed.ms = timing.steady_ms(runners, inputs, seconds, least_runs)

@@ -10,25 +10,26 @@ from bench.case import Tensors
 from bench.engines import Runner
 
 _ROUNDS = 4
-_LEAST_RUNS_PER_ROUND = 2  # the first finds the caches filled by another engine
 _PERCENTILE = 20  # interference only ever adds time
 
 
-def steady_ms(runners: Mapping[str, Runner], inputs: Sequence[Tensors], seconds: float) -> dict[str, float]:
+def steady_ms(
+    runners: Mapping[str, Runner], inputs: Sequence[Tensors], seconds: float, least_runs: int
+) -> dict[str, float]:
     """Each engine's time per run. They take turns, so that a drifting clock or a busy spell hits all alike."""
     samples: dict[str, list[float]] = {engine: [] for engine in runners}
     streams = {engine: itertools.cycle(inputs) for engine in runners}
     for _ in range(_ROUNDS):
         for engine, run in runners.items():
             _wait_for_idle_threads()
-            samples[engine] += _time_round(run, streams[engine], seconds / _ROUNDS)
+            samples[engine] += _time_round(run, streams[engine], seconds / _ROUNDS, least_runs)
     return {engine: 1e3 * float(np.percentile(times, _PERCENTILE)) for engine, times in samples.items()}
 
 
-def _time_round(run: Runner, inputs: Iterator[Tensors], seconds: float) -> list[float]:
+def _time_round(run: Runner, inputs: Iterator[Tensors], seconds: float, least_runs: int) -> list[float]:
     times: list[float] = []
     deadline = time.perf_counter() + seconds
-    while len(times) < _LEAST_RUNS_PER_ROUND or time.perf_counter() < deadline:
+    while len(times) < least_runs or time.perf_counter() < deadline:
         feeds = next(inputs)
         start = time.perf_counter()
         run(feeds)

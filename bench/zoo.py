@@ -1,14 +1,12 @@
 """The twelve models that speed is judged on. `python -m bench.zoo [NAME]...` builds them into the cache."""
 
-import os
-import subprocess
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
+from bench import cache
 from bench.case import Array, Case, Tensors, select
 
 ERROR_BOUND = 1e-4
@@ -34,21 +32,11 @@ def cases() -> list[Case]:
 
 def build_missing(wanted: Iterable[Case]) -> None:
     """Export the models that are not in the cache yet."""
-    missing = [case.name for case in wanted if not case.path.exists()]
-    if missing:
-        # A child process keeps PyTorch's threads and memory away from whatever is measured next.
-        project = Path(__file__).resolve().parent.parent
-        environment = os.environ | {"PLANISH_CACHE": str(_cache())}
-        command = [sys.executable, "-m", "bench.export", *missing]
-        subprocess.run(command, cwd=project, env=environment, check=True)
-
-
-def _cache() -> Path:
-    return Path(os.environ.get("PLANISH_CACHE") or "~/.cache/planish").expanduser().resolve()
+    cache.build("bench.export", [case.name for case in wanted if not case.path.exists()])
 
 
 def _case(name: str, gflop: float, feeds: Callable[[int], Tensors]) -> Case:
-    return Case(name, _cache() / "zoo" / f"{name}.onnx", feeds, ERROR_BOUND, gflop)
+    return Case(name, cache.folder() / "zoo" / f"{name}.onnx", feeds, ERROR_BOUND, gflop)
 
 
 def _image(seed: int) -> Tensors:

@@ -1,0 +1,46 @@
+"""Times whole jobs, and finds the calls in them that are worth profiling."""
+
+from functools import partial
+from pathlib import Path
+
+from bench import engines, profile, speed
+from bench.case import Case, Tensors
+from bench.engines import ONNX_RUNTIME, PLANISH, Loader, Runner
+from bench.models.jobs import Job
+
+
+def measure(job: Job, threads: int, seconds: float) -> speed.Speed:
+    job.paths()  # first, so that a failed export is not put down to an engine
+    work = job.prepare()
+
+    def load(loader: Loader) -> Runner:
+        runners = job.load(loader, threads)
+        return lambda feeds: work(*runners)
+
+    result = speed.Speed(job.name, threads, None, job.error_bound)
+    speed.compare(result, load, [{}], seconds, least_runs=1)  # a job is long enough to warm the caches itself
+    if PLANISH in result.ms and ONNX_RUNTIME in result.ms:
+        shares = [profile.largest_reference_share(case, threads) for case in typical_calls(job)]
+        result.reference = max(filter(None, shares), key=lambda reference: reference.share, default=None)
+    return result
+
+
+def typical_calls(job: Job) -> list[Case]:
+    """Each of the job's models with the inputs of its middle call: for a decoder, a step with half of the past."""
+    calls: dict[Path, list[Tensors]] = {}
+
+    def load_recording(path: Path, threads: int) -> Runner:
+        run = engines.loader(ONNX_RUNTIME)(path, threads)
+
+        def record(feeds: Tensors) -> Tensors:
+            calls.setdefault(path, []).append(feeds)
+            return run(feeds)
+
+        return record
+
+    job.prepare()(*job.load(load_recording, 1))
+    return [Case(path.stem, path, partial(_middle, feeds), job.error_bound) for path, feeds in calls.items()]
+
+
+def _middle(calls: list[Tensors], seed: int) -> Tensors:
+    return calls[(len(calls) - 1) // 2]

@@ -1,0 +1,16 @@
+"""The models that speed is judged on agree with ONNX Runtime."""
+
+import pytest
+from support import relative_error, run_onnxruntime
+
+import planish
+from bench import zoo
+
+
+@pytest.mark.parametrize("case", zoo.cases(), ids=lambda case: case.name)
+def test_agrees_with_onnxruntime(case):
+    zoo.build_missing([case])
+    for seed, threads in enumerate((1, 2)):
+        feeds = case.feeds(seed)
+        actual = planish.load(case.path, threads=threads).run(feeds)
+        assert relative_error(actual, run_onnxruntime(case.path, feeds)) <= case.error_bound
