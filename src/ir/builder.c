@@ -55,6 +55,7 @@ Value **build_like(Builder *b, const Node *node, Attrs attrs, Values in) {
                                                        node->body_count, node->capture_count)
                                    : build_outputs(b, node->op, attrs, in, node->out_count);
     b->origins = around;
+    if (out[0]->producer) out[0]->producer->record = node->record;
     for (int i = 0; (node->op->flags & OP_OPAQUE) && i < node->out_count; i++)
         out[i]->type = node->out[i]->type;
     return out;

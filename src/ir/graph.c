@@ -68,7 +68,7 @@ void node_set_input(Node *node, int index, Value *value) {
     value->uses = use;
 }
 
-static void set_inputs(Node *node, int count, Value *const *in) {
+void node_set_inputs(Node *node, int count, Value *const *in) {
     Arena *arena = node->graph->module->arena;
     Value **kept = arena_copy(arena, in, (size_t)count * sizeof(Value *)); /* `in` may be the node's own array */
     for (int i = 0; i < node->in_count; i++)
@@ -85,7 +85,7 @@ static void set_inputs(Node *node, int count, Value *const *in) {
 
 void graph_set_outputs(Graph *graph, int count, Value *const *values, const char *const *names) {
     Arena *arena = graph->module->arena;
-    set_inputs(graph->sink, count, values);
+    node_set_inputs(graph->sink, count, values);
     graph->declared_outputs = NULL;
     graph->output_names = NEW_ARRAY(arena, const char *, count);
     for (int i = 0; names && i < count; i++)
@@ -96,7 +96,7 @@ Node *graph_insert(Graph *graph, Node *before, const OpDef *op, int in_count, Va
     Arena *arena = graph->module->arena;
     Node *node = NEW(arena, Node);
     *node = (Node){.op = op, .out_count = out_count, .graph = graph, .id = graph->node_count++, .is_stale = true};
-    set_inputs(node, in_count, in);
+    node_set_inputs(node, in_count, in);
     node->out = NEW_ARRAY(arena, Value *, out_count);
     for (int i = 0; i < out_count; i++)
         node->out[i] = new_value(graph, unknown_type(), node, i);

@@ -1,9 +1,13 @@
 /* The graph: SSA values with use lists, and nodes in topological order.
  *
  * The body of an If, Loop or Scan is a closed graph. What it reads from outside, its captures, are the last inputs of
- * its node and the last inputs of each of that node's bodies, so they are uses like any other. */
+ * its node and the last inputs of each of that node's bodies, so they are uses like any other.
+ *
+ * A `record` is the source file's own description of a model, a graph or a node, from which a writer of that format
+ * copies what only people read, such as doc strings. It may be empty, and lives as long as the weights. */
 #pragma once
 
+#include "base/file.h"
 #include "ir/op.h"
 
 typedef struct Graph Graph;
@@ -45,6 +49,7 @@ struct Node {
     Graph **bodies;
     int body_count, capture_count;
     Origins origins;
+    Bytes record;
     Graph *graph; /* NULL once removed */
     Node *previous, *next;
     int id;              /* below the graph's node_count, in order of creation until graph_renumber() */
@@ -66,6 +71,8 @@ typedef struct {
     const char *format, *producer; /* as the reader describes them; may be NULL */
     int64_t opset;                 /* the source's version of ONNX's operators */
     VEC(Property) metadata;
+    Bytes record;
+    bool has_sparse_weights;         /* the source does, though all constants are dense here */
     int64_t fold_growth, fold_slack; /* folding may give at most growth * (the bytes it reads) + slack bytes */
 } Module;
 
@@ -78,6 +85,7 @@ struct Graph {
     Node *sink;  /* its inputs are the graph's outputs, so being an output counts as a use */
     const char **output_names;
     const Type *declared_outputs; /* what the file says of each output, which may be wrong; may be NULL */
+    Bytes record;
     int value_count, node_count;
 };
 
@@ -104,8 +112,9 @@ void graph_remove_dead(Graph *graph);
 /* Gives the nodes ids from 0 in their order, the sink last. */
 void graph_renumber(Graph *graph);
 
-/* Both mark the nodes around the change as stale. */
+/* These mark the nodes around the change as stale. */
 void node_set_input(Node *node, int index, Value *value);
+void node_set_inputs(Node *node, int count, Value *const *in);
 void value_replace_uses(Value *old, Value *replacement);
 /* Takes a capture that none of the bodies uses out of the node and its bodies. */
 void node_remove_capture(Node *node, int capture);

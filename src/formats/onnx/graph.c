@@ -73,6 +73,7 @@ static Status read_input(Reader *r, Scope *scope, Bytes info, Initializer *initi
 Status onnx_begin_graph(Reader *r, Scope *scope, Bytes message) {
     TRY(proto_check(r->diag, message, "a graph"));
     Graph *graph = scope->region->graph;
+    graph->record = message;
     if (proto_has(message, GRAPH_NAME)) graph->name = proto_text(r->module->arena, message, GRAPH_NAME);
 
     Initializers initializers;

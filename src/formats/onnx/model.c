@@ -67,6 +67,7 @@ static Status read_versions(Reader *r, Bytes model) {
 static Status read_description(Reader *r, Bytes model) {
     Module *module = r->module;
     Arena *arena = module->arena;
+    module->record = model;
     const char *producer = proto_text(r->scratch, model, MODEL_PRODUCER_NAME);
     const char *version = proto_text(r->scratch, model, MODEL_PRODUCER_VERSION);
     if (*producer) module->producer = arena_printf(arena, "%s%s%s", producer, *version ? " " : "", version);
@@ -95,6 +96,7 @@ Status onnx_read(Diag *diag, Module *module, Bytes file, const char *path) {
     Arena *scratch = arena_create(module->arena);
     Reader reader = {diag, scratch, module, {diag, scratch, module->weights, path}};
     const Status status = read_model(&reader, file);
+    module->has_sparse_weights = reader.tensors.dense_bytes > 0;
     arena_destroy(scratch);
     return status;
 }

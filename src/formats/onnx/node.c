@@ -158,6 +158,7 @@ static Status read_operator(Reader *r, const Scope *scope, const SourceNode *nod
 
     if (!draft.out) draft_build(&draft, op ? op : opaque_op(r, node, version, list_bodies(node)));
     TRY(b->status);
+    if (draft.out[0]->producer) draft.out[0]->producer->record = node->message;
     for (int i = 0; i < draft.out_count; i++) {
         out[i] = draft.out[i];
         if (out[i]->producer && (out[i]->producer->op->flags & OP_OPAQUE))
