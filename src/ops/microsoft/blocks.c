@@ -65,6 +65,45 @@ MICROSOFT_OP(MatMulNBits, matmul_decompose, .signature = "T u8 T U? i32? T? -> T
              .types = {FLOAT_TYPES, FLOAT_TYPES | BIT(DT_U8)},
              .attrs = "K:i! N:i! accuracy_level:i bits:i block_size:i! weight_prepacked:i");
 
+/* The two 4-bit types of bitsandbytes: a small float, and the quantiles of a normal distribution. */
+static const double bnb_levels[2][16] = {
+    {0, 1. / 192, 2. / 3, 1, 1. / 3, .5, 1. / 6, .25, 0, -1. / 192, -2. / 3, -1, -1. / 3, -.5, -1. / 6, -.25},
+    {-1, -0.6961928, -0.52507305, -0.3949175, -0.28444138, -0.18477343, -0.091050036, 0, 0.0795803, 0.1609302,
+     0.2461123, 0.33791524, 0.44070983, 0.562617, 0.72295684, 1},
+};
+
+/* For each byte, the levels of its two codes, of which the high one comes first. */
+static Value *level_pairs(Builder *b, DType dtype, const double levels[16]) {
+    double pairs[256][2];
+    for (int byte = 0; byte < COUNT_OF(pairs); byte++) {
+        pairs[byte][0] = levels[byte >> 4];
+        pairs[byte][1] = levels[byte & 15];
+    }
+    return build_reals(b, dtype, SHAPE(COUNT_OF(pairs), 2), (const double *)pairs);
+}
+
+/* Blocks run on from one row into the next. */
+static Status bnb_decompose(Builder *b, const Node *node, Value **out) {
+    int64_t depth, rows, block_size;
+    TRY(read_count(b, node->attrs, "K", 0, &depth));
+    TRY(read_count(b, node->attrs, "N", 0, &rows));
+    TRY(read_count(b, node->attrs, "block_size", 0, &block_size));
+    const int64_t kind = attr_int(node->attrs, "quant_type", 0), count = rows * depth;
+    if (kind != 0 && kind != 1) return refuse(b, "quant_type is %" PRId64 ", but must be 0 or 1", kind);
+
+    const int64_t blocks = ceil_div(count, block_size), missing = blocks * block_size / 2 - ceil_div(count, 2);
+    Value *bytes = EMIT(b, Pad, as_rows(b, node->in[1], 1, -1), build_ints(b, INTS(0, 0, 0, missing)));
+    Value *levels = level_pairs(b, node->in[0]->type.dtype, bnb_levels[kind]);
+    Value *weights = as_rows(b, EMIT(b, Gather, levels, build_cast(b, bytes, DT_I32)), blocks, block_size);
+    weights = as_rows(b, EMIT(b, Mul, weights, as_rows(b, node->in[2], blocks, 1)), 1, -1);
+    weights = as_rows(b, build_slice(b, weights, 1, 0, count), rows, depth);
+    out[0] = EMIT(b, MatMul, node->in[0], attr_int(node->attrs, "transB", 1) ? EMIT(b, Transpose, weights) : weights);
+    return b->status;
+}
+
+MICROSOFT_OP(MatMulBnb4, bnb_decompose, .signature = "T u8 T -> T", .types = {FLOAT_TYPES},
+             .attrs = "K:i! N:i! block_size:i! quant_type:i! training_mode:i transB:i");
+
 /* Gathers first where blocks stay whole, so that only the rows that are asked for are dequantized. */
 static Status gather_decompose(Builder *b, const Node *node, Value **out) {
     Value *codes = node->in[0], *indices = node->in[1], *scales = node->in[2], *zeros = node_input(node, 3);

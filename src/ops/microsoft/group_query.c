@@ -2,6 +2,7 @@
 #include "ops/microsoft/attention.h"
 #include "ops/microsoft/microsoft.h"
 #include "ops/nn/heads.h"
+#include "ops/shape/transpose.h"
 
 /* A cache has a column for each pair. */
 static Status rotated_width(Builder *b, const Value *cache, int64_t *width) {
@@ -28,15 +29,13 @@ static Status rotary_decompose(Builder *b, const Node *node, Value **out) {
 
     /* Without num_heads, a head is as wide as what is rotated. */
     const bool finds_heads = value_rank(x) == 3 && !attr_int(node->attrs, "num_heads", 0);
-    Attrs attrs = attrs_for(b, node, &op_RotaryEmbedding);
     if (finds_heads) {
-        int64_t width;
-        TRY(rotated_width(b, cosines, &width));
-        const Dim hidden = x->type.shape.dims[2];
-        if (!dim_is_const(hidden)) return unsupported(b, "without num_heads, the input's width must be known");
-        attrs = attrs_with(builder_arena(b), attrs, int_attr("num_heads", hidden / width));
+        Value *width = EMIT(b, Mul, build_axis_size(b, cosines, -1), build_int(b, 2));
+        x = build_split_axis(b, x, 2, EMIT(b, Div, build_axis_size(b, x, 2), width));
+        x = build_transpose(b, x, INTS(0, 2, 1, 3));
     }
-    out[0] = EMIT_WITH(b, RotaryEmbedding, attrs, x, cosines, sines, positions);
+    out[0] = EMIT_WITH(b, RotaryEmbedding, attrs_for(b, node, &op_RotaryEmbedding), x, cosines, sines, positions);
+    if (finds_heads) out[0] = build_merge_heads(b, out[0]);
     return b->status;
 }
 
@@ -55,19 +54,17 @@ enum {
     SINES_IN,
     POSITIONS_IN,
     BIAS_IN,
+    SINK_IN,
     FIRST_UNSUPPORTED_IN
 };
 enum { LENGTH_AXIS = 2 };
 
 static Status check_supported(Builder *b, const Node *node) {
-    static const char *const inputs[] = {"head_sink",     "k_scale",       "v_scale",
-                                         "q_norm_weight", "k_norm_weight", "query_seqlens"};
+    static const char *const inputs[] = {"k_scale", "v_scale", "q_norm_weight", "k_norm_weight", "query_seqlens"};
     for (int i = 0; i < COUNT_OF(inputs); i++)
         TRY(forbid_input(b, node, FIRST_UNSUPPORTED_IN + i, inputs[i]));
     TRY(forbid_output(b, node, 3, "output_qk"));
     TRY(forbid_flag(b, node, "sliding_window_cache"));
-    /* Exporters write -1 for "no". */
-    if (attr_int(node->attrs, "smooth_softmax", 0) == 1) return unsupported(b, "smooth_softmax is not supported");
     if (!same_text(attr_string(node->attrs, "k_quant_type", "NONE"), "NONE") ||
         !same_text(attr_string(node->attrs, "v_quant_type", "NONE"), "NONE"))
         return unsupported(b, "a quantized cache is not supported");
@@ -137,6 +134,24 @@ static Value *update_cache(Builder *b, Value *past, Value *added, const Lengths 
     return EMIT_WITH(b, TensorScatter, ATTRS(int_attr("axis", LENGTH_AXIS)), cache, added, n->starts);
 }
 
+/* A sink is one more score in each row, for a key whose value is zero. NULL if there is none. */
+static Value *head_sinks(Builder *b, const Node *node) {
+    Value *given = node_input(node, SINK_IN);
+    if (given) return EMIT(b, Reshape, build_widened(b, given), build_ints(b, INTS(-1, 1, 1)));
+    const bool is_smooth = attr_int(node->attrs, "smooth_softmax", 0) == 1; /* exporters write -1 for "no" */
+    return is_smooth ? build_scalar(b, DT_F32, 0) : NULL;
+}
+
+static Value *attend(Builder *b, Attrs attrs, Values in, Value *sinks) {
+    enum { MASKED_SCORES = 2, SCORES_OUT = 3 };
+    if (!sinks) return build_outputs(b, &op_Attention, attrs, in, 1)[0];
+    attrs = attrs_with(builder_arena(b), attrs, int_attr("qk_matmul_output_mode", MASKED_SCORES));
+    Value **out = build_outputs(b, &op_Attention, attrs, in, SCORES_OUT + 1);
+    Value *total = EMIT(b, ReduceLogSumExp, build_widened(b, out[SCORES_OUT]), build_ints(b, INTS(-1)));
+    Value *share_of_keys = EMIT(b, Sigmoid, EMIT(b, Sub, total, sinks));
+    return EMIT(b, Mul, out[0], build_cast(b, share_of_keys, out[0]->type.dtype));
+}
+
 static Status group_query_decompose(Builder *b, const Node *node, Value **out) {
     Value *split[3];
     TRY(check_supported(b, node));
@@ -155,14 +170,13 @@ static Status group_query_decompose(Builder *b, const Node *node, Value **out) {
     const Attrs attrs =
         ATTRS(int_attr("is_causal", is_causal), int_attr("left_window_size", window > 0 ? window - 1 : -1),
               float_attr("softcap", attr_float(node->attrs, "softcap", 0)));
-    Value *y = EMIT_WITH(b, Attention, with_given_scale(b, node, attrs), split[Q_IN], split[K_IN], split[V_IN],
-                         node_input(node, BIAS_IN), NULL, NULL, key_counts);
-    out[0] = build_merge_heads(b, y);
+    const Values in = VALUES(split[Q_IN], split[K_IN], split[V_IN], node_input(node, BIAS_IN), NULL, NULL, key_counts);
+    out[0] = build_merge_heads(b, attend(b, with_given_scale(b, node, attrs), in, head_sinks(b, node)));
     return b->status;
 }
 
 MICROSOFT_OP(GroupQueryAttention, group_query_decompose,
-             .signature = "T T? T? U? U? i32 i32 T? T? i64? T? _* -> T U? U? T?", .types = {FLOAT_TYPES},
+             .signature = "T T? T? U? U? i32 i32 T? T? i64? T? T? _* -> T U? U? T?", .types = {FLOAT_TYPES},
              .attrs = "causal:i do_rotary:i k_norm_epsilon:f k_quant_type:s kv_cache_bit_width:i kv_num_heads:i! "
                       "local_window_size:i num_heads:i! q_norm_epsilon:f qk_norm_epsilon:f qk_output:i "
                       "rotary_interleaved:i scale:f sliding_window_cache:i smooth_softmax:i softcap:f v_quant_type:s");

@@ -66,22 +66,35 @@ static Value *mask_index(Builder *b, Value *ids, Value *mask) {
     return EMIT(b, Expand, build_scalar(b, DT_I32, 0), build_axis_size(b, ids, 0));
 }
 
+enum { IDS_IN, SEGMENT_IDS_IN, WORDS_IN, POSITIONS_IN, SEGMENTS_IN, GAMMA_IN, BETA_IN, MASK_IN, POSITION_IDS_IN };
+
+static bool is_quantized(const Node *node) { return node->op == &op_MsQEmbedLayerNormalization; }
+
+/* An input, or rows of it, as floats. The quantized operator lists five scales after the mask, then the zero points. */
+static Value *look_up(Builder *b, const Node *node, int input, Value *rows) {
+    enum { TO_SCALE = MASK_IN + 1 - WORDS_IN, TO_ZERO = TO_SCALE + 5 };
+    Value *x = rows ? EMIT(b, Gather, node->in[input], rows) : node->in[input];
+    return is_quantized(node) ? EMIT(b, DequantizeLinear, x, node->in[input + TO_SCALE], node->in[input + TO_ZERO]) : x;
+}
+
 static Status embed_decompose(Builder *b, const Node *node, Value **out) {
-    enum { IDS_IN, SEGMENT_IDS_IN, WORDS_IN, POSITIONS_IN, SEGMENTS_IN, GAMMA_IN, BETA_IN, MASK_IN, POSITION_IDS_IN };
-    Value *ids = node->in[IDS_IN], *segment_ids = node->in[SEGMENT_IDS_IN], *segments = node->in[SEGMENTS_IN];
-    if (!segment_ids != !segments) return refuse(b, "segment_ids and segment_embedding must come together");
-    Value *position_ids = node_input(node, POSITION_IDS_IN);
+    Value *ids = node->in[IDS_IN], *segment_ids = node->in[SEGMENT_IDS_IN];
+    if (!segment_ids != !node->in[SEGMENTS_IN])
+        return refuse(b, "segment_ids and segment_embedding must come together");
+    Value *position_ids = is_quantized(node) ? NULL : node_input(node, POSITION_IDS_IN);
     if (!position_ids) position_ids = build_positions(b, build_axis_size(b, ids, 1));
 
-    Value *sum = build_widened(b, EMIT(b, Gather, node->in[WORDS_IN], ids));
-    sum = build_plus(b, sum, EMIT(b, Gather, node->in[POSITIONS_IN], position_ids));
-    if (segments) sum = build_plus(b, sum, EMIT(b, Gather, segments, segment_ids));
-    const DType dtype = node->in[WORDS_IN]->type.dtype;
-    out[0] = build_cast(b, normalize(b, node, sum, node->in[GAMMA_IN], node->in[BETA_IN], 1)[0], dtype);
+    Value *words = look_up(b, node, WORDS_IN, ids);
+    Value *sum = build_plus(b, build_widened(b, words), look_up(b, node, POSITIONS_IN, position_ids));
+    if (segment_ids) sum = build_plus(b, sum, look_up(b, node, SEGMENTS_IN, segment_ids));
+    Value *gamma = look_up(b, node, GAMMA_IN, NULL), *beta = look_up(b, node, BETA_IN, NULL);
+    out[0] = build_cast(b, normalize(b, node, sum, gamma, beta, 1)[0], words->type.dtype);
     if (node->out_count > 1) out[1] = mask_index(b, ids, node_input(node, MASK_IN));
-    if (node->out_count > 2) out[2] = build_cast(b, sum, dtype);
+    if (node->out_count > 2) out[2] = build_cast(b, sum, words->type.dtype);
     return b->status;
 }
 
 MICROSOFT_OP(EmbedLayerNormalization, embed_decompose, .signature = "i32 i32? T T T? T T i32? i32? -> T i32? T?",
              .types = {FLOAT_TYPES}, .attrs = "epsilon:f mask_index_type:i");
+MICROSOFT_OP(QEmbedLayerNormalization, embed_decompose, .types = {BYTE_TYPES}, .attrs = "epsilon:f mask_index_type:i",
+             .signature = "i32 i32? T T T? T T i32? f32 f32 f32? f32 f32 T T T? T T -> f32 i32?");

@@ -206,14 +206,12 @@ static Status recurrent_eval(EvalCtx *c) {
 }
 
 #define RECURRENT_OP(Name, own_signature, own_attrs)                                                                   \
-    const OpDef op_##Name = {                                                                                          \
-        .name = #Name,                                                                                                 \
-        .signature = (own_signature),                                                                                  \
-        .types = {FLOAT_TYPES},                                                                                        \
-        .attrs =                                                                                                       \
-            "activation_alpha:F activation_beta:F activations:S clip:f direction:s hidden_size:i layout:i" own_attrs,  \
-        .infer = recurrent_infer,                                                                                      \
-        .eval = recurrent_eval}
+    const OpDef op_##Name = {.name = #Name,                                                                            \
+                             .signature = (own_signature),                                                             \
+                             .types = {FLOAT_TYPES},                                                                   \
+                             .attrs = RECURRENT_ATTRS own_attrs,                                                       \
+                             .infer = recurrent_infer,                                                                 \
+                             .eval = recurrent_eval}
 
 RECURRENT_OP(RNN, "T T T T? i32? T? -> T? T?", "");
 RECURRENT_OP(GRU, "T T T T? i32? T? -> T? T?", " linear_before_reset:i");

@@ -14,6 +14,8 @@ enum {
     RECURRENT_PEEPHOLES,
 };
 
+#define RECURRENT_ATTRS "activation_alpha:F activation_beta:F activations:S clip:f direction:s hidden_size:i layout:i"
+
 typedef enum {
     GATE_SIGMOID,
     GATE_TANH,
