@@ -1,7 +1,7 @@
 """Seeded one-node models, checked against an outside oracle.
 
-A generator takes a `Draw` and gives a `Case` in float32. `@drawn(...)` makes a test of it, which also gives the node the
-other element types that ONNX allows, and runs it with fixed and with symbolic shapes on both back ends.
+A generator takes a `Draw` and gives a `Case` in float32. `@drawn(...)` makes a test of it, which also gives the node
+the other element types that ONNX allows, and runs it with fixed and with symbolic shapes on both back ends.
 PLANISH_ROUNDS multiplies the number of cases.
 """
 

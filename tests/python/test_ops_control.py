@@ -44,7 +44,8 @@ GRAPHS = {
         size = Shape(y)""",
     "carried_values_change_places": """
         t = Transpose(x)
-        y, other = Loop(n, , x, t) <body = b (int64 i, bool on, float[] p, float[] q) => (bool go, float[] r, float[] s) {
+        y, other = Loop(n, , x, t) <body = b (int64 i, bool on, float[] p, float[] q)
+                                     => (bool go, float[] r, float[] s) {
             go = Identity(on)
             r = Neg(q)
             s = Identity(p)

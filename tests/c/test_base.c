@@ -1,0 +1,98 @@
+/* Arenas and the pool of threads. */
+#include "base/pool.h"
+#include "support/support.h"
+
+#include <stdatomic.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct {
+    Arena *arena;
+    int64_t count;
+    int cleanups;
+} Request;
+
+static void count_cleanup(void *context) { ++*(int *)context; }
+
+static Status allocate_in_child(void *context) {
+    Request *request = context;
+    Arena *child = arena_create(request->arena);
+    arena_defer(child, count_cleanup, &request->cleanups);
+    return NEW_ARRAY(child, int64_t, request->count)[request->count - 1] ? ERROR_INTERNAL : OK;
+}
+
+static void running_out_of_memory_is_an_error(void **state) {
+    (void)state;
+    const int64_t counts[] = {-1, INT64_MAX, INT64_C(1) << 57};
+    Request request = {arena_create(NULL)};
+    for (int i = 0; i < COUNT_OF(counts); i++) {
+        request.count = counts[i];
+        assert_int_equal(catch_out_of_memory(&test_diag, allocate_in_child, &request), ERROR_MEMORY);
+        assert_string_equal(test_diag.message, "out of memory");
+    }
+    request.count = 100000;
+    expect_ok(catch_out_of_memory(&test_diag, allocate_in_child, &request));
+    assert_int_equal(request.cleanups, 0);
+    arena_destroy(request.arena);
+    assert_int_equal(request.cleanups, COUNT_OF(counts) + 1);
+}
+
+static void allocations_are_aligned_and_apart(void **state) {
+    (void)state;
+    Arena *arena = arena_create(test_arena());
+    uint64_t seed = 0;
+    for (int round = 0; round < 3; round++, arena_reset(arena)) {
+        uint8_t *blocks[200];
+        size_t sizes[COUNT_OF(blocks)];
+        for (int i = 0; i < COUNT_OF(blocks); i++) {
+            sizes[i] = 1 + (random_bits(&seed) & (BIT(i % 17) - 1));
+            blocks[i] = i % 2 ? arena_data(arena, sizes[i]) : arena_array(arena, (int64_t)sizes[i], 1);
+            assert_true(i % 2 ? (uintptr_t)blocks[i] % DATA_ALIGNMENT == 0 : !blocks[i][sizes[i] - 1]);
+            memset(blocks[i], i, sizes[i]);
+        }
+        for (int i = 0; i < COUNT_OF(blocks); i++)
+            assert_true(blocks[i][0] == i && blocks[i][sizes[i] - 1] == i);
+    }
+}
+
+enum { THREADS = 4, MOST_TASKS = 300 };
+
+static void tally(const void *job, int64_t task, int worker) {
+    atomic_fetch_add((atomic_int *)job + task, worker >= 0 && worker < THREADS ? 1 : 100);
+}
+
+static bool runs_each_task_once(Pool *pool) {
+    bool once = true;
+    for (int count = 0; count < MOST_TASKS; count += 1 + count / 8) {
+        atomic_int tallies[MOST_TASKS] = {0};
+        pool_run(pool, count, tally, tallies);
+        for (int i = 0; i < MOST_TASKS; i++)
+            once &= tallies[i] == (i < count);
+    }
+    return once;
+}
+
+static void one_caller_has_the_workers(void **state) {
+    (void)state;
+    Arena *arena = arena_create(test_arena());
+    Pool *pool = pool_create(arena, THREADS), *held = pool_acquire(pool);
+    assert_non_null(held);
+    assert_null(pool_acquire(pool));
+    assert_true(runs_each_task_once(held));
+    assert_true(runs_each_task_once(NULL));
+    pool_release(held);
+
+    const pid_t child = fork();
+    if (!child) _exit(!runs_each_task_once(pool_acquire(pool)));
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    arena_destroy(arena);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(running_out_of_memory_is_an_error),
+                                       cmocka_unit_test(allocations_are_aligned_and_apart),
+                                       cmocka_unit_test(one_caller_has_the_workers)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
