@@ -129,8 +129,9 @@ static void print_breakdown(const Breakdown *breakdown) {
 }
 
 /* The times come last, where a long profile does not scroll them away. */
-static void print_report(const Timing *timing, const Breakdown *breakdown) {
+static void print_report(const Job *job, const Timing *timing, const Breakdown *breakdown) {
     if (breakdown->runs) print_breakdown(breakdown);
+    printf("threads    %d\n", planish_model_summary(job->model)->threads);
     printf("load       %.2f ms\nfirst run  %.4f ms\n", timing->load_ms, timing->first_ms);
     printf("run        min %.4f ms, 20th percentile %.4f ms, median %.4f ms, over %" PRId64 " runs\n", timing->min_ms,
            timing->p20_ms, timing->median_ms, timing->runs);
@@ -161,8 +162,9 @@ static json_object *table_json(const Breakdown *breakdown, const planish_step *s
     return table;
 }
 
-static json_object *report_json(const Timing *timing, const Breakdown *breakdown) {
+static json_object *report_json(const Job *job, const Timing *timing, const Breakdown *breakdown) {
     json_object *report = json_object_new_object();
+    put_int(report, "threads", planish_model_summary(job->model)->threads);
     put_real(report, "load_ms", timing->load_ms);
     put_real(report, "first_ms", timing->first_ms);
     put_real(report, "min_ms", timing->min_ms);
@@ -180,8 +182,8 @@ void command_bench(const Arguments *arguments) {
     const Timing timing = measure(&job, arguments->seconds);
     const Breakdown breakdown = arguments->profile ? profile(&job, arguments->seconds) : (Breakdown){0};
     if (arguments->json)
-        print_json(report_json(&timing, &breakdown));
+        print_json(report_json(&job, &timing, &breakdown));
     else
-        print_report(&timing, &breakdown);
+        print_report(&job, &timing, &breakdown);
     job_finish(&job);
 }

@@ -14,7 +14,10 @@ static void *copy_of(const void *data, size_t count, size_t size) {
 static planish_tensor read_proto(const char *path, const char **name) {
     planish_tensor_file *file;
     planish_error error;
-    check(planish_read_tensor(path, &file, &error), &error);
+    const planish_status status = planish_read_tensor(path, &file, &error);
+    if (status == PLANISH_ERROR_MODEL)
+        die(EXIT_FAILURE, "%s; an input must be a .npy or an ONNX .pb file", error.message);
+    check(status, &error);
     planish_tensor tensor = file->tensor;
     const size_t count = (size_t)planish_element_count(&tensor);
     void *data = copy_of(tensor.data, count, planish_dtype_size(tensor.dtype));

@@ -153,7 +153,9 @@ static void perform(const Command *command, char **words, int count) {
 
 int main(int argc, char **argv) {
     if (argc < 2) return print_overview(stderr), EXIT_USAGE;
-    if (asks_for_help(argv[1]))
+    if (is(argv[1], "help") && argc > 2)
+        print_help(find_command(argv[2]));
+    else if (is(argv[1], "help") || asks_for_help(argv[1]))
         print_overview(stdout);
     else if (is(argv[1], "--version"))
         printf("planish %s\n", planish_version());

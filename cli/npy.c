@@ -155,6 +155,8 @@ bool npy_read(const char *path, planish_tensor *tensor) {
     if (fread(start, 1, MAGIC_SIZE, file) != MAGIC_SIZE || memcmp(start, magic, MAGIC_SIZE) != 0) {
         fclose(file);
         const char *extension = strrchr(path, '.');
+        if (extension && !strcasecmp(extension, ".npz"))
+            refuse(&header, "it is an archive of arrays; unzip it, and give each .npy file with its own -i");
         if (extension && !strcasecmp(extension, ".npy")) refuse(&header, "it does not start as a .npy file does");
         return false;
     }

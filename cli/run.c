@@ -7,11 +7,11 @@
 #include <math.h>
 #include <sys/stat.h>
 
-enum { MOST_SHOWN = 12, LONGEST_STEM = 120 };
+enum { MOST_SHOWN = 12, LONGEST_STEM = 120, LONGEST_CHARACTER = 4 };
 
 typedef struct {
     const char *folder; /* NULL if nothing is saved */
-    json_object *taken; /* the set of file names so far */
+    json_object *taken; /* for each file name so far, how often it was wanted */
 } Saver;
 
 static void make_folders(const char *folder) {
@@ -22,16 +22,29 @@ static void make_folders(const char *folder) {
     }
 }
 
+/* Keeps letters of any script, and makes an underscore of whatever a path, a shell or a terminal would act on. */
+static const char *file_stem(const char *name) {
+    char *stem = allocate(LONGEST_STEM + LONGEST_CHARACTER, 1), *to = stem;
+    for (const char *end = name + strlen(name); name < end && to < stem + LONGEST_STEM;) {
+        const char *start = name;
+        const int32_t code = next_character(&name, end);
+        const bool is_plain =
+            code > 0x7f ? !is_obeyed(code) : code != NOT_UTF8 && (isalnum(code) || (to > stem && strchr(".-", code)));
+        to = is_plain ? mempcpy(to, start, (size_t)(name - start)) : mempcpy(to, "_", 1);
+    }
+    return *stem ? stem : "output";
+}
+
 /* Writes the tensor to a file of its own within the folder, whatever its name holds. Gives the path, or NULL. */
 static const char *save(const Saver *saver, const char *name, const planish_tensor *tensor) {
     if (!saver->folder) return NULL;
-    char *stem = format_text("%.*s", LONGEST_STEM, *name ? name : "output");
-    for (char *c = stem; *c; c++)
-        if (!isalnum((unsigned char)*c) && (c == stem || !strchr(".-", *c))) *c = '_';
-    const char *file = stem;
-    for (int n = 2; json_object_object_get_ex(saver->taken, file, NULL); n++)
-        file = format_text("%s-%d", stem, n);
-    put(saver->taken, file, NULL);
+    const char *stem = file_stem(name), *file = stem;
+    json_object *uses = json_object_object_get(saver->taken, stem);
+    while (json_object_object_get(saver->taken, file)) {
+        json_object_int_inc(uses, 1);
+        file = format_text("%s-%d", stem, json_object_get_int(uses));
+    }
+    put_int(saver->taken, file, 1);
     const char *path = format_text("%s/%s.npy", saver->folder, file);
     npy_write(path, tensor);
     return path;

@@ -78,8 +78,7 @@ int32_t next_character(const char **text, const char *end) {
     return code;
 }
 
-/* Control characters, and those that break lines or change the direction of text. */
-static bool is_obeyed(int32_t code) {
+bool is_obeyed(int32_t code) {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
            (code >= 0x2066 && code <= 0x2069);
 }

@@ -29,6 +29,8 @@ char *format_list(const char *format, va_list args);
 enum { NOT_UTF8 = -1 };
 /* Steps over one character, or over one byte if it gives NOT_UTF8. */
 int32_t next_character(const char **text, const char *end);
+/* Control characters, and those that break lines or change the direction of text. */
+bool is_obeyed(int32_t code);
 /* The text with escapes in place of whatever a terminal would obey rather than show. */
 const char *safe_bytes(const char *text, size_t length);
 static inline const char *safe(const char *text) { return safe_bytes(text, strlen(text)); }

@@ -151,6 +151,7 @@ typedef struct {
     int64_t opset;
     int64_t node_count, weight_bytes; /* as read, before any rewriting */
     int input_count, output_count;
+    int threads; /* that a run uses; 0 if the model was only inspected */
 } planish_summary;
 
 /* An input or an output. Where inference knows nothing of an output, the file's declaration stands in. */

@@ -67,20 +67,20 @@ static int view_strings(PyObject *keep, planish_tensor *tensor) {
     return 0;
 }
 
-static int dense_from_object(PyObject *value, PyObject *keep, planish_tensor *tensor) {
+static int dense_from_object(PyObject *value, const planish_port *port, PyObject *keep, planish_tensor *tensor) {
     int dtype = (int)plain_dtype(value);
     if (dtype) {
         *tensor = view_array((planish_dtype)dtype, (PyArrayObject *)value);
         return PyList_Append(keep, value);
     }
-    PyObject *encoded = CALL_VALUES("encode", "(O)", value);
+    PyObject *encoded = CALL_VALUES("encode", "ONN", value, text_object(port->name), text_object(port->type));
     PyArrayObject *array;
     if (keep_new(keep, encoded) || !PyArg_ParseTuple(encoded, "iO!", &dtype, &PyArray_Type, &array)) return -1;
     *tensor = view_array((planish_dtype)dtype, array);
     return dtype == PLANISH_STRING ? view_strings(keep, tensor) : 0;
 }
 
-static int sequence_from_object(PyObject *value, PyObject *keep, planish_tensor *tensor) {
+static int sequence_from_object(PyObject *value, const planish_port *port, PyObject *keep, planish_tensor *tensor) {
     PyObject *tuple = PySequence_Tuple(value);
     if (keep_new(keep, tuple)) return -1;
     const Py_ssize_t count = PyTuple_Size(tuple);
@@ -88,17 +88,17 @@ static int sequence_from_object(PyObject *value, PyObject *keep, planish_tensor 
     planish_tensor *items = length ? kept_memory(keep, (size_t)count * sizeof *items) : NULL;
     if (!items) return -1;
     for (Py_ssize_t i = 0; i < count; i++)
-        if (dense_from_object(PyTuple_GetItem(tuple, i), keep, &items[i])) return -1;
+        if (dense_from_object(PyTuple_GetItem(tuple, i), port, keep, &items[i])) return -1;
     *length = count;
     *tensor = (planish_tensor){count ? items[0].dtype : PLANISH_UNKNOWN, 1, length, items, PLANISH_SEQUENCE};
     return 0;
 }
 
-int tensor_from_object(PyObject *value, bool wants_sequence, PyObject *keep, planish_tensor *tensor) {
+int tensor_from_object(PyObject *value, const planish_port *port, PyObject *keep, planish_tensor *tensor) {
     if (value == Py_None) return *tensor = (planish_tensor){0}, 0;
-    if (wants_sequence && (PyList_Check(value) || PyTuple_Check(value)))
-        return sequence_from_object(value, keep, tensor);
-    return dense_from_object(value, keep, tensor);
+    if (port->is_sequence && (PyList_Check(value) || PyTuple_Check(value)))
+        return sequence_from_object(value, port, keep, tensor);
+    return dense_from_object(value, port, keep, tensor);
 }
 
 static void free_taken(PyObject *capsule) { planish_free(PyCapsule_GetPointer(capsule, NULL)); }

@@ -11,7 +11,7 @@ int arrays_init(void);
 /* Zeroed memory that lives as long as the list `keep`. */
 void *kept_memory(PyObject *keep, size_t size);
 /* The tensor points into objects that are appended to the list `keep`. */
-int tensor_from_object(PyObject *value, bool wants_sequence, PyObject *keep, planish_tensor *tensor);
+int tensor_from_object(PyObject *value, const planish_port *port, PyObject *keep, planish_tensor *tensor);
 /* `taken` is NULL, or the tensor's data from planish_take_result(), which is no longer the caller's to free. */
 PyObject *object_from_tensor(const planish_tensor *tensor, void *taken);
 /* Text from a model, which may not be UTF-8. NULL becomes None. */

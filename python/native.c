@@ -106,8 +106,7 @@ static int gather_inputs(Handle *self, PyObject *feeds, PyObject *keep, planish_
         Py_INCREF(name);
         Py_INCREF(value);
         const int i = input_index(self, name);
-        status =
-            i < 0 ? -1 : tensor_from_object(value, planish_model_input(self->model, i)->is_sequence, keep, &inputs[i]);
+        status = i < 0 ? -1 : tensor_from_object(value, planish_model_input(self->model, i), keep, &inputs[i]);
         Py_DECREF(name);
         Py_DECREF(value);
     }

@@ -44,6 +44,10 @@ class Model:
     def __init__(self, handle: _native.Handle) -> None:
         self._handle = handle
 
+    def __repr__(self) -> str:
+        inputs, outputs = ([port.name for port in ports] for ports in (self.inputs, self.outputs))
+        return f"<planish.Model from {inputs} to {outputs}>"
+
     @cached_property
     def inputs(self) -> list[Port]:
         """The inputs that the model has no value for."""

@@ -1,6 +1,7 @@
 """The extension's slow path: it calls these for whatever is not a plain array of a type that NumPy has."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -45,36 +46,37 @@ def as_dict(inputs: object) -> dict[str, object]:
 
 
 def encode_name(name: object) -> bytes:
-    if not isinstance(name, str) or "\0" in name:
-        raise ArgumentError(f"{name!r} is not a name")
-    return _encode_string(name)
+    if isinstance(name, str) and "\0" not in name:
+        with suppress(UnicodeEncodeError):
+            return name.encode(errors="surrogateescape")
+    raise ArgumentError(f"{name!r} is not a name")
 
 
 def _encode_string(item: object) -> bytes:
     if isinstance(item, bytes):
         return item
     if not isinstance(item, str):
-        raise ArgumentError(f"an array of objects must hold strings, but holds {type(item).__name__}")
-    try:
-        return item.encode(errors="surrogateescape")
-    except UnicodeEncodeError as error:
-        raise ArgumentError(f"{item!r} cannot be encoded as UTF-8") from error
+        raise ValueError(f"it holds an object of type {type(item).__name__}")
+    return item.encode(errors="surrogateescape")
 
 
-def encode(value: object) -> tuple[int, NDArray[Any]]:
-    """An element type and an array that is laid out as C wants it. No value changes."""
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise ArgumentError(f"an input is not an array: {error}") from error
+def _encode_array(array: NDArray[Any]) -> tuple[int, NDArray[Any]]:
     if array.dtype.kind in "OSUT":
         strings = np.fromiter(map(_encode_string, array.flat), object, array.size)
         return _CODES["object"], strings.reshape(array.shape)
     code = _CODES.get(array.dtype.name)
     if code is None:
-        raise ArgumentError(f"no model takes an array of {array.dtype}")
+        raise ValueError(f"no model takes {array.dtype}")
     dtype = np.dtype(np.int8) if code in _NARROW_INTEGERS else array.dtype
     return code, np.require(array, dtype if dtype.isnative else dtype.newbyteorder("="), ("C", "A"))
+
+
+def encode(value: object, input_name: str, input_type: str) -> tuple[int, NDArray[Any]]:
+    """An element type and an array that is laid out as C wants it. No value changes."""
+    try:
+        return _encode_array(np.asarray(value))
+    except ValueError as error:
+        raise ArgumentError(f"input '{input_name}' must be {input_type}: {error}") from None
 
 
 def decode(code: int, raw: NDArray[Any]) -> NDArray[Any]:

@@ -28,7 +28,8 @@ static Status read_model(Diag *diag, OpenOptions open, const planish_options *op
 }
 
 static Status compile_model(Diag *diag, const char *path, const planish_options *options, planish_model *model) {
-    const PrepareOptions prepare = {options->backend, options->threads, options->skip.items, options->skip.count};
+    model->summary.threads = options->threads ? options->threads : available_cores();
+    const PrepareOptions prepare = {options->backend, model->summary.threads, options->skip.items, options->skip.count};
     const Status status = prepare_program(diag, model->module, &prepare, &model->program);
     if (status != OK && status != ERROR_ARGUMENT && path) diag_prefix(diag, "%s", path);
     return status;

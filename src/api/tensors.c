@@ -40,6 +40,7 @@ static Status import_dense(Diag *diag, Arena *arena, const planish_port *port, c
     if (given->rank < 0 || given->rank > MAX_RANK)
         return fail_as(ERROR_ARGUMENT, diag, "input '%s' has rank %d; the limit is %d", port->name, given->rank,
                        MAX_RANK);
+    if (given->rank && !given->shape) return refuse(diag, port, "without a shape");
     Shape shape = {.rank = given->rank};
     for (int i = 0; i < shape.rank; i++)
         shape.dims[i] = given->shape[i];
@@ -59,7 +60,8 @@ static Status import_dense(Diag *diag, Arena *arena, const planish_port *port, c
 
 static Status import_sequence(Diag *diag, Arena *arena, const planish_port *port, const planish_tensor *given,
                               Tensor *sequence) {
-    if (given->rank != 1 || given->shape[0] < 0) return refuse(diag, port, "a sequence whose shape is not a length");
+    if (given->rank != 1 || !given->shape || given->shape[0] < 0)
+        return refuse(diag, port, "a sequence whose shape is not a length");
     const int64_t length = given->shape[0];
     if (length && !given->data) return refuse(diag, port, "without data");
     const planish_tensor *given_items = given->data;
