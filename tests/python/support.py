@@ -1,6 +1,7 @@
 """What most tests want: small models, the outside oracle, and the measure of error."""
 
 import os
+import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("PLANISH_CACHE") or "~/.cache/planish").expanduser()
 # The build that the module comes from, unless it is installed.
 BUILD = Path(planish.__file__).parents[2]
+DIGITS = ROOT / "examples" / "digits.onnx"
 OPSET = 23
 
 
@@ -54,6 +56,25 @@ def run_planish(model, feeds, **options):
     return planish.load(model.SerializeToString(), **options).run(feeds)
 
 
+def run_command(*arguments, status=0, **options):
+    """Runs the planish command, and checks its exit status. The options are those of subprocess.run."""
+    # Python's own allowance for leaks does not extend to the command.
+    environment = os.environ | {"ASAN_OPTIONS": "allocator_may_return_null=1"}
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8", "env": environment} | options
+    process = subprocess.run([BUILD / "planish", *map(str, arguments)], check=False, **options)
+    assert process.returncode == status, process.stderr
+    return process
+
+
+def command_error(*arguments, status=1):
+    """The message with which the command fails: it must be one line, with nothing else printed."""
+    process = run_command(*arguments, status=status)
+    assert process.stdout == ""
+    (line,) = process.stderr.splitlines()
+    assert line.startswith("planish: ")
+    return line.removeprefix("planish: ")
+
+
 def value_info(name, array, shape=None):
     """Declares a tensor like the array, or of its type and the given shape."""
     dtype = helper.np_dtype_to_tensor_dtype(array.dtype)
@@ -78,6 +99,12 @@ def make_model(nodes, inputs, outputs, constants=None, opset=OPSET):
     imports = [helper.make_opsetid("", opset), *(helper.make_opsetid(domain, 1) for domain in domains)]
     ir_version = max(4, helper.find_min_ir_version_for(imports, ignore_unknown=True))
     return helper.make_model(graph, opset_imports=imports, ir_version=ir_version)
+
+
+def identity_model(feeds):
+    """Gives back each input, under its name with "_out" appended."""
+    nodes = [helper.make_node("Identity", [name], [f"{name}_out"]) for name in feeds]
+    return make_model(nodes, feeds, [node.output[0] for node in nodes], opset=25)
 
 
 def one_node_model(op, inputs: Sequence, *, outputs=1, constant=(), opset=OPSET, domain="", **attributes):
