@@ -125,7 +125,7 @@ bool freeze_weights(Arena *scratch, Graph *graph) {
             VEC_PUSH(scratch, kept, input);
         }
     }
-    const bool has_frozen = kept.count < graph->inputs.count;
+    graph->module->frozen_weights = graph->inputs.count - kept.count;
     set_graph_inputs(graph, kept.items, kept.count);
-    return has_frozen;
+    return graph->module->frozen_weights > 0;
 }

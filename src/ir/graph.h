@@ -68,6 +68,7 @@ typedef struct {
     DimPool *dims;
     const OpTable *ops;
     Graph *graph;
+    int frozen_weights;            /* the inputs that became constants when it was opened */
     const char *format, *producer; /* as the reader describes them; may be NULL */
     int64_t opset;                 /* the source's version of ONNX's operators */
     VEC(Property) metadata;

@@ -163,7 +163,7 @@ static void mark_stale(Graph *graph) {
 static Status enable_rules(Driver *driver) {
     const RewriteOptions *options = driver->options;
     for (int i = 0; i < COUNT_OF(rules); i++)
-        driver->is_enabled[i] = !options->legalize_only;
+        driver->is_enabled[i] = !options->legalize_only && rules[i]->apply;
     for (int s = 0; s < options->skip_count; s++) {
         int i = 0;
         while (i < COUNT_OF(rules) && !same_text(rules[i]->name, options->skip[s]))
@@ -179,6 +179,8 @@ static Status enable_rules(Driver *driver) {
 Status rewrite_module(Diag *diag, Module *module, const RewriteOptions *options) {
     Driver driver = {.options = options, .diag = diag, .arena = module->arena};
     TRY(enable_rules(&driver));
+    for (int i = 0; i < COUNT_OF(rules) && options->fired; i++)
+        if (rules[i] == &rule_freeze_weights) options->fired[i] = module->frozen_weights;
     graph_remove_dead(module->graph);
     for (int phase = 0; phase < 2; phase++) {
         driver.is_late = phase > 0;
