@@ -17,6 +17,7 @@ static const struct {
      "unpack it, or export it with torch.onnx.export"},
     {MAGIC(0, "\x80\2"), "a pickle, such as a PyTorch checkpoint", "export it with torch.onnx.export"},
     {MAGIC(0, "\x80\4"), "a pickle, such as a PyTorch checkpoint", "export it with torch.onnx.export"},
+    {MAGIC(0, "\x80\5"), "a pickle, such as a PyTorch checkpoint", "export it with torch.onnx.export"},
     {MAGIC(4, "\0\0\0\0{"), "a safetensors file, which holds weights but no graph", "export the whole model"},
     {MAGIC(0, "GGUF"), "a GGUF file, which holds weights but no graph", "export the whole model"},
     {MAGIC(0, "\x89HDF"), "an HDF5 file, such as a Keras model", "convert it first"},

@@ -178,10 +178,3 @@ Status upgrade_group_norm_scales(Draft *d) {
     }
     return OK;
 }
-
-/* Its second output is for the gradient. */
-Status upgrade_simplified_layer_norm(Draft *d) {
-    d->op = "RMSNormalization";
-    d->out_count = 1;
-    return OK;
-}

@@ -58,12 +58,14 @@ Status upgrade_resize_placeholders(Draft *d) {
     for (int i = RESIZE_ROI; i <= RESIZE_SCALES; i++)
         if (is_const(draft_input(d, i)) && !draft_input(d, i)->type.constant->count) draft_set_input(d, i, NULL);
 
+    if (!has_choice(d, "coordinate_transformation_mode", "tf_half_pixel_for_nn", false)) return OK;
     const bool floors = has_choice(d, "nearest_mode", "floor", false);
-    if (has_choice(d, "coordinate_transformation_mode", "tf_half_pixel_for_nn", false) &&
-        has_choice(d, "mode", "nearest", true) &&
-        (floors || has_choice(d, "nearest_mode", "round_prefer_floor", true))) {
-        draft_set_attr(d, string_attr("coordinate_transformation_mode", "half_pixel"));
-        draft_set_attr(d, string_attr("nearest_mode", floors ? "round_prefer_ceil" : "ceil"));
-    }
+    if (!has_choice(d, "mode", "nearest", true) ||
+        !(floors || has_choice(d, "nearest_mode", "round_prefer_floor", true)))
+        return fail_as(
+            ERROR_UNSUPPORTED, d->b->diag,
+            "tf_half_pixel_for_nn is supported only for the nearest element, by floor or round_prefer_floor");
+    draft_set_attr(d, string_attr("coordinate_transformation_mode", "half_pixel"));
+    draft_set_attr(d, string_attr("nearest_mode", floors ? "round_prefer_ceil" : "ceil"));
     return OK;
 }

@@ -137,7 +137,6 @@ const OpsetChange opset_changes[] = {
     {29, "MeanVarianceNormalization", ATTR_ADDED, FLOAT("epsilon", 1e-9)},
 
     {NEVER, "DynamicSlice", OP_RENAMED, .name = "Slice"},
-    {NEVER, "SimplifiedLayerNormalization", REWORKED, .upgrade = upgrade_simplified_layer_norm},
 };
 
 const int opset_change_count = COUNT_OF(opset_changes);

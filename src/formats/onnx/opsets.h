@@ -75,7 +75,6 @@ Status upgrade_dropout_mask(Draft *draft);
 Status upgrade_softmax_flattening(Draft *draft);
 Status upgrade_split_count(Draft *draft);
 Status upgrade_group_norm_scales(Draft *draft);
-Status upgrade_simplified_layer_norm(Draft *draft);
 
 /* old_resize.c */
 Status upgrade_upsample_scales(Draft *draft);
