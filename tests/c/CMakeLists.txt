@@ -26,3 +26,8 @@ foreach(library IN ITEMS planish_static planish_shared)
   add_test(NAME example_${library} COMMAND example_${library} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(example_${library} PROPERTIES PASS_REGULAR_EXPRESSION "^1 with probability (0\\.9|1\\.0)[0-9]\n$")
 endforeach()
+
+# For tools/operators.py and the tests that use it.
+add_executable(print_operators print_operators.c)
+target_include_directories(print_operators PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(print_operators PRIVATE planish_objects)
