@@ -31,7 +31,7 @@ def expected():
     return run_onnxruntime(DIGITS, {"image": IMAGES})["probabilities"]
 
 
-def error_on(model, expected, count=len(IMAGES)):
+def error_on(model, expected, count=None):
     return relative_error(model.run({"image": IMAGES[:count]})["probabilities"], expected[:count])
 
 
