@@ -30,6 +30,7 @@ typedef struct Mapping {
     struct Mapping *next;
     const void *start;
     size_t size;
+    bool is_file;
 } Mapping;
 
 struct Arena {
@@ -119,8 +120,8 @@ void arena_defer(Arena *arena, void (*cleanup)(void *context), void *context) {
     arena->cleanups = entry;
 }
 
-void arena_hold_mapping(Arena *arena, const void *start, size_t size) {
-    arena->mappings = arena_copy(arena, &(Mapping){arena->mappings, start, size}, sizeof(Mapping));
+void arena_hold_mapping(Arena *arena, const void *start, size_t size, bool is_file) {
+    arena->mappings = arena_copy(arena, &(Mapping){arena->mappings, start, size, is_file}, sizeof(Mapping));
 }
 
 static bool lies_in(const void *address, const void *start, size_t size) {
@@ -135,6 +136,11 @@ void arena_release_pages(Arena *arena, const void *start, size_t size) {
     for (const Chunk *chunk = arena->chunks; chunk && !is_held; chunk = chunk->next)
         is_held = lies_in(start, chunk, chunk->size);
     if (is_held) memory_release(start, size);
+}
+
+void arena_release_file_pages(Arena *arena, const void *start, size_t size) {
+    for (const Mapping *mapping = arena->mappings; mapping && size >= WORTH_RELEASING; mapping = mapping->next)
+        if (mapping->is_file && lies_in(start, mapping->start, mapping->size)) memory_release(start, size);
 }
 
 static char *add_chunk(Arena *arena, size_t capacity) {

@@ -22,8 +22,10 @@ void arena_defer(Arena *arena, void (*cleanup)(void *context), void *context);
 
 /* Gives back the pages of a range that will not be read again, if the arena holds it: other memory is left alone. */
 void arena_release_pages(Arena *arena, const void *start, size_t size);
+/* The same for a range that may be read again: it acts only in a mapped file, from which the pages come back. */
+void arena_release_file_pages(Arena *arena, const void *start, size_t size);
 /* Counts a mapping that lives as long as the arena among what it holds. */
-void arena_hold_mapping(Arena *arena, const void *start, size_t size);
+void arena_hold_mapping(Arena *arena, const void *start, size_t size, bool is_file);
 
 /* Zeroed. A negative count or an overflowing product counts as running out of memory. */
 void *arena_array(Arena *arena, int64_t count, size_t item_size) __attribute__((returns_nonnull));

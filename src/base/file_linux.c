@@ -15,6 +15,7 @@ typedef struct {
     int descriptor; /* -1 once closed */
     void *start;    /* NULL until mapped */
     size_t size;
+    bool is_file; /* not a copy of a stream */
 } Mapping;
 
 static void close_descriptor(Mapping *mapping) {
@@ -69,6 +70,7 @@ static Status map_descriptor(Diag *diag, Mapping *mapping, Bytes *contents) {
     if (start == MAP_FAILED) return read_stream(diag, mapping, contents);
     mapping->start = start;
     mapping->size = (size_t)info.st_size;
+    mapping->is_file = true;
     *contents = (Bytes){start, mapping->size};
     return OK;
 }
@@ -81,8 +83,7 @@ Status file_map(Diag *diag, Arena *arena, const char *path, Bytes *contents) {
     if (mapping->descriptor < 0) return fail_with_errno(diag);
     const Status status = map_descriptor(diag, mapping, contents);
     close_descriptor(mapping);
-    if (status == OK) arena_hold_mapping(arena, contents->data, contents->size);
-    arena_hold_mapping(arena, mapping->start, mapping->size);
+    arena_hold_mapping(arena, mapping->start, mapping->size, mapping->is_file);
     return status;
 }
 
