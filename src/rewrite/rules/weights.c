@@ -1,0 +1,186 @@
+/* Folds a scale or a shift of each channel into the weights and the bias of the layer beside it. */
+#include "rewrite/rules/layer.h"
+
+#include "ops/norm/moments.h"
+
+#include <math.h>
+
+static bool is_arithmetic(const Node *node) {
+    return node->op == &op_Add || node->op == &op_Sub || node->op == &op_Mul || node->op == &op_Div;
+}
+
+/* What a node scales or shifts by constants, or NULL if it does neither. */
+static Value *mapped_operand(const Node *node) {
+    if (!node) return NULL;
+    if (node->op == &op_BatchNormalization) {
+        for (int i = 1; i < node->in_count; i++)
+            if (!is_const(node->in[i])) return NULL;
+        return attr_int(node->attrs, "training_mode", 0) ? NULL : node->in[0];
+    }
+    Value *x;
+    return is_arithmetic(node) && constant_operand(node, &x) && (node->op != &op_Div || x == node->in[0]) ? x : NULL;
+}
+
+static ChannelMap batch_norm_map(Arena *arena, const Node *node) {
+    double *scale = tensor_reals(arena, node->in[1]->type.constant);
+    double *shift = tensor_reals(arena, node->in[2]->type.constant);
+    const Tensor *mean = node->in[3]->type.constant, *variance = node->in[4]->type.constant;
+    const double epsilon = norm_epsilon(node->attrs);
+    for (int64_t i = 0; i < mean->count; i++) {
+        scale[i] /= sqrt(tensor_real(variance, i) + epsilon);
+        shift[i] -= tensor_real(mean, i) * scale[i];
+    }
+    return (ChannelMap){scale, shift};
+}
+
+/* False unless the node treats all the elements of a channel alike. */
+static bool read_map(Arena *arena, const Node *node, Channels channels, ChannelMap *map) {
+    if (node->op == &op_BatchNormalization) {
+        *map = batch_norm_map(arena, node);
+        return channels.axis == 1 && node->in[1]->type.constant->count == channels.count;
+    }
+    Value *x, *constant = constant_operand(node, &x);
+    double *values = channel_values(arena, constant, x, channels);
+    if (!values) return false;
+    const bool negates_x = node->op == &op_Sub && x == node->in[1];
+    double *signs = negates_x ? NEW_ARRAY(arena, double, channels.count) : NULL;
+    for (int64_t i = 0; i < channels.count; i++) {
+        if (signs)
+            signs[i] = -1;
+        else if (node->op == &op_Sub)
+            values[i] = -values[i];
+        else if (node->op == &op_Div)
+            values[i] = 1 / values[i];
+    }
+    *map = node->op == &op_Mul || node->op == &op_Div ? (ChannelMap){values, NULL} : (ChannelMap){signs, values};
+    return true;
+}
+
+static bool all_within(const double *values, int64_t count, double bound) {
+    for (int64_t i = 0; values && i < count; i++)
+        if (!(fabs(values[i]) <= bound)) return false;
+    return true;
+}
+
+/* Leaves the weights as they are if there is no scale. */
+static Outcome scale_weights(Rewriter *rw, Value **weights, Channels channels, const double *scale) {
+    if (!scale) return REWRITTEN;
+    GUARD(rw, is_const(*weights), "the weights are not constant");
+    GUARD(rw,
+          has_one_use(*weights) || (int64_t)tensor_bytes((*weights)->type.constant) <= rw->b->graph->module->fold_slack,
+          "the weights are shared, and too large to copy");
+    GUARD(rw, all_within(scale, channels.count, 0x1p40), "the scale is huge or not a number");
+    *weights = build_scaled_weights(rw->b, *weights, channels, scale);
+    GUARD(rw, *weights, "the scaled weights do not fit their type");
+    return REWRITTEN;
+}
+
+enum { MAX_MOVERS = 3 };
+
+/* Where a Transpose or a reshape puts an axis, or -1 if it splits or merges it. */
+static int moved_axis(DimPool *pool, const Node *mover, int axis) {
+    int64_t perm[MAX_RANK];
+    const bool transposes = match_transpose(mover, perm);
+    const Shape *from = &mover->in[0]->type.shape, *to = &mover->out[0]->type.shape;
+    for (int i = 0; axis >= 0 && i < to->rank; i++)
+        if (transposes
+                ? perm[i] == axis
+                : dim_equal(to->dims[i], from->dims[axis]) &&
+                      dim_equal(shape_product(pool, to, i, to->rank), shape_product(pool, from, axis, from->rank)))
+            return i;
+    return -1;
+}
+
+static bool is_mover(const Node *node) {
+    return node && (node->op == &op_Transpose || (node->op->flags & OP_RESHAPES));
+}
+
+static Outcome fold_after_layer(Rewriter *rw, Node *node) {
+    Value *y = mapped_operand(node);
+    const Node *movers[MAX_MOVERS];
+    int mover_count = 0;
+    for (; y && mover_count < MAX_MOVERS && has_one_use(y) && is_mover(y->producer); y = y->producer->in[0])
+        movers[mover_count++] = y->producer;
+    Layer layer;
+    if (!y || !match_layer(y, &layer)) return NO_MATCH;
+    /* Such an Add is the bias already, and to move it gains only where a kernel then fuses it. */
+    if (node->op == &op_Add && layer.node->op == &op_MatMul && !layer.bias && !(mover_count && rw->target->runs))
+        return NO_MATCH;
+    GUARD(rw, has_one_use(y), "the layer's result is needed elsewhere");
+    GUARD(rw, dtype_is_float(y->type.dtype), "the layer computes in integers");
+    Channels moved = layer.out;
+    for (int i = mover_count - 1; i >= 0; i--)
+        moved.axis = moved_axis(rw->dims, movers[i], moved.axis);
+    Arena *arena = builder_arena(rw->b);
+    ChannelMap map;
+    GUARD(rw, read_map(arena, node, moved, &map), "the constant varies off the channel axis or grows the result");
+    double *bias = layer_bias(arena, &layer);
+    GUARD(rw, bias, "the bias is not a constant for each channel");
+
+    Value *weights = layer.node->in[1];
+    if (scale_weights(rw, &weights, layer.out, map.scale) == DECLINED) return DECLINED;
+    for (int64_t i = 0; i < layer.out.count; i++)
+        bias[i] = bias[i] * (map.scale ? map.scale[i] : 1) + (map.shift ? map.shift[i] : 0);
+    y = build_layer(rw->b, &layer, layer.node->in[0], weights, layer.bias || map.shift ? bias : NULL);
+    GUARD(rw, y, "the new bias does not fit its type");
+    while (mover_count)
+        y = build_with_input(rw->b, movers[--mover_count], 0, y);
+    return rw_replace(rw, node, y);
+}
+
+static bool pads_input(const Node *node) {
+    const Ints pads = attr_ints(node->attrs, "pads");
+    for (int i = 0; i < pads.count; i++)
+        if (pads.items[i]) return true;
+    const Shape *weights = &node->in[1]->type.shape;
+    return strstr(attr_string(node->attrs, "auto_pad", ""), "SAME") && shape_span(weights, 2, weights->rank) > 1;
+}
+
+static Outcome fold_before_layer(Rewriter *rw, Node *node) {
+    const Node *before = node->in[0]->producer;
+    Value *x = mapped_operand(before), *weights = node->in[1];
+    Layer layer;
+    if (!x || !is_const(weights) || !match_layer(node->out[0], &layer) || !dim_is_const(layer.in.count))
+        return NO_MATCH;
+    GUARD(rw, has_one_use(node->in[0]), "the layer's input is needed elsewhere");
+    /* The scale may be what keeps half-precision sums in range. */
+    GUARD(rw, dtype_in(x->type.dtype, BIT(DT_F32) | BIT(DT_F64)), "the layer computes in integers or half precision");
+    Arena *arena = builder_arena(rw->b);
+    ChannelMap map;
+    GUARD(rw, has_type_of(x, node->in[0]) && read_map(arena, before, layer.in, &map),
+          "the constant varies off the channel axis or grows the input");
+    double *bias = layer_bias(arena, &layer);
+    GUARD(rw, bias, "the bias is not a constant for each channel");
+    if (map.shift) {
+        GUARD(rw, node->op == &op_Conv || node->op == &op_Gemm, "no bias can stand for the shift");
+        GUARD(rw, !pads_input(node), "the padding is not shifted");
+        GUARD(rw, all_within(map.shift, layer.in.count, 256), "so large a shift would cancel too many digits");
+        add_weighted_sums(arena, &layer, map.shift, bias);
+    }
+    if (scale_weights(rw, &weights, layer.in, map.scale) == DECLINED) return DECLINED;
+    Value *y = build_layer(rw->b, &layer, x, weights, layer.bias || map.shift ? bias : NULL);
+    GUARD(rw, y, "the new bias does not fit its type");
+    return rw_replace(rw, node, y);
+}
+
+const Rule rule_bias_fusion = {.name = "bias-fusion",
+                               .summary = "fold Add or Sub of a constant into the bias of the layer before it",
+                               .roots = {&op_Add, &op_Sub},
+                               .rounds = true,
+                               .apply = fold_after_layer};
+const Rule rule_scale_fusion = {.name = "scale-fusion",
+                                .summary = "fold Mul or Div by a constant into the weights of the layer before it",
+                                .roots = {&op_Mul, &op_Div},
+                                .rounds = true,
+                                .apply = fold_after_layer};
+const Rule rule_batch_norm_fusion = {.name = "batch-norm-fusion",
+                                     .summary = "fold BatchNormalization into the weights of the layer before it",
+                                     .roots = {&op_BatchNormalization},
+                                     .rounds = true,
+                                     .apply = fold_after_layer};
+const Rule rule_input_fusion = {.name = "input-fusion",
+                                .summary = "fold a scale or a shift into the weights of the layer after it",
+                                .roots = {&op_Conv, &op_ConvTranspose, &op_Gemm, &op_MatMul},
+                                .rounds = true,
+                                .is_late = true,
+                                .apply = fold_before_layer};
