@@ -1,0 +1,40 @@
+"""The manual's examples work as printed."""
+
+import re
+import runpy
+import shlex
+import subprocess
+
+import pytest
+from support import BUILD, ROOT, run_command
+
+
+def code_blocks(page, language):
+    blocks = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)
+    assert blocks
+    return blocks
+
+
+@pytest.fixture(autouse=True)
+def beside_the_examples(tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+def test_commands():
+    for block in code_blocks("cli.md", "console"):
+        for command, first_line in re.findall(r"^\$ planish (.*)\n(.*)", block, re.MULTILINE):
+            assert run_command(*shlex.split(command)).stdout.splitlines()[0] == first_line
+
+
+def test_python(saved):
+    runpy.run_path(saved("page.py", "".join(code_blocks("python.md", "python")).encode()))
+
+
+def test_c():
+    (program,) = code_blocks("c.md", "c")
+    link = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lplanish"]
+    subprocess.run(
+        ["cc", "-Wall", "-Werror", f"-I{ROOT}/include", "-xc", "-", *link], input=program.encode(), check=True
+    )
+    assert subprocess.check_output(["./a.out"]).startswith(b"a blank image is a 0 with probability 0.")
