@@ -13,7 +13,8 @@ static void print_op(const OpDef *op) {
 }
 
 static void print_change(const OpsetChange *change) {
-    const bool is_addition = change->kind == INPUT_ADDED || change->kind == OUTPUT_ADDED || change->kind == ATTR_ADDED;
+    const bool is_addition = change->kind == INPUT_ADDED || change->kind == OUTPUT_ADDED ||
+                             change->kind == ATTR_ADDED || change->kind == CHOICE_ADDED || change->kind == RELAXED;
     printf("{\"since\": %" PRId64 ", \"ops\": \"%s\", \"attribute\": \"%s\", \"name\": \"%s\", \"is_reworked\": %d, "
            "\"is_addition\": %d, \"index\": %d}",
            change->since, or_empty(change->ops), or_empty(change->attr.name), or_empty(change->name),

@@ -45,13 +45,19 @@ static Status find_version(Reader *r, const Scope *scope, const char *domain, in
     return fail(r->diag, "the model imports no version of ONNX's operators; the file may be cut short");
 }
 
+/* Only the writer needs these. No operator that we know takes such lists. */
+static bool is_left_in_record(const SourceNode *node, const Attribute *attribute) {
+    const int64_t type = proto_int(attribute->message, ATTRIBUTE_TYPE, HOLDS_UNDEFINED);
+    return is_annotation(attribute->name) ||
+           (*node->domain && (type == HOLDS_TENSORS || type == HOLDS_SPARSE_TENSORS || type == HOLDS_TYPE_PROTOS));
+}
+
 Status onnx_attrs(Reader *r, const SourceNode *node, Attrs *attrs) {
     Attr *items = NEW_ARRAY(node->arena, Attr, node->attributes.count);
     *attrs = (Attrs){items, 0};
     for (int i = 0; i < node->attributes.count; i++) {
         const Attribute *attribute = &node->attributes.items[i];
-        const bool is_annotation = !strncmp(attribute->name, "__", 2); /* ONNX leaves such names to tools */
-        if (attribute->type != HOLDS_GRAPH && !is_annotation)
+        if (attribute->type != HOLDS_GRAPH && !is_left_in_record(node, attribute))
             TRY(onnx_attr(r, node->arena, attribute, &items[attrs->count++]));
     }
     return OK;

@@ -159,7 +159,9 @@ Status upgrade_softmax_flattening(Draft *d) {
     draft_set_attr(d, int_attr("axis", -1));
     const int rank = rank_of(draft_input(d, 0));
     if (!axis || axis->integer == -1 || (rank > 0 && axis->integer == rank - 1)) return OK;
-    return finish_flattened(d, op_find(d->b->graph->module->ops, NULL, d->op), axis->integer);
+    draft_set_attr(d, *axis);
+    draft_build(d, op_find(d->b->graph->module->ops, NULL, arena_printf(d->arena, "Flat%s", d->op)));
+    return OK;
 }
 
 Status upgrade_split_count(Draft *d) {

@@ -3,6 +3,10 @@
 
 #include "ops/ops.h"
 
+#define SOFTMAXES "Softmax LogSoftmax Hardmax"
+#define OTHER_REDUCTIONS                                                                                               \
+    "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSumSquare"
+
 /* A node on its way from one opset to another. */
 typedef struct {
     Builder *b;
@@ -14,7 +18,9 @@ typedef struct {
     Graph **bodies;
     int body_count;
     Values captures;
-    Value **out; /* NULL until it is built */
+    Value **out;      /* NULL until it is built */
+    const Node *node; /* on the way down: the one that it is a draft of, */
+    int64_t opset;    /* and where it is going */
 } Draft;
 
 typedef enum {
@@ -25,9 +31,11 @@ typedef enum {
     ATTR_DROPPED,      /* it had no effect on inference */
     ATTR_RENAMED,      /* to `name` */
     ATTR_BECAME_INPUT, /* at `index`, in the form that `form` gives */
-    DEFAULT_CHANGED,   /* from the value in `attr` */
+    DEFAULT_CHANGED,   /* from the value in `attr` to that in `now` */
     CHOICE_RENAMED,    /* from the string in `attr` to `name` */
-    REWORKED,          /* in a way that only `upgrade` can say */
+    CHOICE_ADDED,      /* the string in `attr` */
+    RELAXED,           /* it takes more than before, in a way that only `downgrade` can say */
+    REWORKED, /* in a way that only `upgrade` and `downgrade` can say; without the latter, the old form takes the new */
 } ChangeKind;
 
 typedef enum { AS_INTS, AS_ONE_INT_VECTOR, AS_INT, AS_FLOATS, AS_FLOAT, AS_ELEMENT /* of input 0's type */ } InputForm;
@@ -42,14 +50,25 @@ typedef struct {
     InputForm form;
     /* Either edits the draft and leaves the rest to later changes, or builds it. */
     Status (*upgrade)(Draft *draft);
+    /* Edits the draft, or fails if the old form cannot say the same. It runs before what the kind implies. */
+    Status (*downgrade)(Draft *draft);
+    Attr now;
 } OpsetChange;
 
 /* In order of `since`: reading walks up the table, and writing down. */
 extern const OpsetChange opset_changes[];
 extern const int opset_change_count;
 
+/* Whether the name is among those in a list, which are separated by spaces. */
+bool is_listed(const char *list, const char *name);
+
 /* Brings a node of the default domain from its opset to the newest. */
 Status onnx_upgrade(Draft *draft, int64_t opset);
+
+/* Edits a node's draft down to draft->opset. It fails, with the reason, if no one node there says the same. */
+Status onnx_downgrade(Draft *draft);
+/* For reasons: "X needs opset N". */
+Status needs_opset(const Draft *draft, int64_t opset, const char *what);
 
 /* Sets draft->out. */
 void draft_build(Draft *draft, const OpDef *op);
@@ -58,6 +77,9 @@ static inline Value *draft_input(const Draft *draft, int index) {
 }
 void draft_set_input(Draft *draft, int index, Value *value);
 void draft_set_attr(Draft *draft, Attr attr);
+void draft_drop_attr(Draft *draft, const char *name);
+/* Whether a string attribute is that choice; `is_default` is the answer if it is absent. */
+bool draft_has_choice(const Draft *draft, const char *name, const char *choice, bool is_default);
 /* Removes an attribute and gives it, or NULL. No definition describes the old ones, so this checks the kind. */
 Status draft_take_attr(Draft *draft, const char *name, AttrKind kind, const Attr **attr);
 
@@ -81,3 +103,28 @@ Status upgrade_upsample_scales(Draft *draft);
 Status upgrade_upsample_to_resize(Draft *draft);
 Status upgrade_resize_coordinates(Draft *draft);
 Status upgrade_resize_placeholders(Draft *draft);
+Status downgrade_resize_coordinates(Draft *draft);
+Status downgrade_resize_placeholders(Draft *draft);
+
+/* new_forms.c */
+Status downgrade_variadic_broadcast(Draft *draft);
+Status downgrade_scan_batches(Draft *draft);
+Status downgrade_dropout_mask(Draft *draft);
+Status downgrade_slice_steps(Draft *draft);
+Status downgrade_gemm_bias(Draft *draft);
+Status downgrade_negative_axes(Draft *draft);
+Status downgrade_dropout_training(Draft *draft);
+Status downgrade_quantize_axis(Draft *draft);
+Status downgrade_softmax_flattening(Draft *draft);
+Status downgrade_empty_axes(Draft *draft);
+Status downgrade_reshape_zeros(Draft *draft);
+Status downgrade_shape_end(Draft *draft);
+Status downgrade_batch_norm_types(Draft *draft);
+Status downgrade_optional_operand(Draft *draft);
+Status downgrade_split_count(Draft *draft);
+Status downgrade_grid_rank(Draft *draft);
+Status downgrade_narrow_casts(Draft *draft);
+Status downgrade_float_modulo(Draft *draft);
+Status downgrade_pow_types(Draft *draft);
+Status downgrade_quantized_type(Draft *draft);
+Status downgrade_scale_type(Draft *draft);

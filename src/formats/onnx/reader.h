@@ -58,6 +58,9 @@ typedef struct {
     const Scope *scope; /* where it was written, and so whose names a graph in it sees */
 } Attribute;
 
+/* ONNX leaves attributes with such names to tools. */
+static inline bool is_annotation(const char *name) { return !strncmp(name, "__", 2); }
+
 /* A NodeProto, with its inputs looked up. */
 typedef struct {
     Arena *arena; /* until the node is built */

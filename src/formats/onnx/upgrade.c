@@ -24,10 +24,17 @@ void draft_set_input(Draft *d, int index, Value *value) {
 
 void draft_set_attr(Draft *d, Attr attr) { d->attrs = attrs_with(d->arena, d->attrs, attr); }
 
+void draft_drop_attr(Draft *d, const char *name) { d->attrs = attrs_without(d->arena, d->attrs, name); }
+
+bool draft_has_choice(const Draft *d, const char *name, const char *choice, bool is_default) {
+    const Attr *attr = attr_find(d->attrs, name);
+    return attr ? attr->kind == ATTR_STRING && same_text(attr->string, choice) : is_default;
+}
+
 Status draft_take_attr(Draft *d, const char *name, AttrKind kind, const Attr **attr) {
     *attr = attr_find(d->attrs, name);
     if (!*attr) return OK;
-    d->attrs = attrs_without(d->arena, d->attrs, name);
+    draft_drop_attr(d, name);
     const OpDef expecting = {.name = d->op, .attrs = arena_printf(d->arena, "%s:%c", name, kind)};
     return op_check_attrs(d->b->diag, &expecting, (Attrs){*attr, 1});
 }
@@ -69,12 +76,12 @@ static void edit_attr(Draft *d, const OpsetChange *change) {
     if (!given) {
         if (change->kind == DEFAULT_CHANGED) draft_set_attr(d, change->attr);
     } else if (change->kind == CHOICE_RENAMED) {
-        if (given->kind == ATTR_STRING && same_text(given->string, change->attr.string))
+        if (draft_has_choice(d, given->name, change->attr.string, false))
             draft_set_attr(d, string_attr(given->name, change->name));
     } else if (change->kind != DEFAULT_CHANGED) {
         Attr renamed = *given;
         renamed.name = change->name;
-        d->attrs = attrs_without(d->arena, d->attrs, given->name);
+        draft_drop_attr(d, given->name);
         if (change->kind == ATTR_RENAMED) draft_set_attr(d, renamed);
     }
 }
@@ -83,6 +90,8 @@ static Status apply_change(Draft *d, const OpsetChange *change) {
     switch (change->kind) {
     case INPUT_ADDED:
     case OUTPUT_ADDED:
+    case CHOICE_ADDED:
+    case RELAXED:
     case ATTR_ADDED: return OK;
     case OP_RENAMED: d->op = change->name; return OK;
     case ATTR_BECAME_INPUT: return move_to_input(d, change);
@@ -91,17 +100,16 @@ static Status apply_change(Draft *d, const OpsetChange *change) {
     }
 }
 
-static bool concerns(const OpsetChange *change, const char *op) {
-    if (!change->ops) return true;
-    const size_t length = strlen(op);
-    for (const char *at = strstr(change->ops, op); at; at = strstr(at + 1, op))
-        if ((at == change->ops || at[-1] == ' ') && (!at[length] || at[length] == ' ')) return true;
+bool is_listed(const char *list, const char *name) {
+    const size_t length = strlen(name);
+    for (const char *at = strstr(list, name); at; at = strstr(at + 1, name))
+        if ((at == list || at[-1] == ' ') && (!at[length] || at[length] == ' ')) return true;
     return false;
 }
 
 Status onnx_upgrade(Draft *d, int64_t opset) {
     for (const OpsetChange *change = opset_changes; change < opset_changes + opset_change_count && !d->out; change++) {
-        if (change->since <= opset || !concerns(change, d->op)) continue;
+        if (change->since <= opset || (change->ops && !is_listed(change->ops, d->op))) continue;
         const Status status = apply_change(d, change);
         TRY(d->b->status);
         TRY(status);

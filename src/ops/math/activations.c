@@ -34,6 +34,12 @@ static Status mish_decompose(Builder *b, const Node *node, Value **out) {
     return OK;
 }
 
+static Status celu_decompose(Builder *b, const Node *node, Value **out) {
+    const double alpha = attr_float(node->attrs, "alpha", 1);
+    out[0] = build_scaled(b, EMIT(b, Elu, build_scaled(b, node->in[0], 1 / alpha)), alpha);
+    return alpha > 0 ? OK : fail_as(ERROR_UNSUPPORTED, b->diag, "alpha is not positive");
+}
+
 ACTIVATION(Sigmoid, sigmoid(x), NULL);
 ACTIVATION(Softplus, softplus(x), NULL);
 ACTIVATION(Softsign, x / (1 + fabs(x)), NULL);
@@ -42,7 +48,7 @@ ACTIVATION(Mish, tanh(softplus(x)) * x, mish_decompose);
 ALPHA_ACTIVATION(LeakyRelu, 0.01f, x < 0 ? k->alpha * x : x, NULL);
 ALPHA_ACTIVATION(ThresholdedRelu, 1, x > k->alpha ? x : 0, NULL);
 ALPHA_ACTIVATION(Elu, 1, elu(x, k->alpha), NULL);
-ALPHA_ACTIVATION(Celu, 1, x < 0 ? k->alpha * expm1(x / k->alpha) : x, NULL);
+ALPHA_ACTIVATION(Celu, 1, x < 0 ? k->alpha * expm1(x / k->alpha) : x, celu_decompose);
 ALPHA_ACTIVATION(Swish, 1, sigmoid(k->alpha *x) * x, swish_decompose);
 
 REAL_LOOP(relu, max_real(x, 0))

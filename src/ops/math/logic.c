@@ -17,14 +17,26 @@ static Dim dim_is_at_most(DimPool *pool, Dim x, Dim y) { return dim_not(dim_is_l
     BITS_LOOP(name, formula)                                                                                           \
     DIM_LOOP(name, dim_formula)                                                                                        \
     static const Elementwise name##_loops = {.combine = {{name##_reals, name##_integers, name##_bits}, name##_dims}}
-#define ORDERING(Name, formula, dim_formula)                                                                           \
-    COMPARISON_LOOPS(Name, formula, dim_formula);                                                                      \
-    ELEMENTWISE_OP(Name, "T T -> bool", NUMBER_TYPES, 0, TRACKS_DIMS, .params = &Name##_loops)
+/* Not the negation of the opposite, which would be true of NaN. */
+static Status or_equal_decompose(Builder *b, const Node *node, Value **out) {
+    const OpDef *strict = node->op == &op_LessOrEqual ? &op_Less : &op_Greater;
+    Value *x = node->in[0], *y = node->in[1];
+    if (dtype_is_int(x->type.dtype))
+        out[0] = EMIT(b, Not, build_outputs(b, strict, NO_ATTRS, VALUES(y, x), 1)[0]);
+    else
+        out[0] = EMIT(b, Or, build_outputs(b, strict, NO_ATTRS, VALUES(x, y), 1)[0], EMIT(b, Equal, x, y));
+    return OK;
+}
 
-ORDERING(Less, x < y, dim_is_less(k->dims, x, y));
-ORDERING(Greater, x > y, dim_is_less(k->dims, y, x));
-ORDERING(LessOrEqual, x <= y, dim_is_at_most(k->dims, x, y));
-ORDERING(GreaterOrEqual, x >= y, dim_is_at_most(k->dims, y, x));
+#define ORDERING(Name, formula, dim_formula, decomposition)                                                            \
+    COMPARISON_LOOPS(Name, formula, dim_formula);                                                                      \
+    ELEMENTWISE_OP(Name, "T T -> bool", NUMBER_TYPES, 0, TRACKS_DIMS, .decompose = (decomposition),                    \
+                   .params = &Name##_loops)
+
+ORDERING(Less, x < y, dim_is_less(k->dims, x, y), NULL);
+ORDERING(Greater, x > y, dim_is_less(k->dims, y, x), NULL);
+ORDERING(LessOrEqual, x <= y, dim_is_at_most(k->dims, x, y), or_equal_decompose);
+ORDERING(GreaterOrEqual, x >= y, dim_is_at_most(k->dims, y, x), or_equal_decompose);
 
 /* A walk over the output whose operands are the inputs. */
 static void walk_inputs(const EvalCtx *c, Walk *walk) {

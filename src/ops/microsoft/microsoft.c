@@ -73,6 +73,5 @@ Value *build_plus(Builder *b, Value *x, Value *addend) {
 
 Value *build_flat_softmax(Builder *b, Value *x, int64_t axis) {
     if (axis == -1 || (is_ranked(&x->type) && axis == value_rank(x) - 1)) return EMIT(b, Softmax, x);
-    Value *rows = EMIT(b, Softmax, EMIT_WITH(b, Flatten, ATTRS(int_attr("axis", axis)), x));
-    return build_reshape_to(b, rows, VALUES(EMIT(b, Shape, x)));
+    return EMIT_WITH(b, FlatSoftmax, ATTRS(int_attr("axis", axis)), x);
 }

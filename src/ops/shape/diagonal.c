@@ -53,5 +53,30 @@ static Status trilu_eval(EvalCtx *c) {
     return OK;
 }
 
-const OpDef op_Trilu = {
-    .name = "Trilu", .signature = "T i64? -> T", .attrs = "upper:i", .infer = trilu_infer, .eval = trilu_eval};
+/* 0, 1, ... along an axis that is counted from the end. */
+static Value *build_positions(Builder *b, Value *x, int axis) {
+    Value *length = EMIT(b, Gather, EMIT(b, Shape, x), build_int(b, axis));
+    return EMIT(b, Range, build_int(b, 0), length, build_int(b, 1));
+}
+
+static Status trilu_decompose(Builder *b, const Node *node, Value **out) {
+    Value *x = node->in[0], *columns = build_positions(b, x, -1);
+    Value *diagonal = EMIT(b, Unsqueeze, build_positions(b, x, -2), build_ints(b, INTS(1)));
+    if (node_input(node, 1)) diagonal = EMIT(b, Add, diagonal, node->in[1]);
+    const bool is_upper = attr_int(node->attrs, "upper", 1);
+    Value *is_cleared = is_upper ? EMIT(b, Less, columns, diagonal) : EMIT(b, Less, diagonal, columns);
+    if (x->type.dtype == DT_BOOL) {
+        out[0] = EMIT(b, And, x, EMIT(b, Not, is_cleared));
+    } else {
+        const Tensor zero = {x->type.dtype, .count = 1, .data = (void *)zero_element(x->type.dtype)};
+        out[0] = EMIT(b, Where, is_cleared, graph_constant(b->graph, &zero), x);
+    }
+    return x->type.dtype ? OK : fail_as(ERROR_UNSUPPORTED, b->diag, "the element type is not known");
+}
+
+const OpDef op_Trilu = {.name = "Trilu",
+                        .signature = "T i64? -> T",
+                        .attrs = "upper:i",
+                        .infer = trilu_infer,
+                        .eval = trilu_eval,
+                        .decompose = trilu_decompose};
