@@ -103,8 +103,7 @@ Status onnx_write_files(Diag *diag, Arena *arena, const Module *module, const ch
     Storage storage = {arena_create(arena), module};
     const Status status = write_files(diag, arena, &storage, path, files);
     arena_destroy(storage.arena);
-    TRY_IN(status, diag, "%s", path);
-    return OK;
+    return status;
 }
 
 /* The data has its name already, so the model's rename is the one step that changes anything. */

@@ -10,7 +10,7 @@ Status onnx_target(Diag *diag, Module *module, int64_t opset, const Target **tar
 
 /* Gives each node the form that it has in the file, and each value its name there. Fails with one error that lists all
  * that the opset cannot express, so check_legal() is not needed. Afterwards the module can be written and its nodes
- * counted, but it can no longer be rewritten or run. */
+ * counted, but it can no longer be rewritten or run. Its opset is then the file's. */
 Status onnx_lower(Diag *diag, Module *module, const Target *target);
 
 /* These take a lowered module. The bytes live in the arena; a model past protobuf's 2 GB is an error. */
@@ -23,6 +23,7 @@ typedef struct {
     int64_t size;          /* of both */
 } OnnxFiles;
 
-/* Leaves what is at the path alone. Destroying the arena before the commit removes all that was written. */
+/* Leaves what is at the path alone. Destroying the arena before the commit removes all that was written.
+ * Messages leave naming the file to the caller. */
 Status onnx_write_files(Diag *diag, Arena *arena, const Module *module, const char *path, OnnxFiles *files);
 Status onnx_commit(Diag *diag, const OnnxFiles *files);
