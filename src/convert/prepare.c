@@ -1,5 +1,6 @@
 #include "convert/prepare.h"
 
+#include "backend/cpu/cpu.h"
 #include "backend/reference/reference.h"
 
 static bool can_run(const Target *target, const OpDef *op) {
@@ -23,9 +24,13 @@ Status prepare_program(Diag *diag, Module *module, const PrepareOptions *options
     if (!is_reference && !same_text(name, "cpu"))
         return fail_as(ERROR_ARGUMENT, diag, "there is no back end '%s'; use 'cpu' or 'reference'", name);
     const Backend *backend = &reference_backend;
+    if (!is_reference) TRY(cpu_backend_create(diag, module->arena, &backend));
 
-    const bool legalize_only = is_reference || options->applies_no_rule;
-    TRY(rewrite_for_running(diag, module, (RewriteOptions){NULL, legalize_only, options->skip, options->skip_count}));
+    const RewriteOptions rewrite = {.legalize_only = is_reference || options->applies_no_rule,
+                                    .keeps_kernel_rules = !is_reference,
+                                    .skip = options->skip,
+                                    .skip_count = options->skip_count};
+    TRY(rewrite_for_running(diag, module, rewrite));
     TRY(check_legal(diag, module, &run_target));
     return program_compile(diag, module, backend, options->threads ? options->threads : available_cores(), program);
 }

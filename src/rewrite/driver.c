@@ -163,7 +163,8 @@ static void mark_stale(Graph *graph) {
 static Status enable_rules(Driver *driver) {
     const RewriteOptions *options = driver->options;
     for (int i = 0; i < COUNT_OF(rules); i++)
-        driver->is_enabled[i] = !options->legalize_only && rules[i]->apply;
+        driver->is_enabled[i] =
+            rules[i]->apply && (!options->legalize_only || (options->keeps_kernel_rules && rules[i]->serves_kernels));
     for (int s = 0; s < options->skip_count; s++) {
         int i = 0;
         while (i < COUNT_OF(rules) && !same_text(rules[i]->name, options->skip[s]))

@@ -25,7 +25,8 @@ typedef struct {
     /* May be NULL. Hears of each rule that matched: `declined` is the failed guard's reason, or NULL if it fired. */
     void (*trace)(void *context, const Rule *rule, const Node *root, const char *declined);
     void *trace_context;
-    int64_t *firings_left; /* may be NULL; counts down, and at 0 no further rule fires */
+    bool keeps_kernel_rules; /* under legalize_only, still apply the rules that serve the tuned kernels */
+    int64_t *firings_left;   /* may be NULL; counts down, and at 0 no further rule fires */
 } RewriteOptions;
 
 /* Applies the rules to a fixed point, in bodies too. Fails on an unknown name in `skip`. */

@@ -48,9 +48,10 @@ static void keep(Compiler *compiler, const Tensor *tensor) {
     storage->copy = tensor_copy(compiler->module->arena, &whole).data;
 }
 
-static bool was_absorbed(const CompileCtx *c, const Value *value) {
+/* Each absorption stands for one reading: the step may need the same constant for something else. */
+static bool take_absorbed(CompileCtx *c, const Value *value) {
     for (int i = 0; i < c->absorbed.count; i++)
-        if (c->absorbed.items[i] == value) return true;
+        if (c->absorbed.items[i] == value) return c->absorbed.items[i] = NULL, true;
     return false;
 }
 
@@ -59,7 +60,7 @@ static void finish_reading(Compiler *compiler, const Node *node) {
     for (int i = 0; i < node->in_count; i++) {
         if (!is_const(node->in[i])) continue;
         const Tensor *tensor = node->in[i]->type.constant;
-        if (is_literal(node->in[i]) && !was_absorbed(&compiler->kernel, node->in[i])) keep(compiler, tensor);
+        if (is_literal(node->in[i]) && !take_absorbed(&compiler->kernel, node->in[i])) keep(compiler, tensor);
         Storage *storage = storage_of(compiler, tensor);
         if (--storage->readers == 0) arena_release_pages(compiler->module->weights, tensor->data, storage->bytes);
     }

@@ -195,8 +195,7 @@ static Status recurrent_eval(EvalCtx *c) {
                          .gates = NEW_ARRAY(c->scratch, double, size *(r.gates + 1))};
     for (int64_t sequence = 0; sequence < batch; sequence++) {
         const int64_t steps = c->in[RECURRENT_LENGTHS] ? tensor_int(c->in[RECURRENT_LENGTHS], sequence) : layer.length;
-        if (steps < 0 || steps > layer.length)
-            return fail(c->diag, "sequence_lens holds %" PRId64 ", but X has %" PRId64 " steps", steps, layer.length);
+        TRY(check_sequence_length(c->diag, steps, layer.length));
         for (int direction = 0; direction < r.directions; direction++)
             run_sequence(&layer, direction, sequence, steps);
     }

@@ -48,3 +48,8 @@ typedef struct {
 
 /* Past its length, a sequence's Y is zero. So are the final states of a sequence of no steps. */
 Status recurrence_resolve(Diag *diag, const OpDef *op, Attrs attrs, Recurrence *recurrence);
+
+static inline Status check_sequence_length(Diag *diag, int64_t steps, int64_t length) {
+    if (steps >= 0 && steps <= length) return OK;
+    return fail(diag, "sequence_lens holds %" PRId64 ", but X has %" PRId64 " steps", steps, length);
+}

@@ -4,6 +4,8 @@
 
 #include "base/util.h"
 
+enum { MAX_LANES = 16 };
+
 /* What one elementwise instruction does. A bool is 0 or 1. */
 typedef enum {
     POINT_NONE, /* as an instruction, a copy */
@@ -29,16 +31,22 @@ typedef struct {
     int64_t rows, columns, stride;
 } Block;
 
-/* out = activation(result + bias + addend) + late_addend. The addends lie as the output does; any may be NULL. */
+/* out = combine(activation(result + bias + addend), operand). The addend lies as the output does, and so does the
+ * operand, unless it is one row. Any of them may be NULL. */
 typedef struct {
-    const float *bias, *addend, *late_addend;
+    const float *bias, *addend, *operand;
     PointFunction activation;
+    PointOp combine;
+    bool operand_is_row;
 } Epilogue;
 
 /* The epilogue of the part of an output that starts `offset` floats in, at `column`. */
 static inline Epilogue epilogue_at(const Epilogue *whole, int64_t offset, int64_t column) {
-    return (Epilogue){whole->bias ? whole->bias + column : NULL, whole->addend ? whole->addend + offset : NULL,
-                      whole->late_addend ? whole->late_addend + offset : NULL, whole->activation};
+    Epilogue part = *whole;
+    if (part.bias) part.bias += column;
+    if (part.addend) part.addend += offset;
+    if (part.operand) part.operand += part.operand_is_row ? column : offset;
+    return part;
 }
 
 /* c = a * b for one panel of b, of at most panel_columns columns.
@@ -60,10 +68,11 @@ typedef struct {
 
 /* One row of a depthwise convolution or a pool, channels-last. */
 typedef struct {
-    Block y;        /* a row for each output pixel */
-    const float *x; /* the first input row that the window meets, from pixel 0 */
+    Block y; /* a row for each output pixel */
+    const float *x;
     int64_t x_stride, width;
-    int64_t window_rows, window_row_stride; /* the input rows that it meets */
+    /* The input rows that the window meets start at x + (top + i * window_row_stride) % ring. */
+    int64_t window_rows, top, window_row_stride, ring;
     int64_t window_columns, stride, dilation, pad;
     /* Depthwise: for each vector of channels, the taps of the rows that it meets, row by row, a vector each. */
     const float *weights;
@@ -95,11 +104,31 @@ typedef struct {
 
 typedef struct {
     Block y;
-    const float *x; /* with the stride of y, which it may be */
+    const float *x;         /* with the stride of y, which it may be */
     RowOperand scale, bias; /* the bias may have no data */
     float epsilon;
     bool is_centred; /* otherwise it divides by the root mean square */
 } NormRows;
+
+enum { RNN_GATES = 1, GRU_GATES = 3, LSTM_GATES = 4 };
+
+/* One step of a recurrent layer for one sequence, with the default functions. Gates lie `size` floats apart. */
+typedef struct {
+    int64_t size;
+    const float *from_input, *from_state; /* the two shares of each gate */
+    float *h, *c;                         /* updated in place; only an LSTM has the second */
+    float *output;                        /* a copy of the new h */
+    bool is_reset;                        /* a GRU's candidate has met the reset gate already */
+} RecurrentCell;
+
+typedef enum { ELEMENTS_F32, ELEMENTS_U8, ELEMENTS_I8, ELEMENTS_I32 } Elements;
+
+/* One move toward a vector of a shuffled row: lanes past the first vector's come from the source. */
+typedef struct {
+    int32_t lanes[MAX_LANES];
+    int32_t source, from, readable; /* where the source's vector starts, and how much of the row is left there */
+    int32_t target, to, writable;   /* nothing is writable until the vector's last move */
+} Pick;
 
 typedef enum { FOLD_SUM, FOLD_SUM_OF_SQUARES, FOLD_MAX, FOLD_MIN } Fold;
 
@@ -108,6 +137,8 @@ typedef struct {
     int lanes, panel_columns, tile_rows;
 
     void (*gemm)(const GemmPanel *panel);
+    /* y[i] = the product of x with row i of the matrix. */
+    void (*dot_rows)(const Block *matrix, const float *x, float *y);
     /* Copies a depth x columns matrix into dense rows of `width` floats, a multiple of the lanes, padded with zeros.
      * The source may be unaligned. */
     void (*pack)(float *panel, int64_t width, int64_t depth, int64_t columns, const float *from, int64_t depth_stride,
@@ -124,6 +155,15 @@ typedef struct {
 
     /* y may be one of the operands, if that is dense and has its stride. */
     void (*pointwise)(PointFunction function, const Block *y, const RowOperand *operands);
+    /* Between dense runs. Narrowing takes whole numbers that fit. */
+    void (*widen)(Elements type, int64_t count, float *to, const void *from);
+    void (*narrow)(Elements type, int64_t count, void *to, const float *from);
+    /* y = the sum of weights[i] * the row at x + indices[i] * x_stride. */
+    void (*blend)(int64_t count, float *y, const float *x, int64_t x_stride, int64_t taps, const int64_t *indices,
+                  const double *weights);
+    /* Every block has the rows of the first target. */
+    void (*shuffle)(const Pick *picks, int64_t count, const Block *targets, const Block *sources);
+    void (*recurrent_cell)(int gates, const RecurrentCell *cell);
     void (*softmax_rows)(const SoftmaxRows *rows);
     void (*softmax_columns)(const Block *y, const float *x, bool is_log);
     void (*norm_rows)(const NormRows *rows);

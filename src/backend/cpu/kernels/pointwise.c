@@ -16,6 +16,9 @@ INLINE vf32 mish(vf32 x) {
     return x * (n / (n + 2));
 }
 
+/* Unlike a square root, it is positive at -0 and at minus infinity. */
+INLINE vf32 half_power(vf32 x) { return vf32_sqrt(vf32_select(vf32_equal(x, vf32_splat(-INFINITY)), -x, x + 0)); }
+
 static __attribute__((noinline)) vf32 power(vf32 x, vf32 y) {
     for (int i = 0; i < VF32_LANES; i++)
         x[i] = powf(x[i], y[i]);
@@ -39,14 +42,15 @@ INLINE vf32 sine(vf32 x, float turn) {
 
 typedef vf32 (*Formula)(vf32 a, vf32 b, vf32 c, vf32 alpha, vf32 beta);
 
-INLINE void apply_part(Formula formula, const int arity, const RowOperand *in, const Block *y, int64_t row, int64_t column,
-                       vpart part, vf32 alpha, vf32 beta) {
+INLINE void apply_part(Formula formula, const int arity, const RowOperand *in, const Block *y, int64_t row,
+                       int64_t column, vpart part, vf32 alpha, vf32 beta) {
     vf32 x[3] = {0};
     UNROLL for (int i = 0; i < arity; i++) x[i] = operand_load(&in[i], row, column, part);
     vf32_store_part(y->data + row * y->stride + column, part, formula(x[0], x[1], x[2], alpha, beta));
 }
 
-INLINE void apply(Formula formula, const int arity, PointFunction function, const Block *block, const RowOperand *operands) {
+INLINE void apply(Formula formula, const int arity, PointFunction function, const Block *block,
+                  const RowOperand *operands) {
     const vf32 alpha = vf32_splat(function.alpha), beta = vf32_splat(function.beta);
     RowOperand in[3];
     Block y = *block;

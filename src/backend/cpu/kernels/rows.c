@@ -2,23 +2,6 @@
 #include "backend/cpu/kernels/tier.h"
 #include "backend/cpu/kernels/vmath.h"
 
-/* Runs the statements for each vector of a row, with `at` and `part` set. `or_else(x, fill)` replaces the lanes past
- * the end, and costs nothing before the last vector. */
-#define FOR_VECTORS(length, ...)                                                                                       \
-    do {                                                                                                               \
-        int64_t at = 0;                                                                                                \
-        for (const vpart part = vf32_part(VF32_LANES); at + VF32_LANES <= (length); at += VF32_LANES) {                \
-            const bool is_whole __attribute__((unused)) = true;                                                        \
-            __VA_ARGS__;                                                                                               \
-        }                                                                                                              \
-        if (at < (length)) {                                                                                           \
-            const vpart part = vf32_part((length)-at);                                                                 \
-            const bool is_whole __attribute__((unused)) = false;                                                       \
-            __VA_ARGS__;                                                                                               \
-        }                                                                                                              \
-    } while (0)
-#define or_else(x, fill) (is_whole ? (x) : vf32_select(vf32_in_part(part), x, vf32_splat(fill)))
-
 /* Rows go through each pass in a group, so that one row's chain of dependent steps overlaps the next one's. */
 enum { ROW_GROUP = 8 };
 
@@ -111,11 +94,14 @@ INLINE float fold_row(const Fold fold, const float *x, int64_t length, float cen
     for (; length >= CHAINS * VF32_LANES;) {
         vf32 chains[CHAINS] = {start, start, start, start};
         for (int n = 0; n < STRETCH && length >= CHAINS * VF32_LANES; n++, length -= CHAINS * VF32_LANES)
-            UNROLL for (int i = 0; i < CHAINS; i++, x += VF32_LANES)
-                chains[i] = fold_join(fold, chains[i], fold_term(fold, vf32_load(x) - centre));
-        total = fold_join(fold, total, fold_join(fold, fold_join(fold, chains[0], chains[1]), fold_join(fold, chains[2], chains[3])));
+            UNROLL for (int i = 0; i < CHAINS; i++, x += VF32_LANES) chains[i] =
+                fold_join(fold, chains[i], fold_term(fold, vf32_load(x) - centre));
+        total = fold_join(
+            fold, total, fold_join(fold, fold_join(fold, chains[0], chains[1]), fold_join(fold, chains[2], chains[3])));
     }
-    FOR_VECTORS(length, total = fold_join(fold, total, or_else(fold_term(fold, vf32_load_part(x + at, part) - centre), fold_start(fold))));
+    FOR_VECTORS(length,
+                total = fold_join(fold, total,
+                                  or_else(fold_term(fold, vf32_load_part(x + at, part) - centre), fold_start(fold))));
     if (!is_extreme(fold)) return vf32_sum(total);
     const float nan_or_zero = vf32_sum(vf32_select(vf32_equal(total, total), vf32_zero(), total));
     return isnan(nan_or_zero) ? nan_or_zero : fold == FOLD_MIN ? -vf32_largest(total) : vf32_largest(total);
@@ -131,13 +117,15 @@ void ISA_NAME(norm_rows)(const NormRows *rows) {
         for (int64_t i = 0; n.is_centred && i < count; i++)
             means[i] = fold_row(FOLD_SUM, x + i * n.y.stride, length, 0) / (float)length;
         for (int64_t i = 0; i < count; i++)
-            factors[i] = 1 / sqrtf(fold_row(FOLD_SUM_OF_SQUARES, x + i * n.y.stride, length, means[i]) / (float)length + n.epsilon);
+            factors[i] = 1 / sqrtf(fold_row(FOLD_SUM_OF_SQUARES, x + i * n.y.stride, length, means[i]) / (float)length +
+                                   n.epsilon);
         for (int64_t i = 0, row = first; i < count; i++, row++) {
             const vf32 mean = vf32_splat(means[i]), factor = vf32_splat(factors[i]);
             FOR_VECTORS(length, {
                 const vf32 normal = (vf32_load_part(x + i * n.y.stride + at, part) - mean) * factor;
                 const vf32 bias = n.bias.data ? operand_load(&n.bias, row, at, part) : vf32_zero();
-                vf32_store_part(n.y.data + row * n.y.stride + at, part, vf32_fma(normal, operand_load(&n.scale, row, at, part), bias));
+                vf32_store_part(n.y.data + row * n.y.stride + at, part,
+                                vf32_fma(normal, operand_load(&n.scale, row, at, part), bias));
             });
         }
     }
@@ -181,3 +169,21 @@ INLINE void fold_each_column(const Fold fold, const Block *block, float factor, 
 
 void ISA_NAME(fold_rows)(Fold fold, const Block *x, float factor, float *y) { FOR_THE_FOLD(fold_each_row) }
 void ISA_NAME(fold_columns)(Fold fold, const Block *x, float factor, float *y) { FOR_THE_FOLD(fold_each_column) }
+
+void ISA_NAME(dot_rows)(const Block *matrix, const float *x, float *y) {
+    const Block m = *matrix;
+    for (int64_t first = 0; first < m.rows; first += VF32_LANES) {
+        vf32 sums[VF32_LANES] = {0};
+        const float *top = m.data + first * m.stride;
+        const int64_t last = min_i64(m.rows - first, VF32_LANES) - 1;
+        FOR_VECTORS(m.columns, {
+            const vf32 factor = vf32_load_part(x + at, part);
+            UNROLL for (int i = 0; i < VF32_LANES; i++) sums[i] =
+                vf32_fma(vf32_load_part(top + min_i64(i, last) * m.stride + at, part), factor, sums[i]);
+        });
+        vf32_transpose(sums);
+        UNROLL for (int half = VF32_LANES / 2; half; half /= 2) UNROLL for (int i = 0; i < half; i++) sums[i] +=
+            sums[i + half];
+        vf32_store_part(y + first, vf32_part(last + 1), sums[0]);
+    }
+}

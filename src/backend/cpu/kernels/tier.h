@@ -8,11 +8,30 @@
 enum { PANEL_VECTORS = VF32_REGISTERS / 8, TILE_ROWS = 6 };
 
 #define TIER_KERNELS(X)                                                                                                \
-    X(gemm) X(pack) X(transpose) X(depthwise) X(pool) X(winograd_weights) X(winograd_input) X(winograd_output)         \
-    X(pointwise) X(softmax_rows) X(softmax_columns) X(norm_rows) X(fold_rows) X(fold_columns)
+    X(gemm)                                                                                                            \
+    X(dot_rows) X(pack) X(transpose) X(depthwise) X(pool) X(winograd_weights) X(winograd_input) X(winograd_output)     \
+        X(pointwise) X(widen) X(narrow) X(blend) X(shuffle) X(recurrent_cell) X(softmax_rows) X(softmax_columns)       \
+            X(norm_rows) X(fold_rows) X(fold_columns)
 
 #define DECLARE_KERNEL(name) __typeof__(*((CpuKernels *)0)->name) ISA_NAME(name);
 TIER_KERNELS(DECLARE_KERNEL)
+
+/* Runs the statements for each vector of a row, with `at` and `part` set. `or_else(x, fill)` replaces the lanes past
+ * the end, and costs nothing before the last vector. */
+#define FOR_VECTORS(length, ...)                                                                                       \
+    do {                                                                                                               \
+        int64_t at = 0;                                                                                                \
+        for (const vpart part = vf32_part(VF32_LANES); at + VF32_LANES <= (length); at += VF32_LANES) {                \
+            const bool is_whole __attribute__((unused)) = true;                                                        \
+            __VA_ARGS__;                                                                                               \
+        }                                                                                                              \
+        if (at < (length)) {                                                                                           \
+            const vpart part = vf32_part((length)-at);                                                                 \
+            const bool is_whole __attribute__((unused)) = false;                                                       \
+            __VA_ARGS__;                                                                                               \
+        }                                                                                                              \
+    } while (0)
+#define or_else(x, fill) (is_whole ? (x) : vf32_select(vf32_in_part(part), x, vf32_splat(fill)))
 
 INLINE vf32 operand_load(const RowOperand *operand, int64_t row, int64_t column, vpart part) {
     const float *start = operand->data + row * operand->stride;
@@ -30,6 +49,8 @@ INLINE vf32 epilogue_clamp(const Epilogue *epilogue, vf32 x) {
 INLINE void epilogue_finish(const Epilogue *epilogue, const Block *y, int64_t offset) {
     if (epilogue->activation.op > POINT_CLAMP)
         ISA_NAME(pointwise)(epilogue->activation, y, &(RowOperand){y->data, y->stride, false});
-    if (epilogue->late_addend)
-        ISA_NAME(pointwise)((PointFunction){POINT_ADD}, y, (RowOperand[]){{y->data, y->stride, false}, {epilogue->late_addend + offset, y->stride, false}});
+    if (!epilogue->operand) return;
+    const RowOperand operand = epilogue->operand_is_row ? (RowOperand){epilogue->operand}
+                                                        : (RowOperand){epilogue->operand + offset, y->stride};
+    ISA_NAME(pointwise)((PointFunction){epilogue->combine}, y, (RowOperand[]){{y->data, y->stride}, operand});
 }

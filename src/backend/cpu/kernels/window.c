@@ -3,26 +3,30 @@
 
 enum { TILE_PIXELS = 7, WIDEST_UNROLLED = 7 };
 
+INLINE const float *input_row(const WindowRow *w, int64_t index) {
+    const int64_t offset = w->top + index * w->window_row_stride;
+    return w->x + (offset < w->ring ? offset : offset - w->ring);
+}
+
 INLINE vf32 load_pixel(const WindowRow *w, const float *row, int64_t pixel, vpart part, bool may_be_outside) {
     if (may_be_outside && (uint64_t)pixel >= (uint64_t)w->width) return vf32_zero();
     return vf32_load_part(row + pixel * w->x_stride, part);
 }
 
 /* With a constant window, each input pixel is loaded once and meets every tap that it is under. */
-INLINE void slide_window(const WindowRow *w, vf32 *sums, const float *row, const float *weights, int64_t left, vpart part,
-                         const int columns, const int stride, const bool is_edge) {
+INLINE void slide_window(const WindowRow *w, vf32 *sums, const float *row, const float *weights, int64_t left,
+                         vpart part, const int columns, const int stride, const bool is_edge) {
     vf32 taps[WIDEST_UNROLLED];
     UNROLL for (int k = 0; k < columns; k++) taps[k] = vf32_load(weights + k * VF32_LANES);
     UNROLL for (int i = 0; i < (TILE_PIXELS - 1) * stride + columns; i++) {
         const vf32 x = load_pixel(w, row, left + i, part, is_edge);
-        UNROLL for (int k = 0; k < columns; k++)
-            if (i >= k && (i - k) % stride == 0 && (i - k) / stride < TILE_PIXELS)
-                sums[(i - k) / stride] = vf32_fma(x, taps[k], sums[(i - k) / stride]);
+        UNROLL for (int k = 0; k < columns; k++) if (i >= k && (i - k) % stride == 0 && (i - k) / stride < TILE_PIXELS)
+            sums[(i - k) / stride] = vf32_fma(x, taps[k], sums[(i - k) / stride]);
     }
 }
 
-INLINE void step_window(const WindowRow *w, vf32 *sums, const float *row, const float *weights, int64_t left, vpart part,
-                        const bool is_edge) {
+INLINE void step_window(const WindowRow *w, vf32 *sums, const float *row, const float *weights, int64_t left,
+                        vpart part, const bool is_edge) {
     for (int64_t k = 0; k < w->window_columns; k++) {
         const vf32 tap = vf32_load(weights + k * VF32_LANES);
         UNROLL for (int p = 0; p < TILE_PIXELS; p++) sums[p] =
@@ -42,7 +46,7 @@ INLINE void depthwise_tile(const WindowRow *w, int64_t first, const int columns,
         sums[0] = epilogue->bias ? vf32_load_part(epilogue->bias + c, part) : vf32_zero();
         UNROLL for (int p = 1; p < TILE_PIXELS; p++) sums[p] = sums[0];
         for (int64_t r = 0; r < w->window_rows; r++) {
-            const float *row = w->x + r * w->window_row_stride + c;
+            const float *row = input_row(w, r) + c;
             const float *weights = vector_weights + r * w->window_columns * VF32_LANES;
             if (columns)
                 slide_window(w, sums, row, weights, left, part, columns, stride, is_edge);
@@ -53,7 +57,8 @@ INLINE void depthwise_tile(const WindowRow *w, int64_t first, const int columns,
             if (p >= pixels) continue;
             const int64_t at = offset + p * w->y.stride + c;
             if (epilogue->addend) sums[p] += vf32_load_part(epilogue->addend + at, part);
-            vf32_store_part(w->y.data + at, part, epilogue_clamps(epilogue) ? epilogue_clamp(epilogue, sums[p]) : sums[p]);
+            vf32_store_part(w->y.data + at, part,
+                            epilogue_clamps(epilogue) ? epilogue_clamp(epilogue, sums[p]) : sums[p]);
         }
     }
     epilogue_finish(epilogue, &(Block){w->y.data + offset, pixels, w->y.columns, w->y.stride}, offset);
@@ -88,14 +93,15 @@ void ISA_NAME(depthwise)(const WindowRow *row) {
 INLINE void pool_row(const WindowRow *given, const bool is_max) {
     const WindowRow w = *given;
     for (int64_t p = 0; p < w.y.rows; p++) {
-        const int64_t left = p * w.stride - w.pad, right = min_i64(left + (w.window_columns - 1) * w.dilation + 1, w.width);
+        const int64_t left = p * w.stride - w.pad,
+                      right = min_i64(left + (w.window_columns - 1) * w.dilation + 1, w.width);
         const int64_t first = left < 0 ? left + round_up(-left, w.dilation) : left;
         for (int64_t c = 0; c < w.y.columns; c += VF32_LANES) {
             const vpart part = vf32_part(w.y.columns - c);
             vf32 result = vf32_splat(is_max ? -INFINITY : 0);
             for (int64_t r = 0; r < w.window_rows; r++)
                 for (int64_t i = first; i < right; i += w.dilation) {
-                    const vf32 x = vf32_load_part(w.x + r * w.window_row_stride + i * w.x_stride + c, part);
+                    const vf32 x = vf32_load_part(input_row(&w, r) + i * w.x_stride + c, part);
                     result = is_max ? vf32_max(x, result) : result + x;
                 }
             if (!is_max) result *= w.row_factor * w.column_factors[p];

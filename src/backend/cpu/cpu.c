@@ -1,0 +1,41 @@
+#include "backend/cpu/cpu.h"
+
+#include "backend/cpu/steps/step.h"
+#include "base/cpu.h"
+
+#include <stdlib.h>
+
+/* Attention goes before the products, and those before the nodes that they can absorb. */
+static const Kernel *const steps[] = {
+    &attention_step, &depthwise_step, &conv_step,   &matmul_step,  &recurrent_step, &pool_step, &softmax_step,
+    &norm_step,      &reduce_step,    &resize_step, &shuffle_step, &gather_step,    &copy_step, &elementwise_step,
+};
+
+static bool always(void) { return true; }
+
+static const struct {
+    const CpuKernels *kernels;
+    bool (*is_available)(void);
+} tiers[] = {
+#if defined(__x86_64__)
+    {&cpu_kernels_avx512, cpu_has_avx512},
+    {&cpu_kernels_avx2, cpu_has_avx2},
+#endif
+    {&cpu_kernels_portable, always},
+};
+
+Status cpu_backend_create(Diag *diag, Arena *arena, const Backend **backend) {
+    const char *wanted = getenv("PLANISH_ISA");
+    Text available = text_start(arena);
+    for (int i = 0; i < COUNT_OF(tiers); i++) {
+        if (!tiers[i].is_available()) continue;
+        text_printf(&available, "%s%s", available.length ? ", " : "", tiers[i].kernels->name);
+        if (wanted && *wanted && !same_text(wanted, tiers[i].kernels->name)) continue;
+        Machine *machine = NEW(arena, Machine);
+        *machine = (Machine){tiers[i].kernels, cpu_l2_bytes() / (int64_t)sizeof(float)};
+        *backend = arena_copy(arena, &(Backend){"cpu", steps, COUNT_OF(steps), machine}, sizeof(Backend));
+        return OK;
+    }
+    return fail_as(ERROR_ARGUMENT, diag, "PLANISH_ISA is '%s', but this processor runs only: %s", wanted,
+                   available.data);
+}

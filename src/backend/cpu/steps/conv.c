@@ -1,0 +1,65 @@
+#include "backend/cpu/steps/conv.h"
+
+#include "ops/shape/transpose.h"
+
+/* With so few channels, moving them to the end costs more than it gains. */
+enum { MOST_PLANAR_CHANNELS = 4 };
+
+static bool conv_takes_producer(const Region *region, const Node *producer) {
+    const Node *node = region->seed;
+    const Shape *filter = conv_filter(node);
+    if (!is_own_transpose(producer, node->in[0]) || conv_groups(node) > 1 || filter->dims[1] > MOST_PLANAR_CHANNELS)
+        return false;
+    int64_t perm[MAX_RANK], channels_last[MAX_RANK];
+    Diag unused;
+    transpose_perm(&unused, producer->attrs, filter->rank, perm);
+    channels_last_perm(filter->rank, channels_last);
+    return last_dim(filter) > 1 && !memcmp(perm, channels_last, (size_t)filter->rank * sizeof *perm);
+}
+
+static bool conv_takes_consumer(const Region *region, const Node *consumer) {
+    const EpilogueNodes epilogue = epilogue_of(region, region->seed);
+    return epilogue_takes(&epilogue, consumer);
+}
+
+static const void *compile_conv(CompileCtx *c, const Region *region) {
+    const Node *node = region->seed;
+    const Shape *filter = conv_filter(node);
+    const int64_t groups = conv_groups(node), depth = shape_span(filter, 1, filter->rank);
+    Conv *conv = NEW(c->arena, Conv);
+    conv->epilogue = epilogue_of(region, node);
+    conv->is_planar = region_has(region, node->in[0]->producer);
+    conv->weights = packed_layout(kernels_of(c->backend_state), groups, depth, filter->dims[0] / groups);
+    conv->filter = (Unpacked){NULL, 1, depth, conv->is_planar || filter->dims[1] == 1 ? 1 : depth / filter->dims[1]};
+    if (!is_weight(node->in[1])) return conv;
+    conv->winograd = conv->is_planar ? 0 : choose_winograd(c->backend_state, node);
+    if (conv->winograd)
+        pack_winograd(c, node->in[1], conv);
+    else
+        pack_weights(c, node->in[1], conv->is_planar ? AS_PLANAR_FILTERS : AS_FILTERS, &conv->weights, conv->filter);
+    return conv;
+}
+
+static Status plan_conv(PlanCtx *c, const Region *region, const void *compiled, const void **plan) {
+    const Conv *conv = compiled;
+    const Node *node = region->seed;
+    ConvPlan common = {.conv = conv,
+                       .kernels = kernels_of(c->backend_state),
+                       .x = plan_tensor(c, conv->is_planar ? node->in[0]->producer->in[0] : node->in[0]),
+                       .filter = plan_tensor(c, node->in[1]),
+                       .epilogue = plan_epilogue(c, &conv->epilogue)};
+    TRY(image_window(c->diag, node, &plan_tensor(c, node->in[0])->shape, &common.window));
+    *plan = (conv->winograd ? plan_winograd_conv : plan_direct_conv)(c, &common);
+    offer_addend(c, region, &conv->epilogue);
+    c->flops = 2 * (double)common.epilogue.result->count * (double)conv->weights.depth;
+    return OK;
+}
+
+static Status run_conv(const RunCtx *c, const void *plan) {
+    const ConvPlan *common = plan;
+    common->run(c, common);
+    return OK;
+}
+
+const Kernel conv_step = {"conv",    is_image_conv, conv_takes_producer, conv_takes_consumer, compile_conv,
+                          plan_conv, run_conv};

@@ -1,0 +1,278 @@
+/* A depthwise convolution, with the 1 x 1 convolutions before and after it if there are such. The wide tensors between
+ * them exist only a few rows at a time. */
+#include "backend/cpu/steps/epilogue.h"
+#include "backend/cpu/steps/image.h"
+#include "backend/cpu/steps/product.h"
+
+enum { EXPANSION, FILTER, PROJECTION, LAYERS };
+
+typedef struct {
+    const Node *node; /* NULL if the region lacks this layer */
+    EpilogueNodes epilogue;
+    Packed weights;
+} Layer;
+
+static bool depthwise_seeds(const Node *node) {
+    if (!is_image_conv(node) || !is_weight(node->in[1])) return false;
+    const Shape *filter = conv_filter(node);
+    return filter->rank <= 4 && filter->dims[1] == 1 && filter->dims[0] == conv_groups(node) && filter->dims[0] > 1;
+}
+
+static bool is_pointwise_conv(const Node *node) {
+    if (!is_image_conv(node) || !is_weight(node->in[1]) || conv_groups(node) > 1) return false;
+    const Shape *filter = conv_filter(node);
+    bool is_plain = shape_span(filter, 2, filter->rank) == 1;
+    for (int i = 0; i < 2 * (filter->rank - 2); i++)
+        is_plain &=
+            ints_at(attr_ints(node->attrs, "strides"), i, 1) == 1 && !ints_at(attr_ints(node->attrs, "pads"), i, 0);
+    return is_plain;
+}
+
+/* The convolution that feeds this one alone, directly or through one node of its epilogue. */
+static const Node *find_expansion(const Node *filter) {
+    const Node *producer = filter->in[0]->producer;
+    if (!producer || !has_one_use(filter->in[0]) || value_rank(filter->in[0]) != 4) return NULL;
+    if (is_pointwise_conv(producer)) return producer;
+    const Node *conv = producer->in_count && producer->in[0] ? producer->in[0]->producer : NULL;
+    if (!is_pointwise_conv(conv)) return NULL;
+    const Region both = {.nodes = (const Node *[]){conv, producer}, .node_count = 2};
+    const EpilogueNodes epilogue = epilogue_of(&both, conv);
+    const bool varies_by_pixel = epilogue.addend || (epilogue.operand && !epilogue.form.operand_is_row);
+    return epilogue.result == filter->in[0] && !varies_by_pixel ? conv : NULL;
+}
+
+/* The node between the two is offered first, and the convolution, which no other region can have yet, right after. */
+static bool depthwise_takes_producer(const Region *region, const Node *producer) {
+    const Node *expansion = find_expansion(region->seed);
+    return expansion && (producer == expansion || producer == region->seed->in[0]->producer);
+}
+
+static void find_layers(const Region *region, Layer *layers) {
+    const Node *expansion = find_expansion(region->seed);
+    layers[EXPANSION].node = region_has(region, expansion) ? expansion : NULL;
+    layers[FILTER].node = region->seed;
+    for (int i = EXPANSION; i < LAYERS; i++) {
+        if (layers[i].node) layers[i].epilogue = epilogue_of(region, layers[i].node);
+        const Node *next = i == FILTER ? only_reader(layers[i].epilogue.result) : NULL;
+        if (region_has(region, next)) layers[PROJECTION].node = next;
+    }
+}
+
+static bool depthwise_takes_consumer(const Region *region, const Node *consumer) {
+    Layer layers[LAYERS] = {0};
+    find_layers(region, layers);
+    if (layers[PROJECTION].node) return epilogue_takes(&layers[PROJECTION].epilogue, consumer);
+    const EpilogueNodes *filter = &layers[FILTER].epilogue;
+    if (epilogue_takes(filter, consumer)) return true;
+    const bool varies_by_pixel = filter->addend || (filter->operand && !filter->form.operand_is_row);
+    return consumer == only_reader(filter->result) && is_pointwise_conv(consumer) &&
+           consumer->in[0] == filter->result && value_rank(filter->result) == 4 && !varies_by_pixel;
+}
+
+static const void *compile_depthwise(CompileCtx *c, const Region *region) {
+    const CpuKernels *kernels = kernels_of(c->backend_state);
+    Layer *layers = NEW_ARRAY(c->arena, Layer, LAYERS);
+    find_layers(region, layers);
+    for (int i = 0; i < LAYERS; i++) {
+        if (!layers[i].node) continue;
+        const Shape *filter = conv_filter(layers[i].node);
+        const int64_t depth = shape_span(filter, 1, filter->rank), columns = filter->dims[0];
+        layers[i].weights = i == FILTER ? (Packed){1, depth, columns, kernels->lanes, ceil_div(columns, kernels->lanes)}
+                                        : packed_layout(kernels, 1, depth, columns);
+        pack_weights(c, layers[i].node->in[1], i == FILTER ? AS_DEPTHWISE : AS_FILTERS, &layers[i].weights,
+                     (Unpacked){NULL, 1, depth});
+    }
+    return layers;
+}
+
+/* The items are each slice of the channels' pieces of the rows, which count across the images. With a single slice the
+ * projection follows each band of rows; with several it follows them all, as a product of its own. */
+typedef struct {
+    const CpuKernels *kernels;
+    const Layer *layers;
+    const Tensor *x;
+    EpiloguePlan epilogues[LAYERS];
+    FlatWindow window;
+    int64_t rows, channels;
+    int64_t slices, slice_width, pieces;
+    int64_t band_rows, ring_rows;
+    Ranges ranges;
+    ProductTasks projection;
+} DepthwisePlan;
+
+static void plan_slices(const PlanCtx *c, DepthwisePlan *p, double cycles) {
+    const Machine *machine = c->backend_state;
+    const Layer *layers = p->layers;
+    const int64_t width = layers[EXPANSION].node ? layers[EXPANSION].weights.width : p->kernels->panel_columns;
+    const int64_t weights = packed_size(&layers[EXPANSION].weights) + packed_size(&layers[PROJECTION].weights);
+    const int64_t filtered = p->epilogues[FILTER].result->count,
+                  tasks = ranges_for(c->threads, INT32_MAX, cycles).tasks;
+    /* By channels when that keeps less in each cache than by rows, or when rows are too few to share. */
+    const bool is_sliced = layers[PROJECTION].node  ? weights * c->threads > filtered || weights > machine->cache / 2
+                           : layers[EXPANSION].node ? weights * 4 > p->x->count
+                                                    : p->rows < 4 * tasks;
+    p->slice_width = is_sliced ? width : p->channels;
+    p->slices = ceil_div(p->channels, p->slice_width);
+    /* Each piece expands the rows that it shares with its neighbours again, so there are as few as balance allows. */
+    const int64_t sharers = min_i64(tasks, c->threads);
+    p->pieces = p->slices % sharers == 0 || p->slices >= 4 * sharers
+                    ? 1
+                    : min_i64(layers[EXPANSION].node ? sharers : tasks, p->rows);
+    p->ranges = ranges_for(c->threads, p->slices * p->pieces, cycles);
+
+    const WindowAxis *down = &p->window.down, *across = &p->window.across;
+    const int64_t row_floats = (down->stride * across->input + across->output) * p->slice_width;
+    const int64_t wanted_rows = max_i64(machine->cache / 16 / row_floats, ceil_div(48, across->output));
+    p->band_rows = ceil_div(down->output, ceil_div(down->output, wanted_rows));
+    p->ring_rows = layers[EXPANSION].node ? min_i64(window_reach(down, p->band_rows), down->input) : 0;
+}
+
+static int64_t ring_size(const DepthwisePlan *p) {
+    return round_up(p->ring_rows * p->window.across.input * p->slice_width, MAX_LANES);
+}
+
+static Status plan_depthwise(PlanCtx *c, const Region *region, const void *compiled, const void **plan) {
+    const Layer *layers = compiled;
+    DepthwisePlan *p = NEW(c->arena, DepthwisePlan);
+    *plan = p;
+    *p = (DepthwisePlan){kernels_of(c->backend_state), layers,
+                         plan_tensor(c, layers[layers[EXPANSION].node ? EXPANSION : FILTER].node->in[0])};
+    TRY(flat_window(c, region->seed, &p->window));
+    p->rows = p->x->shape.dims[0] * p->window.down.output;
+    p->channels = layers[FILTER].weights.columns;
+    double cycles = 0;
+    for (int i = 0; i < LAYERS; i++) {
+        if (!layers[i].node) continue;
+        p->epilogues[i] = plan_epilogue(c, &layers[i].epilogue);
+        const int64_t count = p->epilogues[i].result->count;
+        c->flops += 2 * (double)count * (double)layers[i].weights.depth;
+        cycles += product_cycles(p->kernels, count / layers[i].weights.columns, &layers[i].weights);
+    }
+    plan_slices(c, p, cycles);
+
+    const bool projects = layers[PROJECTION].node, projects_bands = projects && p->slices == 1;
+    c->worker_bytes =
+        float_bytes(ring_size(p) + (projects_bands ? p->band_rows * p->window.across.output * p->channels : 0));
+    if (projects && !projects_bands) {
+        c->scratch_bytes = tensor_bytes(p->epilogues[FILTER].result);
+        p->projection =
+            product_tasks(c->backend_state, c->threads, p->rows * p->window.across.output, &layers[PROJECTION].weights);
+    }
+    offer_addend(c, region, &layers[projects ? PROJECTION : FILTER].epilogue);
+    static const char *const names[2][2] = {{"depthwise", "depthwise+1x1"}, {"1x1+depthwise", "1x1+depthwise+1x1"}};
+    c->name = names[layers[EXPANSION].node != NULL][projects];
+    return OK;
+}
+
+/* One worker's way down one slice of the channels. */
+typedef struct {
+    const DepthwisePlan *plan;
+    int64_t slice, channel, channels;
+    float *ring, *band;
+    float *filtered; /* the whole tensor, unless it is projected band by band */
+    bool prefetches;
+} Pass;
+
+static void expand_rows(const Pass *pass, int64_t image, int64_t first, int64_t end) {
+    const DepthwisePlan *p = pass->plan;
+    const int64_t width = p->window.across.input;
+    Product product = dense_product(p->kernels, &p->layers[EXPANSION].weights);
+    product.epilogue = bound_epilogue(&p->epilogues[EXPANSION]);
+    product.c_stride = p->slice_width;
+    const Span panels = p->slices > 1 ? (Span){pass->slice, pass->slice + 1} : (Span){0, packed_panels(&product.b)};
+    for (int64_t row = first, count; row < end; row += count) {
+        const int64_t slot = row % p->ring_rows;
+        count = min_i64(end - row, p->ring_rows - slot);
+        product.a = floats_of(p->x) + (image * p->window.down.input + row) * width * product.a_stride;
+        product.c = pass->ring + slot * width * product.c_stride - pass->channel;
+        product_block(&product, (Span){0, count * width}, panels, pass->prefetches);
+    }
+}
+
+static void filter_rows(const Pass *pass, int64_t image, int64_t first, int64_t end) {
+    const DepthwisePlan *p = pass->plan;
+    const Packed *weights = &p->layers[FILTER].weights;
+    const Epilogue epilogue = bound_epilogue(&p->epilogues[FILTER]);
+    WindowRow row = window_row(&p->window, p->channels);
+    row.y.columns = pass->channels;
+    row.weights_per_vector = panel_size(weights);
+    if (p->layers[EXPANSION].node) {
+        row.x = pass->ring;
+        row.x_stride = p->slice_width;
+        row.ring = max_i64(p->ring_rows * row.width * row.x_stride, 1);
+    } else {
+        row.x = floats_of(p->x) + image * p->window.down.input * row.width * p->channels + pass->channel;
+    }
+    const int64_t pitch = row.y.rows * p->channels;
+    for (int64_t r = first; r < end; r++) {
+        const int64_t offset = (image * p->window.down.output + r) * pitch + pass->channel;
+        const int64_t tap = aim_window_row(&row, &p->window, r) * row.window_columns;
+        row.weights = weights->data + pass->channel * weights->depth + tap * weights->width;
+        row.y.data = pass->filtered ? pass->filtered + offset : pass->band + (r - first) * pitch;
+        row.epilogue = epilogue_at(&epilogue, offset, pass->channel);
+        p->kernels->depthwise(&row);
+    }
+}
+
+static Product projection_from(const DepthwisePlan *p, const float *filtered, int64_t row) {
+    Product product = dense_product(p->kernels, &p->layers[PROJECTION].weights);
+    const Epilogue epilogue = bound_epilogue(&p->epilogues[PROJECTION]);
+    const int64_t offset = row * p->window.across.output * product.c_stride;
+    product.a = filtered;
+    product.c = floats_of(p->epilogues[PROJECTION].result) + offset;
+    product.epilogue = epilogue_at(&epilogue, offset, 0);
+    return product;
+}
+
+static void pass_down(Pass *pass, int64_t image, int64_t first, int64_t end) {
+    const DepthwisePlan *p = pass->plan;
+    const WindowAxis *down = &p->window.down;
+    for (int64_t row = first, expanded = 0; row < end; row += p->band_rows, pass->prefetches = false) {
+        const int64_t rows = min_i64(p->band_rows, end - row), top = row * down->stride - down->pad_before;
+        const int64_t bottom = min_i64(top + window_reach(down, rows), down->input);
+        if (p->layers[EXPANSION].node) expand_rows(pass, image, max_i64(top, expanded), bottom);
+        expanded = max_i64(bottom, 0);
+        filter_rows(pass, image, row, row + rows);
+        if (pass->filtered) continue;
+        const Product product = projection_from(p, pass->band, image * down->output + row);
+        product_block(&product, (Span){0, rows * p->window.across.output}, (Span){0, packed_panels(&product.b)},
+                      pass->prefetches);
+    }
+}
+
+static void run_pieces(const void *job, int64_t first, int64_t end, void *scratch) {
+    Pass pass = *(const Pass *)job;
+    const DepthwisePlan *p = pass.plan;
+    const int64_t height = p->window.down.output;
+    pass.ring = scratch;
+    pass.band = pass.ring + ring_size(p);
+    for (int64_t item = first; item < end; item++) {
+        const int64_t piece = item / p->slices, end_row = p->rows * (piece + 1) / p->pieces;
+        pass.slice = item % p->slices;
+        pass.channel = pass.slice * p->slice_width;
+        pass.channels = min_i64(p->slice_width, p->channels - pass.channel);
+        pass.prefetches = true;
+        for (int64_t row = p->rows * piece / p->pieces, count; row < end_row; row += count) {
+            count = min_i64(end_row - row, height - row % height);
+            pass_down(&pass, row / height, row % height, row % height + count);
+        }
+    }
+}
+
+static Status run_depthwise(const RunCtx *c, const void *plan) {
+    const DepthwisePlan *p = plan;
+    const bool projects = p->layers[PROJECTION].node;
+    const Pass pass = {p, .filtered = !projects       ? floats_of(p->epilogues[FILTER].result)
+                                      : p->slices > 1 ? c->scratch
+                                                      : NULL};
+    run_ranges(c, p->ranges, run_pieces, &pass);
+    if (projects && pass.filtered) {
+        const Product product = projection_from(p, pass.filtered, 0);
+        product_run(c, &product, &p->projection);
+    }
+    return OK;
+}
+
+const Kernel depthwise_step = {
+    "depthwise",    depthwise_seeds, depthwise_takes_producer, depthwise_takes_consumer, compile_depthwise,
+    plan_depthwise, run_depthwise};

@@ -1,0 +1,234 @@
+/* A tree of elementwise nodes as one pass: each tile goes through all the instructions while it is in the first-level
+ * cache. Integers of one byte and bools travel as floats. */
+#include "backend/cpu/steps/point_function.h"
+#include "backend/cpu/steps/tiles.h"
+
+enum {
+    MAX_NODE_INPUTS = 4,
+    MAX_INSTRUCTIONS = MAX_REGION_NODES * MAX_NODE_INPUTS,
+    TILE_AREA = 1024,
+    LONE_TILE_AREA = 8192
+};
+/* Operands below this are the region's inputs; the others are registers, each the size of a tile. */
+enum { FIRST_REGISTER = MAX_INSTRUCTIONS };
+
+typedef struct {
+    PointFunction function;
+    int arity, in[3], out;
+    Elements widens; /* if not f32, it only loads an input of this type */
+} Instruction;
+
+typedef struct {
+    Instruction *instructions;
+    int count, registers;
+    Elements result;
+} Chain;
+
+static bool is_byte(DType dtype) { return dtype_in(dtype, BYTE_TYPES | BIT(DT_BOOL)); }
+static Elements elements_of(DType dtype) {
+    return dtype == DT_F32 ? ELEMENTS_F32 : dtype == DT_I32 ? ELEMENTS_I32 : dtype == DT_I8 ? ELEMENTS_I8 : ELEMENTS_U8;
+}
+static bool is_single(const Value *value) { return shape_product(NULL, &value->type.shape, 0, value_rank(value)) == 1; }
+
+static bool instruction_of(const Node *node, PointNode *point) {
+    if (!(node->op->flags & OP_ELEMENTWISE) || node->in_count > MAX_NODE_INPUTS || !is_ranked(&node->out[0]->type))
+        return false;
+    const DType from = node->in[0]->type.dtype, to = node->out[0]->type.dtype;
+    if (node->op == &op_Cast) {
+        *point = (PointNode){{to == DT_BOOL ? POINT_IS_NONZERO : POINT_NONE}, 1};
+        return to == DT_F32    ? is_byte(from) || from == DT_I32
+               : to == DT_BOOL ? is_byte(from) || from == DT_F32
+                               : from == DT_BOOL && is_byte(to);
+    }
+    if (!point_node_of(node, point)) return false;
+    if (node->op == &op_Equal && from == DT_I32) {
+        point->function.op = POINT_SAME_BITS;
+        return true;
+    }
+    for (int i = 0; i < (point->arity == 1 ? 1 : node->in_count); i++) {
+        const DType dtype = node->in[i]->type.dtype;
+        if (dtype != DT_F32 && dtype != DT_BOOL && !(is_byte(dtype) && to == DT_BOOL)) return false;
+    }
+    return true;
+}
+
+static bool elementwise_seeds(const Node *node) { return instruction_of(node, &(PointNode){0}); }
+
+/* A node that is broadcast afterwards would be computed many times over. */
+static bool elementwise_takes_producer(const Region *region, const Node *producer) {
+    if (!elementwise_seeds(producer) || !shape_equal(&producer->out[0]->type.shape, &region->seed->out[0]->type.shape))
+        return false;
+    FOR_EACH_USE (use, producer->out[0])
+        if (!region_has(region, use->user)) return false;
+    const Value *walked[MAX_INSTRUCTIONS];
+    int count = 0;
+    for (int n = 0; n <= region->node_count; n++) {
+        const Node *node = n < region->node_count ? region->nodes[n] : producer;
+        for (int i = 0; i < node->in_count; i++) {
+            const Value *value = node->in[i];
+            bool is_new =
+                value && value->producer != producer && !region_has(region, value->producer) && !is_single(value);
+            for (int j = 0; is_new && j < count; j++)
+                is_new = walked[j] != value;
+            if (is_new) walked[count++] = value;
+        }
+    }
+    return count < MAX_WALKED;
+}
+
+typedef struct {
+    const Region *region;
+    Chain *chain;
+    int results[MAX_REGION_NODES], readers_left[MAX_REGION_NODES];
+    uint64_t taken;
+} Assembler;
+
+static int emit(Assembler *a, Instruction instruction) {
+    const int free_register = __builtin_ctzll(~a->taken);
+    a->taken |= UINT64_C(1) << free_register;
+    a->chain->registers = (int)max_i64(a->chain->registers, free_register + 1);
+    instruction.out = FIRST_REGISTER + free_register;
+    a->chain->instructions[a->chain->count++] = instruction;
+    return instruction.out;
+}
+
+static void release(Assembler *a, int operand) {
+    if (operand >= FIRST_REGISTER) a->taken &= ~(UINT64_C(1) << (operand - FIRST_REGISTER));
+}
+
+/* `is_spent` says that nothing reads the operand after this. */
+static int read_operand(Assembler *a, const Value *value, bool as_bits, bool *is_spent) {
+    for (int n = 0; n < a->region->node_count; n++) {
+        if (a->region->nodes[n] != value->producer) continue;
+        *is_spent = --a->readers_left[n] == 0;
+        return a->results[n];
+    }
+    int input = 0;
+    while (a->region->inputs.items[input] != value)
+        input++;
+    *is_spent = true;
+    const Elements elements = as_bits ? ELEMENTS_F32 : elements_of(value->type.dtype);
+    return elements ? emit(a, (Instruction){.arity = 1, .in = {input}, .widens = elements}) : input;
+}
+
+static int assemble_node(Assembler *a, const Node *node) {
+    PointNode point;
+    instruction_of(node, &point);
+    Instruction instruction = {point.function, point.arity};
+    bool is_spent[3];
+    const int inputs = point.arity == 2 ? node->in_count : point.arity;
+    for (int i = 0, filled = 0; i < inputs; i++) {
+        instruction.in[filled] = read_operand(a, node->in[i], point.function.op == POINT_SAME_BITS, &is_spent[filled]);
+        if (++filled < point.arity) continue;
+        /* A widened operand may be read many times over, so the result never takes an operand's register. */
+        const int result = emit(a, instruction);
+        for (int j = 0; j < point.arity; j++)
+            if (is_spent[j]) release(a, instruction.in[j]);
+        instruction.in[0] = result;
+        is_spent[0] = true;
+        filled = 1;
+    }
+    return instruction.in[0];
+}
+
+static const void *compile_elementwise(CompileCtx *c, const Region *region) {
+    Chain *chain = NEW(c->arena, Chain);
+    chain->instructions = NEW_ARRAY(c->arena, Instruction, region->node_count * MAX_NODE_INPUTS * 2);
+    chain->result = elements_of(region->seed->out[0]->type.dtype);
+    Assembler a = {region, chain};
+    for (int n = 0; n < region->node_count; n++) {
+        a.results[n] = assemble_node(&a, region->nodes[n]);
+        for (const Use *use = region->nodes[n]->out[0]->uses; use && n < region->node_count - 1; use = use->next)
+            a.readers_left[n]++;
+    }
+    return chain;
+}
+
+typedef struct {
+    const CpuKernels *kernels;
+    const Chain *chain;
+    const Tensor **inputs, *y;
+    int *walked; /* each input's place in the walk; 0, which is the output's, if it has one element */
+    Tiles tiles;
+    Ranges ranges;
+} ElementwisePlan;
+
+static Status plan_elementwise(PlanCtx *c, const Region *region, const void *compiled, const void **plan) {
+    const Chain *chain = compiled;
+    ElementwisePlan *p = arena_data(c->arena, sizeof *p);
+    *plan = p;
+    p->kernels = kernels_of(c->backend_state);
+    p->chain = chain;
+    p->y = plan_tensor(c, region->seed->out[0]);
+    p->inputs = NEW_ARRAY(c->arena, const Tensor *, region->inputs.count);
+    p->walked = NEW_ARRAY(c->arena, int, region->inputs.count);
+    Strides strides[MAX_WALKED];
+    strides[0] = dense_strides(&p->y->shape);
+    int walked = 1;
+    for (int i = 0, offered = 0; i < region->inputs.count; i++) {
+        const Tensor *input = p->inputs[i] = plan_tensor(c, region->inputs.items[i]);
+        if (input->count == 1) continue;
+        p->walked[i] = walked;
+        strides[walked++] = broadcast_strides(&input->shape, p->y->shape.rank);
+        if (input->count == p->y->count && offered < MAX_OVERWRITABLE) c->overwritable[offered++] = input;
+    }
+    walk_init(&p->tiles.walk, &p->y->shape, walked, strides);
+    const int64_t area = chain->count == 1 && !chain->result ? LONE_TILE_AREA : TILE_AREA;
+    tiles_cut(&p->tiles, p->tiles.walk.rank - 1, area, area);
+    p->ranges =
+        ranges_for(c->threads, p->tiles.count, (double)p->y->count * (2 + 2 * chain->count) / p->kernels->lanes);
+    c->worker_bytes = float_bytes(chain->registers * TILE_AREA);
+    return OK;
+}
+
+static RowOperand input_operand(const ElementwisePlan *p, const Tile *tile, int input) {
+    const int place = p->walked[input];
+    if (!place) return (RowOperand){p->inputs[input]->data, 0, true};
+    const void *start = tensor_at(p->inputs[input], tile->offset[place]);
+    return (RowOperand){start, p->tiles.row_stride[place], !p->tiles.walk.step[place]};
+}
+
+/* Only the distinct elements are widened, and the operand repeats them as the input does. */
+static RowOperand widen(const ElementwisePlan *p, const Tile *tile, const Instruction *instruction, float *to) {
+    const RowOperand from = input_operand(p, tile, instruction->in[0]);
+    const int64_t rows = from.stride ? tile->rows : 1, columns = from.is_uniform ? 1 : tile->columns;
+    p->kernels->widen(instruction->widens, rows * columns, to, from.data);
+    return (RowOperand){to, from.stride ? columns : 0, from.is_uniform};
+}
+
+static void run_tile(const ElementwisePlan *p, const Tile *tile, float *registers) {
+    const Chain *chain = p->chain;
+    RowOperand held[MAX_REGION_NODES + MAX_NODE_INPUTS], in[3];
+    void *y = tensor_at(p->y, tile->offset[0]);
+    Block out = {NULL, tile->rows, tile->columns, tile->columns};
+    for (const Instruction *next = chain->instructions, *last = next + chain->count - 1; next <= last; next++) {
+        const int target = next->out - FIRST_REGISTER;
+        out.data = next == last && !chain->result ? y : registers + target * TILE_AREA;
+        if (next->widens) {
+            held[target] = widen(p, tile, next, out.data);
+            continue;
+        }
+        for (int i = 0; i < next->arity; i++)
+            in[i] =
+                next->in[i] < FIRST_REGISTER ? input_operand(p, tile, next->in[i]) : held[next->in[i] - FIRST_REGISTER];
+        p->kernels->pointwise(next->function, &out, in);
+        held[target] = (RowOperand){out.data, out.stride};
+    }
+    if (chain->result) p->kernels->narrow(chain->result, tile->rows * tile->columns, y, out.data);
+}
+
+static void run_tiles(const void *job, int64_t first, int64_t end, void *scratch) {
+    const ElementwisePlan *p = job;
+    Tile tile;
+    for (tiles_seek(&p->tiles, first, &tile); first < end; first++, tiles_next(&p->tiles, &tile))
+        run_tile(p, &tile, scratch);
+}
+
+static Status run_elementwise(const RunCtx *c, const void *plan) {
+    run_ranges(c, ((const ElementwisePlan *)plan)->ranges, run_tiles, plan);
+    return OK;
+}
+
+const Kernel elementwise_step = {"elementwise",  elementwise_seeds,   elementwise_takes_producer,
+                                 NULL,           compile_elementwise, plan_elementwise,
+                                 run_elementwise};

@@ -1,0 +1,43 @@
+#include "backend/cpu/steps/image.h"
+
+bool is_image_conv(const Node *node) {
+    if (!node || node->op != &op_Conv || !is_channels_last(node->attrs) || !is_f32(node->in[0])) return false;
+    const Shape *filter = conv_filter(node);
+    if (!shape_is_static(filter)) return false;
+    const Dim count = shape_product(NULL, filter, 0, filter->rank);
+    return dim_is_const(count) && count > 0;
+}
+
+Status image_window(Diag *diag, const Node *node, const Shape *input, Window *window) {
+    const Ints kernel = node->op == &op_Conv ? spatial_dims(conv_filter(node)) : attr_ints(node->attrs, "kernel_shape");
+    return window_resolve(diag, NULL, node->attrs, (Ints){input->dims + 1, input->rank - 2}, kernel, window);
+}
+
+Status flat_window(const PlanCtx *c, const Node *node, FlatWindow *flat) {
+    Window window;
+    TRY(image_window(c->diag, node, &plan_tensor(c, node->in[0])->shape, &window));
+    *flat = (FlatWindow){window.rank == 2 ? window.axes[0] : (WindowAxis){1, 1, 1, 1, 1}, window.axes[window.rank - 1]};
+    return OK;
+}
+
+WindowRow window_row(const FlatWindow *window, int64_t channels) {
+    const WindowAxis *across = &window->across;
+    return (WindowRow){.y = {NULL, across->output, channels, channels},
+                       .x_stride = channels,
+                       .width = across->input,
+                       .ring = INT64_MAX,
+                       .window_columns = across->kernel,
+                       .stride = across->stride,
+                       .dilation = across->dilation,
+                       .pad = across->pad_before};
+}
+
+int64_t aim_window_row(WindowRow *row, const FlatWindow *window, int64_t output_row) {
+    const WindowAxis *down = &window->down;
+    const int64_t top = output_row * down->stride - down->pad_before, pitch = row->width * row->x_stride;
+    const IndexRange taps = steps_inside(top, down->dilation, down->kernel, down->input);
+    row->window_rows = taps.count;
+    row->window_row_stride = down->dilation * pitch;
+    row->top = taps.count ? (top + taps.first * down->dilation) * pitch % row->ring : 0;
+    return taps.first;
+}
