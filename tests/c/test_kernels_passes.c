@@ -1,0 +1,204 @@
+/* Elementwise chains, norms, reductions, data movement and layout against the reference back end. */
+#include "support/draw.h"
+
+static const char *const functions[] = {"Neg",
+                                        "Abs",
+                                        "Sqrt",
+                                        "Reciprocal",
+                                        "Round",
+                                        "Floor",
+                                        "Ceil",
+                                        "Exp",
+                                        "Log",
+                                        "Erf",
+                                        "Sin",
+                                        "Cos",
+                                        "Tanh",
+                                        "Sigmoid",
+                                        "Softplus",
+                                        "Mish",
+                                        "Gelu",
+                                        "Gelu<approximate=\"tanh\">",
+                                        "Swish<alpha=1.7>",
+                                        "HardSigmoid",
+                                        "HardSwish",
+                                        "LeakyRelu",
+                                        "Elu<alpha=0.5>",
+                                        "Selu",
+                                        "Relu",
+                                        "IsNaN"};
+
+/* Each function alone, over small and large arguments and those that are not numbers. */
+static DrawnModel draw_function(void) {
+    const int index = draw(0, COUNT_OF(functions) + 5);
+    const char *x = format_text("Concat<axis=0>(Mul(x, %s), special)", ANY_TEXT("0.001", "1.0", "6.0", "20.0"));
+    const char *y = index < COUNT_OF(functions)
+                        ? format_text("%s(%s)", functions[index], x)
+                        : format_text("Pow(%s, %s)", x, ANY_TEXT("2.0", "3.0", "0.5", "-0.5", "-1.0", "1.3"));
+    return (DrawnModel){
+        format_text("(x: f32[%d], special: f32[3] = [nan, inf, 0.0]) return %s", 100 + draw_size(200), y),
+        "cpu/elementwise", 1e-6};
+}
+
+static const char *draw_expression(int depth) {
+    if (!depth || one_in(6)) return ANY_TEXT("a", "a", "b", "c", "shared", "0.5", "Cast<to=f32>(n)");
+    const char *x = draw_expression(depth - 1), *y = draw_expression(depth - 1);
+    switch (draw(0, 5)) {
+    case 0: return format_text("%s(%s)", ANY_TEXT("Relu", "Neg", "Abs", "Tanh", "Sigmoid"), x);
+    case 1: return format_text("Clip(%s, -0.3, 0.6)", x);
+    case 2: return format_text("%s(%s, %s, c)", ANY_TEXT("Sum", "Max", "Min"), x, y);
+    case 3:
+        return format_text("Where(%s, %s, %s)",
+                           ANY_TEXT("flag", "Less(a, b)", "And(Not(flag), GreaterOrEqual(c, a))", "Equal(n, i32[]{1})"),
+                           x, y);
+    default: return format_text("%s(%s, %s)", ANY_TEXT("Add", "Sub", "Mul"), x, y);
+    }
+}
+
+static const char *draw_part_of(const Shape *whole) {
+    Shape part = {0};
+    for (int i = one_in(2) ? 0 : draw(0, whole->rank); i < whole->rank; i++)
+        part.dims[part.rank++] = one_in(3) ? 1 : whole->dims[i];
+    return dims_text(&part);
+}
+
+static DrawnModel draw_chain(void) {
+    const Shape shape = draw_shape(draw(0, 4), one_in(4) ? 3000 : 70);
+    const char *inputs =
+        format_text("a: f32%s, b: f32%s, c: f32%s, flag: bool%s, n: i32%s", dims_text(&shape), draw_part_of(&shape),
+                    draw_part_of(&shape), draw_part_of(&shape), draw_part_of(&shape));
+    return (DrawnModel){
+        format_text("(%s) shared = Mul(a, b) return Add(%s, Abs(a)), Or(flag, Less(c, a))", inputs, draw_expression(4)),
+        "cpu/elementwise", 1e-5};
+}
+
+static DrawnModel draw_softmax(void) {
+    const Shape x = draw_shape(draw(1, 4), 700);
+    return (DrawnModel){format_text("(x: f32%s) return %s<axis=%d>(Mul(x, 9.0))", dims_text(&x),
+                                    ANY_TEXT("Softmax", "LogSoftmax"), draw(-x.rank, x.rank - 1)),
+                        "cpu/softmax", 1e-6};
+}
+
+static DrawnModel draw_norm(void) {
+    Shape x = draw_shape(draw(3, 4), 300), row = {0};
+    x.dims[x.rank - 1] += 4;
+    const int axis = draw(1, x.rank - 1), channels = (int)x.dims[1];
+    for (int i = axis; i < x.rank; i++)
+        row.dims[row.rank++] = x.dims[i];
+    const char *scale = format_text("random(f32%s)", dims_text(&row)), *y;
+    if (one_in(3)) {
+        const char *image = one_in(2) ? "x" : format_text("MaxPool<kernel_shape=%s>(x)", x.rank == 3 ? "[2]" : "[1,2]");
+        y = format_text("InstanceNormalization(%s, random(f32[%d]), random(f32[%d]))", image, channels, channels);
+    } else {
+        y = one_in(2) ? format_text("RMSNormalization<axis=%d>(x, %s)", axis, scale)
+                      : format_text("LayerNormalization<axis=%d>(x, %s, %s)", axis, scale, one_in(2) ? "_" : scale);
+    }
+    return (DrawnModel){format_text("(x: f32%s) return %s", dims_text(&x), y), "cpu/norm", 1e-5};
+}
+
+static DrawnModel draw_reduce(void) {
+    const Shape x = draw_shape(draw(1, 5), 900);
+    Shape axes = {0};
+    for (int i = 0; i < x.rank; i++)
+        if (one_in(2) || (i == x.rank - 1 && !axes.rank)) axes.dims[axes.rank++] = i;
+    return (DrawnModel){format_text("(x: f32%s) return Reduce%s<keepdims=%d>(Add(x, 0.5), %s)", dims_text(&x),
+                                    ANY_TEXT("Mean", "Sum", "Max", "Min", "SumSquare", "L2"), draw(0, 1),
+                                    dims_text(&axes)),
+                        NULL, 1e-5};
+}
+
+static DrawnModel draw_resize(void) {
+    const char *scale = ANY_TEXT("2.0", "0.5", "1.7", "3.0");
+    const char *scales =
+        one_in(2) ? format_text("[1.0, 1.0, 2.0, %s]", scale) : format_text("[1.0, %s, 0.6, 1.0]", scale);
+    return (DrawnModel){
+        format_text("(x: f32[%d,%d,%d,%d]) return Resize<mode=\"%s\", coordinate_transformation_mode=\"%s\">(x, _, %s)",
+                    draw(0, 2), draw(2, 20), draw(2, 20), 1 + draw_size(40), ANY_TEXT("nearest", "linear", "cubic"),
+                    ANY_TEXT("half_pixel", "align_corners", "asymmetric"), scales),
+        "cpu/resize", 1e-6};
+}
+
+static DrawnModel draw_copy(void) {
+    Shape x = draw_shape(draw(1, 5), 300), perm = {x.rank};
+    const int axis = draw(0, x.rank - 1);
+    if (one_in(2) && x.rank < 4) x.dims[axis] = draw_size(100);
+    for (int i = 0; i < x.rank; i++) {
+        const int place = draw(0, i);
+        perm.dims[i] = perm.dims[place];
+        perm.dims[place] = i;
+    }
+    const int size = (int)x.dims[axis], cut = draw(0, size);
+    const char *body = ANY_TEXT(
+        format_text("y = Transpose<perm=%s>(x)", dims_text(&perm)),
+        format_text("y = Slice(x, [%d], [%d], [%d], [%d])", draw(-9, 9), draw(-300, 300), axis,
+                    DRAW_FROM(int, 1, 1, 2, -1, -3)),
+        format_text("p, q = Split<axis=%d>(x, [%d,%d]) y = Concat<axis=%d>(q, x, p)", axis, cut, size - cut, axis),
+        format_text("y = Pad(x, %s)", draw_list(2 * x.rank, 0, 2)),
+        format_text("y = Pad(x, [%d,%d], _, [%d])", -cut, draw(0, 2), axis),
+        format_text("y = Expand(Unsqueeze(x, [%d]), %s)", x.rank, draw_list(1, 2, 20)),
+        format_text("y = Gather<axis=%d>(x, random(i64%s, %d, %d))", axis, size ? draw_list(draw(0, 2), 1, 9) : "[0]",
+                    -size, size));
+    return (DrawnModel){
+        format_text("(x: %s%s) %s return y", ANY_TEXT("f32", "f32", "f32", "u8", "i64", "f16"), dims_text(&x), body)};
+}
+
+static DrawnModel draw_shuffle(void) {
+    const int rows = draw(0, 300), left = draw_size(70), right = draw_size(70), count = 1 + draw_size(140),
+              cut = draw(1, count - 1);
+    const char *ending =
+        ANY_TEXT("return y", format_text("p, q = Split<axis=1>(y, [%d,%d]) return q, p", cut, count - cut),
+                 format_text("return Slice(y, [%d], [999], [1]), y, Slice(y, [-1], [-999], [1], [-2])", cut));
+    return (DrawnModel){
+        format_text(
+            "(a: f32[%d,%d], b: f32[%d,%d]) y = Gather<axis=1>(Concat<axis=1>(a, b), random(i64[%d], 0, %d)) %s", rows,
+            left, rows, right, count, left + right, ending),
+        "cpu/shuffle"};
+}
+
+/* Convolutions with nodes between them that the layout rules move Transposes through. Each keeps six channels. */
+static DrawnModel draw_layout(void) {
+    const char *y = "y0 = Conv<pads=[1,1,1,1]>(x, random(f32[6,6,3,3], -0.2, 0.2))";
+    const int count = draw(1, 5);
+    for (int i = 0; i < count; i++) {
+        const char *step = ANY_TEXT(
+            "Conv(v, random(f32[6,6,1,1]))", "Mul(v, Sigmoid(v))", "Add(v, random(f32[6,1,1]))", "Mul(v, gain)",
+            "Softmax<axis=1>(v)", "Mul(v, Sigmoid(Conv(GlobalAveragePool(v), random(f32[6,6,1,1]))))",
+            "Slice(Concat<axis=1>(v, Neg(v)), [0,3], [9,9])", "Pad<mode=\"edge\">(v, [0,0,1,0,0,0,2,1])",
+            "Pad(v, [1,2], 0.5, [-1])", "Resize(v, _, [1.0,1.0,2.0,1.5])", "Tile(v, [1,1,2,1])",
+            "Gather<axis=1>(v, [5,0,1,1,3,2])", "Sub(v, Unsqueeze(ReduceMax<keepdims=0>(v, [2]), [2]))",
+            "Add(v, Unsqueeze(Gather<axis=1>(v, 2), [1]))",
+            "Unsqueeze(MaxPool<kernel_shape=[2], pads=[1,0]>(Reshape(v, [0,0,-1])), [2])",
+            "Add(v, Cast<to=f32>(Gather(Shape(v), 3)))", "Transpose<perm=[0,1,3,2]>(v)",
+            "Transpose<perm=[0,3,1,2]>(Relu(Transpose<perm=[0,2,3,1]>(v)))");
+        Text line = text_start(test_arena());
+        for (const char *c = step; *c; c++)
+            if (*c == 'v' && (c[-1] == '(' || c[-1] == ' '))
+                text_printf(&line, "y%d", i);
+            else
+                text_append(&line, c, 1);
+        y = format_text("%s y%d = %s", y, i + 1, line.data);
+    }
+    const char *result = format_text(one_in(2) ? "y%d" : "Conv(y%d, random(f32[3,6,1,1]))", count);
+    return (DrawnModel){format_text("(x: f32%s, gain: f32[6,1,1]) %s return %s",
+                                    ANY_TEXT("[2,6,5,4]", "[N,6,H,W]", "[1,6,1,7]"), y, result),
+                        NULL, 1e-5, "N=2 H=4 W=7"};
+}
+
+DRAWN_TEST(function, 200, "cpu/elementwise")
+DRAWN_TEST(chain, 150, "cpu/elementwise")
+DRAWN_TEST(softmax, 60, "cpu/softmax")
+DRAWN_TEST(norm, 80, "cpu/norm")
+DRAWN_TEST(reduce, 120, "cpu/reduce")
+DRAWN_TEST(resize, 50, "cpu/resize")
+DRAWN_TEST(copy, 300, "cpu/copy|cpu/gather")
+DRAWN_TEST(shuffle, 50, "cpu/shuffle")
+DRAWN_TEST(layout, 200, "cpu/conv")
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_function), cmocka_unit_test(test_chain),   cmocka_unit_test(test_softmax),
+        cmocka_unit_test(test_norm),     cmocka_unit_test(test_reduce),  cmocka_unit_test(test_resize),
+        cmocka_unit_test(test_copy),     cmocka_unit_test(test_shuffle), cmocka_unit_test(test_layout),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

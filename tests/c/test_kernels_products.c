@@ -1,0 +1,194 @@
+/* Convolutions, matrix products, attention and recurrent layers against the reference back end. */
+#include "support/draw.h"
+
+/* Some nodes after `value`, which has this shape and its channels on `axis`. The last is named `result`. */
+static const char *draw_epilogue(const char *value, const Shape *shape, int axis, const char *result) {
+    Shape per_channel = {shape->rank - axis};
+    for (int i = 0; i < per_channel.rank; i++)
+        per_channel.dims[i] = i ? 1 : shape->dims[axis];
+    const char *row = format_text("random(f32%s)", dims_text(&per_channel)), *whole = "Neg(z)";
+    if (one_in(3)) value = format_text("Add(%s, %s)", row, value);
+    if (one_in(3)) value = format_text("Add(%s, %s)", value, whole);
+    if (one_in(2))
+        value =
+            format_text("%s(%s)", ANY_TEXT("Relu", "Relu", "Gelu", "HardSwish", "Swish", "Tanh", "LeakyRelu"), value);
+    if (one_in(4))
+        value = format_text("%s(%s, %s)", ANY_TEXT("Add", "Mul", "Sub", "PRelu"), value, one_in(2) ? row : whole);
+    return format_text("%s = Identity(%s)", result, value);
+}
+
+/* Parses the model once to learn the shape of y, which the addend z then has. */
+static DrawnModel with_epilogue(const char *inputs, const char *body, int axis, const char *kernel) {
+    const Shape y = parse_text(format_text("(%s) %s return y", inputs, body))->graph->sink->in[0]->type.shape;
+    const char *epilogue = y.rank ? draw_epilogue("y", &y, axis < 0 ? y.rank - 1 : axis, "out") : "out = Relu(y)";
+    return (DrawnModel){format_text("(%s, z: f32%s) %s %s return out", inputs, dims_text(&y), body, epilogue), kernel,
+                        2e-5};
+}
+
+static DrawnModel draw_conv(void) {
+    const bool is_transposed = one_in(4), is_computed = !is_transposed && one_in(8);
+    const int rank = DRAW_FROM(int, 1, 2, 2, 2, 3), groups = one_in(4) ? draw(2, 5) : 1,
+              most = groups > 1 || rank == 3 ? 20 : 80;
+    const int in = draw_size(most), out = one_in(4) ? draw(1, 8) : draw_size(most), stride = draw(1, 3),
+              dilation = one_in(3) ? 2 : 1;
+    Shape x = {rank + 2, {one_in(30) ? 0 : draw(1, 2), in * groups}},
+          w = {rank + 2, {(is_transposed ? in : out) * groups, is_transposed ? out : in}};
+    for (int i = 2; i < x.rank; i++) {
+        w.dims[i] = draw(1, rank == 1 ? 20 : rank == 2 ? 5 : 3);
+        x.dims[i] = w.dims[i] * dilation + (is_transposed ? draw(4, 6)
+                                                          : draw(0, rank == 1            ? 300
+                                                                    : i == 3 && out <= 8 ? 70
+                                                                                         : 24 / rank));
+    }
+    const char *padding =
+        one_in(5) ? "auto_pad=\"SAME_UPPER\"" : format_text("pads=%s", draw_list(2 * rank, 0, one_in(3) ? 0 : 2));
+    const char *body = format_text("y = %s<group=%d, strides=%s, dilations=%s, %s>(x, %s, %s)",
+                                   is_transposed ? "ConvTranspose" : "Conv", groups, draw_list(rank, 1, stride),
+                                   draw_list(rank, 1, dilation), padding,
+                                   is_computed ? "w" : format_text("random(f32%s, -0.2, 0.2)", dims_text(&w)),
+                                   one_in(2) ? "_" : format_text("random(f32[%d])", out * groups));
+    return with_epilogue(format_text("x: f32%s, w: f32%s", dims_text(&x), dims_text(&w)), body, 1,
+                         in == 1 ? NULL : "cpu/");
+}
+
+static DrawnModel draw_winograd(void) {
+    const int in = draw(16, 100), out = draw(9, 140), side = one_in(3) ? 6 : 26;
+    const char *body = format_text("y = Conv<pads=%s>(x, random(f32[%d,%d,3,3], -0.1, 0.1), random(f32[%d]))",
+                                   draw_list(4, 0, 2), out, in, out);
+    return with_epilogue(format_text("x: f32[%d,%d,%d,%d]", draw(1, 2), in, draw(3, side), draw(3, side)), body, 1,
+                         NULL);
+}
+
+static DrawnModel draw_depthwise(void) {
+    const int rank = one_in(6) ? 1 : 2, narrow = draw_size(40), wide = 1 + draw_size(200),
+              kernel = DRAW_FROM(int, 1, 2, 3, 3, 5, 7);
+    const int dilation = one_in(6) ? 2 : 1, stride = draw(1, 2), side = one_in(2) ? 4 : 30;
+    const char *ones = rank == 1 ? "1" : "1,1", *value = "x";
+    const bool expands = one_in(2);
+    Shape x = {rank + 2, {draw(1, 2), expands ? narrow : wide}};
+    for (int i = 2; i < x.rank; i++)
+        x.dims[i] = kernel * dilation + draw(0, side);
+    if (expands)
+        value = format_text("%s(Conv(x, random(f32[%d,%d,%s]), random(f32[%d])))",
+                            ANY_TEXT("Relu", "Swish", "Identity"), wide, narrow, ones, wide);
+    value =
+        format_text("Conv<group=%d, strides=%s, dilations=%s, pads=%s>(%s, random(f32[%d,1,%s]), random(f32[%d]))",
+                    wide, draw_list(rank, stride, stride), draw_list(rank, 1, dilation), draw_list(2 * rank, 0, kernel),
+                    value, wide, rank == 1 ? format_text("%d", kernel) : format_text("%d,%d", kernel, kernel), wide);
+    if (one_in(2))
+        value = format_text("Conv(%s(%s), random(f32[%d,%d,%s], -0.1, 0.1))", ANY_TEXT("Relu", "HardSwish", "Identity"),
+                            value, draw_size(80), wide, ones);
+    return with_epilogue(format_text("x: f32%s", dims_text(&x)), format_text("y = %s", value), 1, "depthwise");
+}
+
+static DrawnModel draw_pool(void) {
+    const int rank = draw(1, 2);
+    const bool is_max = one_in(2);
+    Shape x = {rank + 2, {draw(0, 2), draw_size(70), draw(7, 30), draw(7, 30)}};
+    return (DrawnModel){
+        format_text("(x: f32%s) return %s<kernel_shape=%s, strides=%s, dilations=%s, pads=%s, ceil_mode=%d%s>(x)",
+                    dims_text(&x), is_max ? "MaxPool" : "AveragePool", draw_list(rank, 2, 4), draw_list(rank, 1, 3),
+                    draw_list(rank, 1, 2), draw_list(2 * rank, 0, 1), draw(0, 1),
+                    is_max || one_in(2) ? "" : ", count_include_pad=1"),
+        "cpu/pool", 1e-6};
+}
+
+/* A tensor of this shape, declared in `inputs`, and perhaps given through a Transpose. */
+static const char *draw_operand(const char *name, Shape shape, const char **inputs) {
+    const char *value = name;
+    if (shape.rank > 1 && one_in(2)) {
+        Shape perm = {shape.rank};
+        for (int i = 0; i < shape.rank; i++)
+            perm.dims[i] = i;
+        const int a = draw(0, shape.rank - 1), b = draw(0, shape.rank - 1);
+        perm.dims[a] = b;
+        perm.dims[b] = a;
+        shape = shape_permute(&shape, perm.dims);
+        value = format_text("Transpose<perm=%s>(%s)", dims_text(&perm), name);
+    }
+    *inputs = format_text("%s%s%s: f32%s", *inputs, **inputs ? ", " : "", name, dims_text(&shape));
+    return value;
+}
+
+/* Matrices with a batch that broadcasts to `batch`. */
+static Shape draw_matrices(const Shape *batch, int rows, int columns) {
+    Shape shape = {0};
+    for (int i = draw(0, 3) ? 0 : draw(0, batch->rank); i < batch->rank; i++)
+        shape.dims[shape.rank++] = one_in(5) ? 1 : batch->dims[i];
+    shape.dims[shape.rank++] = rows;
+    shape.dims[shape.rank++] = columns;
+    return shape;
+}
+
+static DrawnModel draw_matmul(void) {
+    const Shape batch = draw_shape(draw(0, 2), 3);
+    const int rows = one_in(30) ? 0 : draw_size(one_in(10) ? 900 : 60), columns = draw_size(rows > 60 ? 40 : 300);
+    const int depth = one_in(30) ? 0 : one_in(8) && rows <= 60 ? draw(1000, 2200) : draw_size(100);
+    const char *inputs = "",
+               *a = draw_operand("a", one_in(10) ? SHAPE(depth) : draw_matrices(&batch, rows, depth), &inputs);
+    const char *b = one_in(2)
+                        ? format_text("random(f32[%d,%d], -0.1, 0.1)", depth, columns)
+                        : draw_operand("b", one_in(10) ? SHAPE(depth) : draw_matrices(&batch, depth, columns), &inputs);
+    return with_epilogue(inputs, format_text("y = MatMul(%s, %s)", a, b), -1, NULL);
+}
+
+static DrawnModel draw_attention(void) {
+    const Shape batch = draw_shape(draw(0, 2), 4);
+    const int queries = one_in(3) ? draw(1, 2) : draw_size(130), keys = one_in(30) ? 0 : draw_size(150),
+              depth = draw_size(70);
+    const char *inputs = "", *q = draw_operand("q", draw_matrices(&batch, queries, depth), &inputs);
+    const char *k = draw_operand("k", draw_matrices(&batch, depth, keys), &inputs);
+    const char *v = draw_operand("v", draw_matrices(&batch, keys, draw_size(70)), &inputs), *mask = "_";
+    const bool hides_rows = one_in(3);
+    if (one_in(2))
+        mask = draw_operand("m", draw_matrices(&batch, one_in(2) ? 1 : queries, one_in(5) ? 1 : keys), &inputs);
+    if (hides_rows && *mask != '_') mask = format_text("Where(Less(%s, 0.0), -inf, 0.0)", mask);
+    const char *body =
+        format_text("y = ScaledAttention<scale=0.4, zero_nan=%d>(%s, %s, %s, %s)", hides_rows, q, k, v, mask);
+    const bool merges_heads =
+        parse_text(format_text("(%s) %s return y", inputs, body))->graph->sink->in[0]->type.shape.rank == 4;
+    return (DrawnModel){
+        format_text("(%s) %s return %s", inputs, body, merges_heads ? "Transpose<perm=[0,2,1,3]>(y)" : "y"),
+        "cpu/attention", 1e-5};
+}
+
+static DrawnModel draw_recurrent(void) {
+    const int gates = DRAW_FROM(int, 1, 3, 4), size = draw_size(70), width = draw_size(40), length = draw(0, 6),
+              batch = draw(1, 9);
+    const char *direction = ANY_TEXT("forward", "reverse", "bidirectional");
+    const int directions = *direction == 'b' ? 2 : 1, is_batch_first = one_in(3), rows = gates * size;
+    const Shape x = is_batch_first ? SHAPE(batch, length, width) : SHAPE(length, batch, width);
+    const char *state = dims_text(is_batch_first ? &SHAPE(batch, directions, size) : &SHAPE(directions, batch, size));
+    const char *inputs = format_text("x: f32%s, w: f32[%d,%d,%d], h: f32%s, c: f32%s", dims_text(&x), directions, rows,
+                                     width, state, state);
+    const char *operands =
+        format_text("x, %s, random(f32[%d,%d,%d], -0.2, 0.2), %s, %s, %s%s",
+                    one_in(4) ? "w" : format_text("random(f32[%d,%d,%d])", directions, rows, width), directions, rows,
+                    size, one_in(4) ? "_" : format_text("random(f32[%d,%d])", directions, 2 * rows),
+                    one_in(2) ? "_" : format_text("random(i32[%d], 0, %d)", batch, length + 1), one_in(3) ? "_" : "h",
+                    gates == 4 && one_in(2) ? ", c" : "");
+    const char *op = gates == 1   ? "RNN<"
+                     : gates == 4 ? "LSTM<"
+                                  : format_text("GRU<linear_before_reset=%d, ", draw(0, 1));
+    const char *outputs = gates == 4 ? "y, last, cell" : "y, last";
+    return (DrawnModel){format_text("(%s) %s = %sdirection=\"%s\", layout=%d>(%s) return %s", inputs, outputs, op,
+                                    direction, is_batch_first, operands, outputs),
+                        "cpu/", 1e-5};
+}
+
+DRAWN_TEST(conv, 200, "cpu/conv")
+DRAWN_TEST(winograd, 40, "winograd 2x2|winograd 4x4")
+DRAWN_TEST(depthwise, 150, "cpu/depthwise |cpu/depthwise+1x1|cpu/1x1+depthwise |cpu/1x1+depthwise+1x1")
+DRAWN_TEST(pool, 60, "cpu/pool")
+DRAWN_TEST(matmul, 200, "cpu/matmul|cpu/batched matmul")
+DRAWN_TEST(attention, 100, "cpu/attention")
+DRAWN_TEST(recurrent, 100, "cpu/RNN|cpu/GRU|cpu/LSTM")
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_conv),      cmocka_unit_test(test_winograd), cmocka_unit_test(test_depthwise),
+        cmocka_unit_test(test_pool),      cmocka_unit_test(test_matmul),   cmocka_unit_test(test_attention),
+        cmocka_unit_test(test_recurrent),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
