@@ -11,7 +11,7 @@ build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) && cmake --bu
 using = PYTHONPATH=$(CURDIR)/build/$(1)/python PATH="$(CURDIR)/build/$(1):$$PATH"
 WITH_PYTHON = -DPython_EXECUTABLE=$(PYTHON)
 
-.PHONY: demo build test sanitize lint bench test-models compiler environment peers clean
+.PHONY: demo build test sanitize lint bench bench-simplify test-models compiler environment peers clean
 
 demo: compiler
 	$(call build,demo,-DPLANISH_PYTHON=OFF -DPLANISH_TESTS=OFF)
@@ -44,6 +44,11 @@ lint: environment
 
 bench: build peers
 	$(call using,release) $(PYTHON) -m bench $(BENCH_FLAGS)
+
+bench-simplify: build peers
+	@tools/need time
+	$(PYTHON) -m pip install -q --disable-pip-version-check -r bench/simplify-requirements.txt
+	$(call using,release) $(PYTHON) -m bench.simplify $(BENCH_FLAGS)
 
 test-models: build peers
 	$(call using,release) $(PYTHON) -m pytest tests/models

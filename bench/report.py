@@ -28,22 +28,22 @@ def print_legend() -> None:
 
 def print_speed_heading(threads: int) -> None:
     print(f"\nMilliseconds per run in f32, {_threads(threads)}")
-    _print_row("model", [*ENGINES, *_RATIOS, "error", "reference"])
+    print_row("model", [*ENGINES, *_RATIOS, "error", "reference"])
 
 
 def print_speed(speed: Speed) -> None:
     times = [_milliseconds(speed.ms.get(engine)) for engine in ENGINES]
-    ratios = [_number(speed.ratio(*peers), ".2f") for peers in _RATIOS.values()]
-    error = _number(speed.errors.get(PLANISH), ".1e")
-    share = _number(speed.reference.share if speed.reference else None, ".1%")
-    _print_row(speed.model, [*times, *ratios, error, share])
+    ratios = [number(speed.ratio(*peers), ".2f") for peers in _RATIOS.values()]
+    error = number(speed.errors.get(PLANISH), ".1e")
+    share = number(speed.reference.share if speed.reference else None, ".1%")
+    print_row(speed.model, [*times, *ratios, error, share])
 
 
 def print_speed_summary(speeds: Sequence[Speed]) -> None:
     """Geometric means, then whatever needs attention, for the rows of one table."""
     times = [_milliseconds(_geometric_mean(speed.ms.get(engine) for speed in speeds)) for engine in ENGINES]
-    ratios = [_number(_geometric_mean(speed.ratio(*peers) for speed in speeds), ".2f") for peers in _RATIOS.values()]
-    _print_row("geometric mean", [*times, *ratios])
+    ratios = [number(_geometric_mean(speed.ratio(*peers) for speed in speeds), ".2f") for peers in _RATIOS.values()]
+    print_row("geometric mean", [*times, *ratios])
     shares = [(s.reference.share, s.model, s.reference.step) for s in speeds if s.reference and s.reference.step]
     if shares:
         share, model, step = max(shares)
@@ -58,14 +58,14 @@ def print_speed_summary(speeds: Sequence[Speed]) -> None:
 
 def print_startup_heading(threads: int) -> None:
     print(f"\nLoad time (to the first result, less one run) and peak memory of a fresh process, {_threads(threads)}")
-    _print_row("", ["load, ms"] * len(ENGINES) + ["peak, MB"] * len(ENGINES))
-    _print_row("model", [*ENGINES, *ENGINES])
+    print_row("", ["load, ms"] * len(ENGINES) + ["peak, MB"] * len(ENGINES))
+    print_row("model", [*ENGINES, *ENGINES])
 
 
 def print_startup(startup: Startup) -> None:
     times = [_milliseconds(startup.load_ms.get(engine)) for engine in ENGINES]
-    peaks = [_number(startup.peak_mb.get(engine), ".0f") for engine in ENGINES]
-    _print_row(startup.model, [*times, *peaks])
+    peaks = [number(startup.peak_mb.get(engine), ".0f") for engine in ENGINES]
+    print_row(startup.model, [*times, *peaks])
 
 
 def write_json(path: Path, speeds: Sequence[Speed], startups: Sequence[Startup]) -> None:
@@ -99,15 +99,15 @@ def _geometric_mean(values: Iterable[float | None]) -> float | None:
     return statistics.geometric_mean(present) if len(present) == len(everything) else None
 
 
-def _print_row(name: str, cells: Sequence[str]) -> None:
+def print_row(name: str, cells: Sequence[str]) -> None:
     print(name.ljust(_NAME_WIDTH), *(cell.rjust(_CELL_WIDTH) for cell in cells), flush=True)
 
 
 def _milliseconds(value: float | None) -> str:
-    return _number(value, ".0f" if value is not None and value >= 99.95 else "#.3g")
+    return number(value, ".0f" if value is not None and value >= 99.95 else "#.3g")
 
 
-def _number(value: float | None, style: str) -> str:
+def number(value: float | None, style: str) -> str:
     return "-" if value is None else format(value, style)
 
 

@@ -4,7 +4,7 @@
 #include "terminal.h"
 
 typedef struct {
-    const char *model;
+    const char *model, *second; /* the latter is a destination, or a model to compare with */
     planish_options *options;
     const char **input_files; /* each [NAME=]FILE */
     int input_file_count;
@@ -14,6 +14,8 @@ typedef struct {
 } Arguments;
 
 void command_run(const Arguments *arguments);
+void command_convert(const Arguments *arguments);
+void command_check(const Arguments *arguments);
 void command_bench(const Arguments *arguments);
 void command_inspect(const Arguments *arguments);
 void command_rules(const Arguments *arguments);

@@ -5,12 +5,6 @@ enum { LONGEST_PROPERTY = 100 };
 
 typedef const planish_port *PortAt(const planish_model *model, int index);
 
-static const char *size_text(int64_t bytes) {
-    if (bytes < 10000) return format_text("%" PRId64 " bytes", bytes);
-    return bytes < 1000000 ? format_text("%.1f KB", (double)bytes * 1e-3)
-                           : format_text("%.1f MB", (double)bytes * 1e-6);
-}
-
 static void print_ports(const planish_model *model, const char *heading, PortAt *port_at) {
     printf("\n%s\n", heading);
     const planish_port *port;

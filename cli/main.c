@@ -4,24 +4,30 @@
 #include <errno.h>
 #include <math.h>
 
-enum { RUN = 1, BENCH = 2, INSPECT = 4, RULES = 8, RUNNING = RUN | BENCH, READING = RUNNING | INSPECT };
+enum { RUN = 1, BENCH = 2, INSPECT = 4, RULES = 8, CONVERT = 16, CHECK = 32 };
+enum { RUNNING = RUN | BENCH, COMPARING = CONVERT | CHECK, READING = RUNNING | COMPARING | INSPECT };
 
 typedef struct {
     const char *name;
     unsigned bit;
     void (*perform)(const Arguments *arguments);
-    const char *summary, *examples;
+    const char *operands, *summary, *examples;
 } Command;
 
 static const Command commands[] = {
-    {"run", RUN, command_run, "Run a model once, and show or save its outputs",
+    {"run", RUN, command_run, " MODEL", "Run a model once, and show or save its outputs",
      "  planish run model.onnx -i image.npy\n"
      "  planish run bert.onnx -i input_ids=ids.npy -i attention_mask=mask.npy -o results\n"},
-    {"bench", BENCH, command_bench, "Time a model",
+    {"convert", CONVERT, command_convert, " IN OUT", "Simplify a model, verify the result, and write it",
+     "  planish convert model.onnx small.onnx\n"
+     "  planish convert model.onnx fixed.onnx --opset 13 --shape image=1,3,224,224\n"},
+    {"check", CHECK, command_check, " A [B]", "Compare two models, or one with its own optimised form",
+     "  planish check model.onnx small.onnx -i image.npy\n"},
+    {"bench", BENCH, command_bench, " MODEL", "Time a model",
      "  planish bench model.onnx --shape image=1,3,224,224 --threads 2 --profile\n"},
-    {"inspect", INSPECT, command_inspect, "Describe a model, even one that cannot run",
+    {"inspect", INSPECT, command_inspect, " MODEL", "Describe a model, even one that cannot run",
      "  planish inspect model.onnx --json\n"},
-    {"rules", RULES, command_rules, "List the rewrite rules, which --skip can leave out", "  planish rules\n"},
+    {"rules", RULES, command_rules, "", "List the rewrite rules, which --skip can leave out", "  planish rules\n"},
 };
 
 typedef struct {
@@ -32,17 +38,20 @@ typedef struct {
 } Option;
 
 static const Option options[] = {
-    {"-i", "[NAME=]FILE", RUNNING, "an input, as .npy or ONNX .pb; with none, inputs are seeded random values"},
+    {"-i", "[NAME=]FILE", RUNNING | COMPARING,
+     "an input, as .npy or ONNX .pb; with none, inputs are seeded random values"},
     {"-o", "DIR", RUN, "write each output to DIR/NAME.npy"},
     {"--profile", NULL, BENCH, "also give the time of each step and each kernel"},
     {"--seconds", "S", BENCH, "how long to measure (default: 1)"},
+    {"--opset", "N", CONVERT, "the version of ONNX's operators to write (default: the source's)"},
+    {"--no-verify", NULL, CONVERT, "do not run the two models to compare them"},
     {"--shape", "NAME=DIMS", READING, "an input's shape, as 1,3,224,224 or N,3,H,W"},
     {"--input", "NAME", READING, "cut the graph: start at this tensor"},
     {"--output", "NAME", READING, "cut the graph: stop at this tensor"},
     {"--weights", "FILE", READING, "the weights, for formats that keep them apart"},
     {"--signature", "KEY", READING, "the signature, for formats that have several"},
     {"--skip", "RULE", READING, "leave out a rewrite rule"},
-    {"--threads", "N", RUNNING, "how many to run on (default: as many as the process may use)"},
+    {"--threads", "N", RUNNING | COMPARING, "how many to run on (default: as many as the process may use)"},
     {"--precision", "f32", RUNNING, "the arithmetic of float models"},
     {"--backend", "NAME", RUNNING, "cpu (default), or reference, which is slow and rewrites nothing"},
     {"--json", NULL, READING | RULES, "print the result as JSON"},
@@ -63,8 +72,7 @@ static void print_overview(FILE *stream) {
 }
 
 static void print_help(const Command *command) {
-    printf("%s.\n\nUsage: planish %s%s [OPTION]...\n\nOptions:\n", command->summary, command->name,
-           command->bit & READING ? " MODEL" : "");
+    printf("%s.\n\nUsage: planish %s%s [OPTION]...\n\nOptions:\n", command->summary, command->name, command->operands);
     for (const Option *option = options; option < options + COUNT_OF(options); option++)
         if (option->commands & command->bit)
             printf("  %-19s%s\n", format_text("%s %s", option->name, option->value ? option->value : ""), option->help);
@@ -108,6 +116,8 @@ static void apply_option(Arguments *arguments, const char *name, const char *val
         arguments->json = true;
     else if (is(name, "--seconds"))
         arguments->seconds = parse_seconds(value);
+    else if (is(name, "--no-verify"))
+        check(planish_options_set(arguments->options, "verify", "false", &error), &error);
     else if (planish_options_set(arguments->options, name + strlen("--"), value, &error))
         die(EXIT_USAGE, "%s", error.message);
 }
@@ -142,11 +152,15 @@ static void perform(const Command *command, char **words, int count) {
             word = parse_option(command, word, &arguments);
         else if (command->bit & READING && !arguments.model)
             arguments.model = *word;
+        else if (command->bit & COMPARING && !arguments.second)
+            arguments.second = *word;
         else
             die(EXIT_USAGE, "'%s' is one argument too many; see 'planish %s --help'", *word, command->name);
     }
     if (command->bit & READING && !arguments.model)
         die(EXIT_USAGE, "%s needs a model; see 'planish %s --help'", command->name, command->name);
+    if (command->bit == CONVERT && !arguments.second)
+        die(EXIT_USAGE, "convert needs a file to write; see 'planish convert --help'");
     command->perform(&arguments);
     planish_options_free(arguments.options);
 }

@@ -110,6 +110,12 @@ const char *type_text(const planish_tensor *tensor) {
     return format_text("%s[%s]", planish_dtype_name(tensor->dtype), dims);
 }
 
+const char *size_text(int64_t bytes) {
+    if (bytes < 10000) return format_text("%" PRId64 " bytes", bytes);
+    return bytes < 1000000 ? format_text("%.1f KB", (double)bytes * 1e-3)
+                           : format_text("%.1f MB", (double)bytes * 1e-6);
+}
+
 json_object *put(json_object *object, const char *key, json_object *value) {
     if (json_object_object_add(object, key, value)) die(EXIT_FAILURE, "out of memory");
     return value;

@@ -36,6 +36,8 @@ const char *safe_bytes(const char *text, size_t length);
 static inline const char *safe(const char *text) { return safe_bytes(text, strlen(text)); }
 /* As in "float32[1,10]". */
 const char *type_text(const planish_tensor *tensor);
+/* As in "4.2 MB". */
+const char *size_text(int64_t bytes);
 
 /* Each adds a member to a JSON object, and gives the member. */
 json_object *put(json_object *object, const char *key, json_object *value);

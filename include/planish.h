@@ -29,6 +29,7 @@ typedef enum {
     PLANISH_ERROR_MEMORY,
     PLANISH_ERROR_CANCELLED,
     PLANISH_ERROR_INTERNAL,
+    PLANISH_ERROR_MISMATCH, /* two models that should agree do not */
 } planish_status;
 
 typedef struct {
@@ -124,8 +125,14 @@ void planish_options_free(planish_options *options);
  *   output +   a tensor at which to cut the graph and stop
  *   skip +     a rule to leave out
  *   weights    the file of weights, for formats that keep them apart
- *   signature  the signature to use, for formats that have several */
+ *   signature  the signature to use, for formats that have several
+ *   opset      the version of ONNX's operators to write; the default is the source's
+ *   verify     "true", or "false" to convert without running anything */
 planish_status planish_options_set(planish_options *options, const char *key, const char *value, planish_error *error);
+/* A value for an input when models are compared; the other inputs get seeded ones. The options borrow its shape and
+ * its data. */
+planish_status planish_options_feed(planish_options *options, const char *name, const planish_tensor *tensor,
+                                    planish_error *error);
 
 /* ---- Models ---- */
 
@@ -227,6 +234,60 @@ typedef struct {
 void planish_set_profiling(planish_runner *runner, bool enabled);
 /* In the order of their first calls. A step lasts until the next run or planish_set_profiling(). */
 const planish_step *planish_profile_step(const planish_runner *runner, int index);
+
+/* ---- Converting and checking ---- */
+
+typedef enum { PLANISH_UNVERIFIED, PLANISH_VERIFIED, PLANISH_MISMATCH } planish_verdict;
+
+/* "unverified", "verified" or "mismatch". */
+const char *planish_verdict_name(planish_verdict verdict);
+
+typedef struct {
+    planish_verdict verdict;
+    const char *reason; /* how the models differ, or why they were not compared; NULL if verified */
+    /* The error of the tensor that differs, or else the largest, and the error that rounding explains there. */
+    double error, tolerance;
+    const char *const *samples; /* the types and shapes of the inputs, for each run that counts */
+    int sample_count;
+    /* The first tensor that differs, the rule that made it so, and the node where that fired. Each may be NULL. */
+    const char *tensor, *rule, *node;
+} planish_verification;
+
+typedef struct {
+    const char *name;
+    int64_t before, after;
+} planish_change;
+
+typedef struct {
+    const char *name; /* of the rule */
+    int64_t count;
+} planish_firing;
+
+typedef struct {
+    planish_verification verification; /* all that a check fills in */
+    planish_change nodes, bytes, opset;
+    const planish_change *operators;
+    int operator_count;
+    const planish_firing *rules; /* the most frequent first */
+    int rule_count;
+    const char *data_path; /* the file of external weights; NULL if there is none */
+    const void *model;     /* the bytes.after bytes of the result, if it has no destination */
+} planish_report;
+
+/* Simplifies a model, verifies the result, and writes it in the format that the destination's extension tells. Without
+ * a destination, the result is ONNX in the report. A result that cannot be verified is still written, and the report
+ * says why; on any failure the destination stays as it was.
+ *
+ * `options` and `report` may be NULL. There is a report for PLANISH_OK and PLANISH_ERROR_MISMATCH; else it is NULL. */
+planish_status planish_convert(const char *source, const char *destination, const planish_options *options,
+                               planish_report **report, planish_error *error);
+planish_status planish_convert_bytes(const void *bytes, size_t size, const char *destination,
+                                     const planish_options *options, planish_report **report, planish_error *error);
+/* Compares two models in the same way or, if `second` is NULL, one with the optimised form in which Planish runs it.
+ * PLANISH_OK only says that no difference was found: see the report's verdict. */
+planish_status planish_check(const char *first, const char *second, const planish_options *options,
+                             planish_report **report, planish_error *error);
+void planish_report_free(planish_report *report);
 
 /* ---- Rewrite rules ---- */
 

@@ -2,6 +2,7 @@
  * A function that fails gives -1 or NULL, with an exception set. */
 #pragma once
 
+#define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <string.h>
 

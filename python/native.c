@@ -1,5 +1,5 @@
 /* planish._native: the C interface as one Python type. What need not be fast is in the package's Python files. */
-#include "arrays.h"
+#include "jobs.h"
 
 enum { STACK_INPUTS = 16 };
 
@@ -13,7 +13,7 @@ typedef struct {
 
 static PyObject *handle_type;
 
-static PyObject *raise_error(planish_status status, const planish_error *error) {
+PyObject *raise_error(planish_status status, const planish_error *error) {
     PyObject *exception = CALL_VALUES("exception", "iN", (int)status, text_object(error->message));
     if (exception) PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);
     Py_XDECREF(exception);
@@ -173,8 +173,7 @@ static PyObject *handle_clone(PyObject *object, PyObject *Py_UNUSED(arguments)) 
     return status ? raise_error(status, &error) : handle_create(clone);
 }
 
-/* `settings` is a list of (key, value) pairs. */
-static planish_options *make_options(PyObject *settings) {
+planish_options *make_options(PyObject *settings) {
     planish_options *options;
     planish_error error;
     planish_status status = planish_options_create(&options, &error);
@@ -229,8 +228,11 @@ static PyType_Spec handle_spec = {.name = "planish._native.Handle",
                                   .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION,
                                   .slots = handle_slots};
 
-static PyMethodDef functions[] = {
-    {"load_path", load_path, METH_VARARGS}, {"load_bytes", load_bytes, METH_VARARGS}, {0}};
+static PyMethodDef functions[] = {{"load_path", load_path, METH_VARARGS},
+                                  {"load_bytes", load_bytes, METH_VARARGS},
+                                  {"convert", job_convert, METH_VARARGS},
+                                  {"check", job_check, METH_VARARGS},
+                                  {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "planish._native", .m_size = -1,
                                  .m_methods = functions};
 

@@ -13,6 +13,7 @@ from planish._errors import ArgumentError
 from planish._values import encode_name, numpy_dtype
 
 Path: TypeAlias = str | os.PathLike[str]
+Shapes: TypeAlias = Mapping[str, str | Sequence[int | str | None]]
 
 
 @dataclass(frozen=True)
@@ -91,12 +92,32 @@ def _shape_text(shape: str | Sequence[int | str | None]) -> str:
     return shape if isinstance(shape, str) else ",".join("?" if dim is None else str(dim) for dim in shape)
 
 
+def encode_settings(
+    shapes: Shapes | None,
+    inputs: Iterable[str] | None,
+    outputs: Iterable[str] | None,
+    skip: Iterable[str],
+    weights: Path | None,
+    **others: str | None,
+) -> list[tuple[str, bytes]]:
+    """The keys and values of planish_options_set."""
+    settings = [
+        *others.items(),
+        ("weights", None if weights is None else os.fspath(weights)),
+        *(("shape", f"{name}={_shape_text(shape)}") for name, shape in (shapes or {}).items()),
+        *(("input", name) for name in _names(inputs)),
+        *(("output", name) for name in _names(outputs)),
+        *(("skip", name) for name in _names(skip)),
+    ]
+    return [(key, encode_name(value)) for key, value in settings if value is not None]
+
+
 def load(
     path_or_bytes: Path | bytes | bytearray | memoryview,
     threads: int | None = None,
     precision: str = "f32",
     backend: str = "cpu",
-    shapes: Mapping[str, str | Sequence[int | str | None]] | None = None,
+    shapes: Shapes | None = None,
     inputs: Iterable[str] | None = None,
     outputs: Iterable[str] | None = None,
     weights: Path | None = None,
@@ -117,18 +138,10 @@ def load(
         signature: The signature to use, for formats that have several.
         skip: Rules to leave out, as `planish rules` names them.
     """
-    settings = [
-        ("threads", None if threads is None else str(threads)),
-        ("precision", precision),
-        ("backend", backend),
-        ("weights", None if weights is None else os.fspath(weights)),
-        ("signature", signature),
-        *(("shape", f"{name}={_shape_text(shape)}") for name, shape in (shapes or {}).items()),
-        *(("input", name) for name in _names(inputs)),
-        *(("output", name) for name in _names(outputs)),
-        *(("skip", name) for name in _names(skip)),
-    ]
-    encoded = [(key, encode_name(value)) for key, value in settings if value is not None]
+    count = None if threads is None else str(threads)
+    encoded = encode_settings(
+        shapes, inputs, outputs, skip, weights, threads=count, precision=precision, backend=backend, signature=signature
+    )
     if isinstance(path_or_bytes, bytes | bytearray | memoryview):
         return Model(_native.load_bytes(path_or_bytes, encoded))
     if isinstance(path_or_bytes, str | os.PathLike):

@@ -1,8 +1,24 @@
 from collections.abc import Mapping
-from typing import Any, TypeAlias, final
+from typing import Any, Literal, TypeAlias, final
 
 # Name, element type, shape, is_sequence, is_optional, has_default.
 PortFields: TypeAlias = tuple[str, int, tuple[int | str | None, ...] | None, bool, bool, bool]
+# Those of Verification, in its order.
+VerificationFields: TypeAlias = tuple[
+    Literal["verified", "mismatch", "unverified"],
+    str | None,
+    float,
+    float,
+    tuple[str, ...],
+    str | None,
+    str | None,
+    str | None,
+]
+Changes: TypeAlias = tuple[tuple[str, int, int], ...]
+# Totals, operators, rules, the path of external data, the verification, and the model if it has no destination.
+ReportFields: TypeAlias = tuple[
+    Changes, Changes, tuple[tuple[str, int], ...], str | None, VerificationFields, bytes | None
+]
 
 version: str
 
@@ -15,3 +31,14 @@ class Handle:
 
 def load_path(path: bytes, settings: list[tuple[str, bytes]], /) -> Handle: ...
 def load_bytes(data: bytes | bytearray | memoryview, settings: list[tuple[str, bytes]], /) -> Handle: ...
+def convert(
+    path: bytes | None,
+    data: bytes | bytearray | memoryview,
+    destination: bytes | None,
+    settings: list[tuple[str, bytes]],
+    feeds: list[tuple[bytes, object]],
+    /,
+) -> ReportFields: ...
+def check(
+    first: bytes, second: bytes | None, settings: list[tuple[str, bytes]], feeds: list[tuple[bytes, object]], /
+) -> VerificationFields: ...

@@ -11,12 +11,20 @@ typedef VEC(planish_port) Ports;
 /* The public lists give NULL past their ends. */
 #define ITEM_AT(vec, index) ((index) >= 0 && (index) < (vec).count ? &(vec).items[index] : NULL)
 
+typedef struct {
+    const char *name;
+    planish_tensor tensor;
+} Feed;
+
 struct planish_options {
     Arena *arena;
     int threads;
     const char *backend, *weights, *signature;
     VEC(ShapeOption) shapes;
     Names inputs, outputs, skip;
+    int64_t opset;
+    bool skips_verification;
+    VEC(Feed) feeds;
 };
 
 struct planish_model {
@@ -38,6 +46,9 @@ planish_status guarded(Status (*job)(Diag *diag, void *context), void *context, 
 planish_status create_handle(Status (*job)(Diag *diag, Arena *arena, void *context), void *context,
                              planish_error *error);
 
+/* Adds to a model's path or bytes what the options say about opening it. */
+OpenOptions open_options(OpenOptions open, const planish_options *options);
+
 /* Adds a reference, which planish_model_free() drops. */
 planish_model *model_retain(planish_model *model);
 
@@ -45,6 +56,8 @@ planish_model *model_retain(planish_model *model);
 void describe_source(planish_model *model);
 /* Fills in the inputs and outputs, once the module is final. */
 void describe_ports(planish_model *model);
+/* `role` is "input" or "output". */
+Status find_port(Diag *diag, const Ports *ports, const char *role, const char *name, int *index);
 
 /* Checks what a caller gives for an input, and views it as a Tensor. `given` is NULL for an input left out, and so is
  * *input if its default applies. Only sequences and misaligned data need the arena. */

@@ -1,52 +1,6 @@
 /* What a model says of itself. */
 #include "api/api.h"
-
-#include <stdlib.h>
-
-typedef struct {
-    planish_model *model;
-    Arena *scratch;
-    Map operators; /* from a name to its planish_operator */
-    VEC(planish_operator *) found;
-    Map weights; /* the tensors that are already counted */
-} Census;
-
-static void count_weight(Census *census, const Tensor *tensor) {
-    if (!tensor) return;
-    void **seen = map_slot_pointer(census->scratch, &census->weights, tensor->data);
-    if (!*seen) census->model->summary.weight_bytes += (int64_t)tensor_bytes(tensor);
-    *seen = census;
-}
-
-static void count_operator(Census *census, const OpDef *op) {
-    const char *name = op->domain ? arena_printf(census->scratch, "%s.%s", op->domain, op->name) : op->name;
-    void **slot = map_slot_text(census->scratch, &census->operators, name);
-    planish_operator *entry = *slot;
-    if (!entry) {
-        *slot = entry = NEW(census->scratch, planish_operator);
-        *entry = (planish_operator){arena_strdup(census->model->arena, name), 0, !(op->flags & OP_OPAQUE)};
-        VEC_PUSH(census->scratch, census->found, entry);
-    }
-    entry->count++;
-    census->model->summary.node_count++;
-}
-
-static void count_graph(Census *census, const Graph *graph) {
-    for (int i = 0; i < graph->inputs.count; i++)
-        count_weight(census, graph->inputs.items[i]->default_value);
-    for (const Node *node = graph->first; node; node = node->next) {
-        if (node->op) count_operator(census, node->op);
-        for (int i = 0; i < node->in_count; i++)
-            if (is_const(node->in[i]) && node->in[i]->index < 0) count_weight(census, node->in[i]->type.constant);
-        for (int i = 0; i < node->body_count; i++)
-            count_graph(census, node->bodies[i]);
-    }
-}
-
-static int by_frequency(const void *left, const void *right) {
-    const planish_operator *a = left, *b = right;
-    return a->count == b->count ? strcmp(a->name, b->name) : a->count < b->count ? 1 : -1;
-}
+#include "convert/census.h"
 
 void describe_source(planish_model *model) {
     const Module *module = model->module;
@@ -58,13 +12,13 @@ void describe_source(planish_model *model) {
         VEC_PUSH(model->arena, model->properties, (planish_property){property->key, property->value});
     }
 
-    Census census = {.model = model, .scratch = arena_create(model->arena)};
-    count_graph(&census, module->graph);
-    for (int i = 0; i < census.found.count; i++)
-        VEC_PUSH(model->arena, model->operators, *census.found.items[i]);
-    if (model->operators.count)
-        qsort(model->operators.items, (size_t)model->operators.count, sizeof(planish_operator), by_frequency);
-    arena_destroy(census.scratch);
+    const Census census = take_census(model->arena, module);
+    model->summary.node_count = census.node_count;
+    model->summary.weight_bytes = census.weight_bytes;
+    for (int i = 0; i < census.operators.count; i++) {
+        const OperatorCount *op = &census.operators.items[i];
+        VEC_PUSH(model->arena, model->operators, (planish_operator){op->name, op->count, !op->is_opaque});
+    }
 }
 
 /* NULL unless the dimension is symbolic and all its symbols have names. */
@@ -141,7 +95,7 @@ const planish_operator *planish_model_operator(const planish_model *model, int i
     return ITEM_AT(model->operators, index);
 }
 
-static Status find_port(Diag *diag, const Ports *ports, const char *role, const char *name, int *index) {
+Status find_port(Diag *diag, const Ports *ports, const char *role, const char *name, int *index) {
     for (*index = 0; *index < ports->count; ++*index)
         if (same_text(ports->items[*index].name, name)) return OK;
     *index = -1;

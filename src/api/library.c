@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-_Static_assert((int)PLANISH_ERROR_INTERNAL == (int)ERROR_INTERNAL, "the statuses are numbered alike");
+_Static_assert((int)PLANISH_ERROR_MISMATCH == (int)ERROR_MISMATCH, "the statuses are numbered alike");
 _Static_assert((int)PLANISH_FLOAT6_E3M2FN == (int)DT_COUNT - 1, "the element types are numbered alike");
 
 planish_status report(Status status, const Diag *diag, planish_error *error) {

@@ -14,7 +14,7 @@ static bool skips(const planish_options *options, const char *rule) {
     return false;
 }
 
-static Status read_model(Diag *diag, OpenOptions open, const planish_options *options, planish_model *model) {
+OpenOptions open_options(OpenOptions open, const planish_options *options) {
     open.shapes = options->shapes.items;
     open.shape_count = options->shapes.count;
     open.inputs = options->inputs.items;
@@ -24,7 +24,7 @@ static Status read_model(Diag *diag, OpenOptions open, const planish_options *op
     open.weights = options->weights;
     open.signature = options->signature;
     open.keeps_overridable_weights = skips(options, "freeze-weights");
-    return open_model(diag, model->arena, &open, &model->module);
+    return open;
 }
 
 static Status compile_model(Diag *diag, const char *path, const planish_options *options, planish_model *model) {
@@ -42,7 +42,8 @@ static Status load(Diag *diag, Arena *arena, void *context) {
     model->arena = arena;
     atomic_init(&model->references, 1);
 
-    TRY(read_model(diag, job->source, options, model));
+    const OpenOptions open = open_options(job->source, options);
+    TRY(open_model(diag, arena, &open, &model->module));
     describe_source(model);
     if (job->compiles) TRY(compile_model(diag, job->source.path, options, model));
     describe_ports(model);

@@ -43,6 +43,21 @@ static Status check_precision(Diag *diag, const char *value) {
     return same_text(value, "f32") ? OK : fail_as(ERROR_ARGUMENT, diag, "precision must be 'f32', not '%s'", value);
 }
 
+static Status set_opset(Diag *diag, planish_options *options, const char *value) {
+    char *end;
+    const long opset = strtol(value, &end, 10);
+    if (*end || opset < 1) return fail_as(ERROR_ARGUMENT, diag, "opset must be a positive number, not '%s'", value);
+    options->opset = opset;
+    return OK;
+}
+
+static Status set_verify(Diag *diag, planish_options *options, const char *value) {
+    if (!same_text(value, "true") && !same_text(value, "false"))
+        return fail_as(ERROR_ARGUMENT, diag, "verify must be 'true' or 'false', not '%s'", value);
+    options->skips_verification = same_text(value, "false");
+    return OK;
+}
+
 static Status add_shape(planish_options *options, const char *value) {
     const char *equals = strrchr(value, '='); /* the last one, since a name may hold any character */
     const char *name = equals ? arena_text(options->arena, value, (size_t)(equals - value)) : NULL;
@@ -67,6 +82,8 @@ static Status set_option(Diag *diag, void *context) {
     if (same_text(key, "threads")) return set_threads(diag, options, value);
     if (same_text(key, "backend")) return set_backend(diag, options, value);
     if (same_text(key, "precision")) return check_precision(diag, value);
+    if (same_text(key, "opset")) return set_opset(diag, options, value);
+    if (same_text(key, "verify")) return set_verify(diag, options, value);
     if (same_text(key, "shape")) return add_shape(options, value);
     if (same_text(key, "input")) return add_name(options->arena, &options->inputs, value);
     if (same_text(key, "output")) return add_name(options->arena, &options->outputs, value);
@@ -78,4 +95,23 @@ static Status set_option(Diag *diag, void *context) {
 
 planish_status planish_options_set(planish_options *options, const char *key, const char *value, planish_error *error) {
     return guarded(set_option, &(Setting){options, key, value}, error);
+}
+
+typedef struct {
+    planish_options *options;
+    Feed feed;
+} Feeding;
+
+static Status add_feed(Diag *diag, void *context) {
+    (void)diag;
+    const Feeding *feeding = context;
+    planish_options *options = feeding->options;
+    VEC_PUSH(options->arena, options->feeds,
+             (Feed){arena_strdup(options->arena, feeding->feed.name), feeding->feed.tensor});
+    return OK;
+}
+
+planish_status planish_options_feed(planish_options *options, const char *name, const planish_tensor *tensor,
+                                    planish_error *error) {
+    return guarded(add_feed, &(Feeding){options, {name, *tensor}}, error);
 }

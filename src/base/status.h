@@ -12,6 +12,7 @@ typedef enum {
     ERROR_MEMORY,
     ERROR_CANCELLED,
     ERROR_INTERNAL, /* a fault of ours */
+    ERROR_MISMATCH, /* two models that should agree do not */
 } Status;
 
 enum { MAX_MESSAGE = 2048 };

@@ -18,6 +18,7 @@ static Status read_as(Diag *diag, Module *module, const Format *format, Bytes fi
     if (options->signature)
         return fail_as(ERROR_ARGUMENT, diag, "%s models have no signatures, so none can be chosen", format->name);
     module->format = format->name;
+    module->file_bytes = (int64_t)file.size;
     return format->read(diag, module, file, options->path);
 }
 

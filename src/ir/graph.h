@@ -71,6 +71,7 @@ typedef struct {
     int frozen_weights;            /* the inputs that became constants when it was opened */
     const char *format, *producer; /* as the reader describes them; may be NULL */
     int64_t opset;                 /* the source's version of ONNX's operators */
+    int64_t file_bytes;            /* the source's size, with its external data */
     VEC(Property) metadata;
     Bytes record;
     bool has_sparse_weights;         /* the source does, though all constants are dense here */

@@ -31,3 +31,11 @@ endforeach()
 add_executable(print_operators print_operators.c)
 target_include_directories(print_operators PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(print_operators PRIVATE planish_objects)
+
+# These plant wrong rules in the place of the one rule that the driver never applies.
+get_target_property(cli_sources planish_cli SOURCES)
+add_executable(planish_planted planted/wrong_rule.c ${cli_sources})
+target_include_directories(planish_planted PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(planish_planted PRIVATE planish_objects planish_json)
+target_link_options(planish_planted PRIVATE LINKER:--wrap=rule_freeze_weights)
+target_link_options(test_verification PRIVATE LINKER:--wrap=rule_freeze_weights)

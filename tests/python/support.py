@@ -56,12 +56,12 @@ def run_planish(model, feeds, **options):
     return planish.load(model.SerializeToString(), **options).run(feeds)
 
 
-def run_command(*arguments, status=0, **options):
+def run_command(*arguments, status=0, program="planish", **options):
     """Runs the planish command, and checks its exit status. The options are those of subprocess.run."""
     # Python's own allowance for leaks does not extend to the command.
     environment = os.environ | {"ASAN_OPTIONS": "allocator_may_return_null=1"}
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8", "env": environment} | options
-    process = subprocess.run([BUILD / "planish", *map(str, arguments)], check=False, **options)
+    process = subprocess.run([BUILD / program, *map(str, arguments)], check=False, **options)
     assert process.returncode == status, process.stderr
     return process
 

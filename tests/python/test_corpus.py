@@ -19,3 +19,10 @@ def test_agrees_with_onnxruntime(case):
         assert relative_error(expected[0][name], expected[1][name]) > case.error_bound, f"{name} ignores the input"
     for feeds, outputs in zip(inputs, expected, strict=True):
         assert relative_error(model.run(feeds), outputs) <= case.error_bound
+
+
+@pytest.mark.usefixtures("corpus")
+@pytest.mark.parametrize("case", CASES or [None])
+def test_converts_and_is_verified(case, tmp_path):
+    verification = planish.convert(case.path, tmp_path / "out.onnx").verification
+    assert verification, verification.reason

@@ -61,6 +61,7 @@ static Status map_once(TensorReader *r, const char *location, Bytes *contents) {
         if (!file) {
             file = NEW(r->scratch, Bytes);
             TRY(file_map(r->diag, r->weights, resolved, file));
+            r->external_bytes += (int64_t)file->size;
         }
         *map_slot_text(r->scratch, &r->files, resolved) = file;
         *map_slot_text(r->scratch, &r->files, location) = file;

@@ -96,6 +96,7 @@ Status onnx_read(Diag *diag, Module *module, Bytes file, const char *path) {
     Arena *scratch = arena_create(module->arena);
     Reader reader = {diag, scratch, module, {diag, scratch, module->weights, path}};
     const Status status = read_model(&reader, file);
+    module->file_bytes += reader.tensors.external_bytes;
     module->has_sparse_weights = reader.tensors.dense_bytes > 0;
     arena_destroy(scratch);
     return status;

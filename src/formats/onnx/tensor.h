@@ -13,6 +13,7 @@ typedef struct {
     const char *path;    /* of the model; NULL if it came from memory */
     Map files;           /* the external ones, as Bytes, by location and by resolved path */
     int64_t dense_bytes; /* what sparse tensors have grown to so far */
+    int64_t external_bytes;
 } TensorReader;
 
 Status onnx_tensor(TensorReader *r, Bytes message, Tensor *tensor);

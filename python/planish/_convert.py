@@ -1,0 +1,135 @@
+"""Converting and checking."""
+
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+from planish import _native
+from planish._errors import ArgumentError, UnsupportedError
+from planish._model import Path, Shapes, encode_settings
+from planish._report import Change, MismatchError, Report, Verification
+from planish._values import as_dict, encode_name
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+
+def _encode_path(path: object, role: str) -> bytes:
+    if not isinstance(path, str | os.PathLike):
+        raise ArgumentError(f"{role} must be a path, not {type(path).__name__}")
+    return encode_name(os.fsdecode(path))
+
+
+def _encode_feeds(feeds: Mapping[str, object] | None) -> list[tuple[bytes, object]]:
+    return [] if feeds is None else [(encode_name(name), value) for name, value in as_dict(feeds).items()]
+
+
+def _verification(fields: "_native.VerificationFields") -> Verification:
+    verdict, reason, error, tolerance = fields[:4]
+    measured = (None, None) if verdict == "unverified" else (error, tolerance)
+    return Verification(verdict, reason, *measured, *fields[4:])
+
+
+def _convert(
+    source: Path | bytes | bytearray | memoryview,
+    destination: bytes | None,
+    settings: list[tuple[str, bytes]],
+    feeds: Mapping[str, object] | None,
+) -> tuple[Report, bytes | None]:
+    if isinstance(source, bytes | bytearray | memoryview):
+        fields = _native.convert(None, source, destination, settings, _encode_feeds(feeds))
+    else:
+        fields = _native.convert(_encode_path(source, "the source"), b"", destination, settings, _encode_feeds(feeds))
+    totals, operators, rules, data_path, verification, model = fields
+    nodes, size, opset = (Change(before, after) for _, before, after in totals)
+    by_operator = {name: Change(before, after) for name, before, after in operators}
+    report = Report(nodes, size, opset, by_operator, dict(rules), data_path, _verification(verification))
+    if report.verification.verdict == "mismatch":
+        raise MismatchError(report)
+    return report, model
+
+
+def _job_settings(opset: int | None, verify: bool) -> dict[str, str | None]:
+    return {"opset": None if opset is None else str(opset), "verify": "true" if verify else "false"}
+
+
+def convert(
+    source: Path | bytes | bytearray | memoryview,
+    destination: Path,
+    opset: int | None = None,
+    layout: str | None = None,
+    skip: Iterable[str] = (),
+    verify: bool = True,
+    shapes: Shapes | None = None,
+    inputs: Iterable[str] | None = None,
+    outputs: Iterable[str] | None = None,
+    weights: Path | None = None,
+    signature: str | None = None,
+    *,
+    feeds: Mapping[str, object] | None = None,
+) -> Report:
+    """Simplifies a model, checks the result against it, and writes the result.
+
+    Args:
+        source: The model's file, or what that holds.
+        destination: The file to write, which may be the source. Its extension tells the format: ".onnx".
+        opset: The version of ONNX's operators to write; by default, the source's.
+        layout: Not supported yet.
+        skip: Rules to leave out, as `planish rules` names them.
+        verify: Whether to run both models and compare them.
+        feeds: Arrays to verify on, by the inputs' names. The other inputs get seeded values.
+
+    The other arguments are those of `load`.
+
+    Raises:
+        MismatchError: The result differs from the source. Nothing was written.
+    """
+    if layout is not None:
+        raise UnsupportedError("Planish does not change a model's layout yet")
+    settings = encode_settings(
+        shapes, inputs, outputs, skip, weights, signature=signature, **_job_settings(opset, verify)
+    )
+    return _convert(source, _encode_path(destination, "the destination"), settings, feeds)[0]
+
+
+def simplify(
+    model: "ModelProto",
+    *,
+    opset: int | None = None,
+    skip: Iterable[str] = (),
+    verify: bool = True,
+    shapes: Shapes | None = None,
+    inputs: Iterable[str] | None = None,
+    outputs: Iterable[str] | None = None,
+    feeds: Mapping[str, object] | None = None,
+) -> "ModelProto":
+    """Like `convert`, but from an `onnx.ModelProto` to a new one. It warns if the result could not be verified."""
+    if not hasattr(model, "SerializeToString"):
+        raise ArgumentError(f"the model must be an onnx.ModelProto, not {type(model).__name__}")
+    settings = encode_settings(shapes, inputs, outputs, skip, None, **_job_settings(opset, verify))
+    report, result = _convert(model.SerializeToString(), None, settings, feeds)
+    if verify and not report.verification:
+        warnings.warn(f"the simplified model is not verified: {report.verification.reason}", stacklevel=2)
+    return type(model).FromString(result or b"")
+
+
+def check(
+    first: Path,
+    second: Path | None = None,
+    *,
+    skip: Iterable[str] = (),
+    shapes: Shapes | None = None,
+    inputs: Iterable[str] | None = None,
+    outputs: Iterable[str] | None = None,
+    weights: Path | None = None,
+    signature: str | None = None,
+    feeds: Mapping[str, object] | None = None,
+) -> Verification:
+    """Compares two models as `convert` does, or one model with the optimised form in which Planish runs it.
+
+    The keywords are those of `convert`. A mismatch raises nothing: the result is true only if the models agree.
+    """
+    settings = encode_settings(shapes, inputs, outputs, skip, weights, signature=signature)
+    other = None if second is None else _encode_path(second, "a model")
+    return _verification(_native.check(_encode_path(first, "a model"), other, settings, _encode_feeds(feeds)))

@@ -1,0 +1,202 @@
+#include "convert/sizes.h"
+
+#include "ops/ops.h"
+
+#include <math.h>
+
+/* An odd size first, since that catches most; then sizes that strides divide, sizes that audio needs, and sizes that
+ * fit in any table of positions. */
+static const int64_t extents[] = {35, 64, 96, 13, 224, 256, 512, 640, 1024, 4096, 16000, 8, 5, 3, 2, 1};
+static const int64_t batches[] = {2, 1};
+
+/* Files seldom say which dimensions must be equal. */
+typedef enum { DISTINCT_EXTENTS, EQUAL_EXTENTS, ONE_EXTENT, ALL_EQUAL } Pattern;
+
+typedef enum { BATCH, EXTENT, PAST, TOTAL } Role; /* a decoder's TOTAL length is its PAST and the first EXTENT */
+
+enum { PAST_LENGTH = 3, STRIDE = 32 };
+
+struct Symbol {
+    int index;
+    Role role;
+    int64_t fixed; /* or -1 */
+};
+
+static bool mentions(const char *name, const char *word) { return name && strcasestr(name, word); }
+
+static Role role_of(const char *name, int axis, int rank) {
+    if (mentions(name, "batch")) return BATCH;
+    if (mentions(name, "total") || (mentions(name, "past") && mentions(name, "+"))) return TOTAL;
+    if (mentions(name, "past")) return PAST;
+    return axis == 0 && rank > 1 && !mentions(name, "seq") ? BATCH : EXTENT;
+}
+
+static Symbol *find_symbol(const SizeTable *table, Dim dim) { return map_get(&table->by_dim, &dim, sizeof dim); }
+
+static void add_symbol(SizeTable *table, const Shape *shape, int axis) {
+    const Dim dim = shape->dims[axis];
+    if (dim_is_const(dim) || find_symbol(table, dim)) return;
+    const char *name = dim_parts(table->module->dims, dim).name;
+    Symbol *symbol = name ? map_get_text(&table->by_name, name) : NULL;
+    if (!symbol) {
+        symbol = NEW(table->arena, Symbol);
+        *symbol = (Symbol){table->symbols.count, role_of(name, axis, shape->rank), -1};
+        VEC_PUSH(table->arena, table->symbols, symbol);
+    }
+    if (name) *map_slot_text(table->arena, &table->by_name, name) = symbol;
+    *map_slot(table->arena, &table->by_dim, &dim, sizeof dim) = symbol;
+}
+
+SizeTable sizes_start(Arena *arena, const Module *module) {
+    SizeTable table = {arena, module};
+    for (int i = 0; i < module->graph->inputs.count; i++) {
+        const Shape *shape = &module->graph->inputs.items[i]->type.shape;
+        for (int axis = 0; axis < shape->rank; axis++)
+            add_symbol(&table, shape, axis);
+    }
+    return table;
+}
+
+void sizes_fix(SizeTable *table, const Value *input, const Shape *shape) {
+    for (int axis = 0; axis < shape->rank && shape->rank == value_rank(input); axis++) {
+        Symbol *symbol = find_symbol(table, input->type.shape.dims[axis]);
+        if (symbol && symbol->fixed < 0 && dim_is_const(shape->dims[axis])) symbol->fixed = shape->dims[axis];
+    }
+}
+
+/* `earlier` counts the extents before this symbol. */
+static int64_t size_for(Role role, Pattern pattern, int64_t batch, int64_t extent, int earlier) {
+    const int64_t past = pattern == EQUAL_EXTENTS ? 0 : PAST_LENGTH;
+    if (pattern == ALL_EQUAL) return extent;
+    switch (role) {
+    case BATCH: return batch;
+    case PAST: return past;
+    case TOTAL: return past + extent;
+    case EXTENT: break;
+    }
+    if (pattern == DISTINCT_EXTENTS) return extent + earlier % 3 * (extent % STRIDE ? 2 : STRIDE);
+    return pattern == ONE_EXTENT && earlier ? batch : extent;
+}
+
+static void propose(SizeTable *table, Map *seen, Pattern pattern, int64_t batch, int64_t extent) {
+    int64_t *of = NEW_ARRAY(table->arena, int64_t, table->symbols.count), first_extent = 0;
+    for (int i = 0, earlier = 0; i < table->symbols.count; i++) {
+        const Symbol *symbol = table->symbols.items[i];
+        of[i] = symbol->fixed >= 0 ? symbol->fixed : size_for(symbol->role, pattern, batch, extent, earlier);
+        if (symbol->role == EXTENT && !earlier++) first_extent = of[i];
+    }
+    void **slot = map_slot(table->arena, seen, of, (size_t)table->symbols.count * sizeof *of);
+    if (!*slot) VEC_PUSH(table->arena, table->candidates, (Sizes){of, first_extent});
+    *slot = of;
+}
+
+void sizes_propose(SizeTable *table) {
+    Map seen = {0};
+    for (int e = 0; e < COUNT_OF(extents); e++)
+        for (int b = 0; b < COUNT_OF(batches); b++)
+            for (Pattern pattern = 0; pattern < ALL_EQUAL; pattern++)
+                propose(table, &seen, pattern, batches[b], extents[e]);
+    for (int e = 0; e < COUNT_OF(extents); e++)
+        if (extents[e] <= 256) propose(table, &seen, ALL_EQUAL, 0, extents[e]);
+}
+
+Shape sizes_shape(const SizeTable *table, const Sizes *sizes, const Value *input, int rank) {
+    Shape shape = is_ranked(&input->type) ? input->type.shape : shape_unknown(rank);
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (dim_is_const(shape.dims[axis])) continue;
+        const Symbol *symbol = find_symbol(table, shape.dims[axis]);
+        shape.dims[axis] = symbol ? sizes->of[symbol->index] : 3;
+    }
+    return shape;
+}
+
+double sizes_distance(const SizeTable *table, const Sizes *a, const Sizes *b) {
+    int free_count = 0, differing = 0;
+    for (int i = 0; i < table->symbols.count; i++) {
+        free_count += table->symbols.items[i]->fixed < 0;
+        differing += a->of[i] != b->of[i];
+    }
+    return free_count ? (double)differing / free_count : 0;
+}
+
+/* An element that passes through memory takes as long as many that are multiplied in registers. */
+enum { ELEMENT_WORK = 16, NODE_WORK = 10000, DEEPEST_FORMULA = 64 };
+
+typedef struct {
+    const SizeTable *table;
+    const Sizes *sizes;
+    Arena *arena;
+    Map known; /* from a Dim to its size */
+} Estimator;
+
+static double apply(DimKind kind, double a, double b) {
+    switch (kind) {
+    case DIM_ADD: return a + b;
+    case DIM_MUL: return a * b;
+    case DIM_DIV: return floor(a / fmax(b, 1));
+    case DIM_MIN: return fmin(a, b);
+    default: return fmax(a, b);
+    }
+}
+
+/* What depends on data, or is otherwise unknown, counts as 1. */
+static double estimate_dim(Estimator *e, Dim dim, int depth) {
+    if (dim_is_const(dim)) return (double)dim;
+    const Symbol *symbol = find_symbol(e->table, dim);
+    if (symbol) return (double)e->sizes->of[symbol->index];
+    const double *known = map_get(&e->known, &dim, sizeof dim);
+    if (known) return *known;
+    const DimParts parts = dim_parts(e->table->module->dims, dim);
+    if (parts.kind == DIM_SYMBOL || depth == DEEPEST_FORMULA) return 1;
+    const double size =
+        apply(parts.kind, estimate_dim(e, parts.left, depth + 1), estimate_dim(e, parts.right, depth + 1));
+    *map_slot(e->arena, &e->known, &dim, sizeof dim) = arena_copy(e->arena, &size, sizeof size);
+    return size;
+}
+
+/* The product of the dimensions from an axis on. */
+static double estimate_span(Estimator *e, const Value *value, int from) {
+    double count = 1;
+    for (int axis = from; value && axis >= 0 && axis < value_rank(value); axis++)
+        count *= fmax(estimate_dim(e, value->type.shape.dims[axis], 0), 0);
+    return count;
+}
+
+static double multiply_adds(Estimator *e, const Node *node) {
+    const OpDef *op = node->op;
+    const Value *x = node_input(node, 0), *w = node_input(node, op == &op_QLinearConv ? 3 : 1);
+    if (!x || !w) return 0;
+    const double inputs = estimate_span(e, x, 0), outputs = estimate_span(e, node->out[0], 0);
+    if (op == &op_Conv || op == &op_ConvInteger || op == &op_QLinearConv) return outputs * estimate_span(e, w, 1);
+    if (op == &op_ConvTranspose) return inputs * estimate_span(e, w, 1);
+    if (op == &op_MatMul || op == &op_MatMulInteger || op == &op_QLinearMatMul)
+        return outputs * estimate_span(e, x, value_rank(x) - 1);
+    if (op == &op_Gemm) return sqrt(inputs * estimate_span(e, w, 0) * outputs); /* whichever are transposed */
+    if (op == &op_ScaledAttention)
+        return 2 * inputs * estimate_span(e, w, value_rank(w) - 2) / fmax(estimate_span(e, w, value_rank(w) - 1), 1);
+    if (op == &op_LSTM || op == &op_GRU || op == &op_RNN)
+        return 2 * inputs / fmax(estimate_span(e, x, 2), 1) * estimate_span(e, w, 0);
+    return 0;
+}
+
+static double estimate_graph(Estimator *e, const Graph *graph) {
+    double work = 0;
+    for (int i = 0; i < graph->inputs.count && !graph->depth; i++)
+        work += ELEMENT_WORK * estimate_span(e, graph->inputs.items[i], 0);
+    FOR_EACH_NODE (node, graph) {
+        work += NODE_WORK + 2 * multiply_adds(e, node);
+        for (int i = 0; i < node->out_count; i++)
+            work += ELEMENT_WORK * estimate_span(e, node->out[i], 0);
+        for (int i = 0; i < node->body_count; i++)
+            work += estimate_graph(e, node->bodies[i]);
+    }
+    return work;
+}
+
+double sizes_work(const SizeTable *table, Sizes *sizes) {
+    if (sizes->work > 0) return sizes->work;
+    Estimator e = {table, sizes, arena_create(table->arena)};
+    sizes->work = NODE_WORK + estimate_graph(&e, table->module->graph);
+    arena_destroy(e.arena);
+    return sizes->work;
+}

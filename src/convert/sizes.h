@@ -1,0 +1,35 @@
+/* Sizes to try for a model's dynamic dimensions, and what running it at them would cost. */
+#pragma once
+
+#include "base/map.h"
+#include "ir/graph.h"
+
+typedef struct Symbol Symbol;
+
+typedef struct {
+    const int64_t *of; /* a size for each symbol */
+    int64_t extent;    /* of the first dimension that is no batch */
+    double work;       /* 0 until sizes_work() is asked */
+} Sizes;
+
+typedef struct {
+    Arena *arena;
+    const Module *module;
+    VEC(Symbol *) symbols;
+    Map by_dim, by_name;
+    VEC(Sizes) candidates; /* the likeliest first, and the smallest last; one if nothing is dynamic */
+} SizeTable;
+
+SizeTable sizes_start(Arena *arena, const Module *module);
+/* Holds the input's dynamic dimensions to the fixed ones of this shape. */
+void sizes_fix(SizeTable *table, const Value *input, const Shape *shape);
+/* Fills in the candidates. */
+void sizes_propose(SizeTable *table);
+
+/* The input's shape at these sizes. One of unknown rank is given `rank` axes. */
+Shape sizes_shape(const SizeTable *table, const Sizes *sizes, const Value *input, int rank);
+/* The share of the free dimensions that differ, from 0 to 1. */
+double sizes_distance(const SizeTable *table, const Sizes *a, const Sizes *b);
+/* An estimate from the shapes, in floating-point operations, so that it is the same on every machine. A body counts
+ * once. */
+double sizes_work(const SizeTable *table, Sizes *sizes);
