@@ -57,9 +57,32 @@ void walk_seek(const Walk *walk, int64_t row, Cursor *cursor) {
     }
 }
 
+static ALWAYS_INLINE void fill_sized(char *to, const void *element, int64_t count, size_t size) {
+    uint64_t copy;
+    memcpy(&copy, element, size);
+    for (int64_t i = 0; i < count; i++)
+        memcpy(to + (size_t)i * size, &copy, size);
+}
+
+VECTORIZED static void fill_some(char *to, const void *element, int64_t count, size_t size) {
+    switch (size) {
+    case 1: fill_sized(to, element, count, 1); break;
+    case 2: fill_sized(to, element, count, 2); break;
+    case 4: fill_sized(to, element, count, 4); break;
+    case 8: fill_sized(to, element, count, 8); break;
+    default:
+        for (int64_t i = 0; i < count; i++)
+            memmove(to + (size_t)i * size, element, size);
+    }
+}
+
+void fill_elements(void *to, const void *element, int64_t count, size_t size) {
+    if (count) fill_some(to, element, count, size);
+}
+
 /* Inlined with each common size, which turns the memcpy of one element into a move. */
-static inline __attribute__((always_inline)) void copy_sized_rows(const Walk *walk, int64_t first, int64_t last,
-                                                                  int64_t size, char *to, const char *from) {
+static ALWAYS_INLINE void copy_sized_rows(const Walk *walk, int64_t first, int64_t last, int64_t size, char *to,
+                                          const char *from) {
     const int64_t length = walk->length, to_step = walk->step[0] * size, from_step = walk->step[1] * size;
     Cursor cursor;
     walk_seek(walk, first, &cursor);
@@ -68,6 +91,8 @@ static inline __attribute__((always_inline)) void copy_sized_rows(const Walk *wa
         const char *from_row = from + cursor.offset[1] * size;
         if (to_step == size && from_step == size)
             memcpy(to_row, from_row, (size_t)(length * size));
+        else if (to_step == size && !from_step && length > 8)
+            fill_elements(to_row, from_row, length, (size_t)size);
         else
             for (int64_t i = 0; i < length; i++)
                 memcpy(to_row + i * to_step, from_row + i * from_step, (size_t)size);

@@ -54,6 +54,8 @@ static inline bool next_index(int rank, const int64_t *dims, int64_t *index) {
     return false;
 }
 
+/* Repeats one element, which may be the first of the destination. */
+void fill_elements(void *to, const void *element, int64_t count, size_t size);
 /* Copies rows [first, last) of a walk whose operand 0 is the destination and operand 1 the source. */
 void copy_rows(const Walk *walk, int64_t first, int64_t last, size_t element_size, void *to, const void *from);
 void copy_strided(const Shape *shape, size_t element_size, void *to, Strides to_strides, const void *from,

@@ -123,7 +123,9 @@ def test_dynamic_quantization(per_channel, tmp_path):
 
 
 def test_dynamic_quantization_of_lstm(tmp_path):
-    graph = '(float[5, 2, 4] x) => (float[5, 2, 2, 3] y) { y = LSTM<hidden_size = 3, direction = "bidirectional">(x, w, r) }'
+    graph = """(float[5, 2, 4] x) => (float[5, 2, 2, 3] y) {
+        y = LSTM<hidden_size = 3, direction = "bidirectional">(x, w, r)
+    }"""
     model = quantized_dynamically(build(graph, {"w": (2, 12, 4), "r": (2, 12, 3)}), tmp_path, per_channel=True)
     check(model, {"x": Draw(2).reals(5, 2, 4)}, "DynamicQuantizeLSTM", QUANTIZED_TOLERANCE)
 

@@ -136,7 +136,7 @@ def test_roi_align(d):
     )
 
 
-@drawn("Col2Im", 12)
+@drawn("Col2Im", 12, typed=None)
 def test_col2im(d):
     rank = d.int(1, 3)
     block, strides, dilations, pads = (np.array(d.ints(rank, low, low + 1)) for low in (2, 1, 1, 0))

@@ -48,10 +48,12 @@ static Mapping mapping_of(const Resize *resize, const Tensor *roi, int axis) {
     return m;
 }
 
+/* As in ONNX Runtime, a tie that rounding has just missed is still a tie. */
 static double nearest(ResizeRounding rounding, double x) {
+    const double slack = 1e-6;
     switch (rounding) {
-    case ROUND_PREFER_FLOOR: return ceil(x - 0.5);
-    case ROUND_PREFER_CEIL: return floor(x + 0.5);
+    case ROUND_PREFER_FLOOR: return ceil(x - 0.5 - slack);
+    case ROUND_PREFER_CEIL: return floor(x + 0.5 + slack);
     case ROUND_FLOOR: return floor(x);
     default: return ceil(x);
     }

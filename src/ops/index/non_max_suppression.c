@@ -51,18 +51,35 @@ static const Tensor *option(const EvalCtx *c, int input) {
     return c->in[input] && c->in[input]->count ? c->in[input] : NULL;
 }
 
-/* The boxes whose scores pass the threshold, the best first. `candidates` holds twice `count`. */
-static int64_t rank_candidates(const float *scores, int64_t count, const Tensor *threshold, Keyed *candidates) {
+/* The boxes of one class whose scores pass the threshold. They are ranked only as far as they are asked for. */
+typedef struct {
+    Selector selector;
+    int64_t count, ranked;
+    int64_t *boxes;
+    float *scores;
+    const Keyed *ranking;
+} Candidates;
+
+static void find_candidates(Candidates *found, const float *scores, int64_t count, const Tensor *threshold) {
     const float least = threshold ? *(const float *)threshold->data : 0;
-    int64_t found = 0;
+    int64_t passed = 0;
     for (int64_t i = 0; i < count; i++) {
         if (threshold && !(scores[i] > least)) continue;
-        int64_t key;
-        load_keys(DT_F32, &scores[i], 1, 1, &key);
-        candidates[found++] = (Keyed){~key, i};
+        found->boxes[passed] = i;
+        found->scores[passed++] = scores[i];
     }
-    sort_keyed(candidates, candidates + count, found);
-    return found;
+    load_descending_keys(DT_F32, found->scores, 1, passed, found->selector.keys);
+    found->count = passed;
+    found->ranked = 0;
+}
+
+/* Places are asked for in order. */
+static int64_t box_at_place(Candidates *found, int64_t place, int64_t limit) {
+    if (place == found->ranked) {
+        found->ranked = min_i64(place ? 8 * place : 2 * min_i64(limit, found->count), found->count);
+        found->ranking = select_smallest(&found->selector, found->count, found->ranked);
+    }
+    return found->boxes[found->ranking[place].index];
 }
 
 static Status non_max_suppression_eval(EvalCtx *c) {
@@ -75,21 +92,22 @@ static Status non_max_suppression_eval(EvalCtx *c) {
 
     const int64_t classes = scores->shape.dims[1], count = scores->shape.dims[2];
     const bool is_centred = attr_int(c->attrs, "center_point_box", 0);
-    Keyed *candidates = arena_data(c->scratch, 2 * (size_t)count * sizeof *candidates);
+    Candidates found = {selector_create(c->scratch, count), .boxes = NEW_ARRAY(c->scratch, int64_t, count),
+                        .scores = NEW_ARRAY(c->scratch, float, count)};
     Box *kept = arena_data(c->scratch, (size_t)min_i64(limit, count) * sizeof *kept);
     VEC(int64_t) selected = {0};
     for (int64_t group = 0; group < scores->count / count; group++) {
         const int64_t batch = group / classes;
         const float *boxes = (const float *)c->in[BOXES]->data + batch * count * 4;
-        const int64_t found =
-            rank_candidates((const float *)scores->data + group * count, count, option(c, SCORE_THRESHOLD), candidates);
-        for (int64_t i = 0, kept_count = 0; i < found && kept_count < limit; i++) {
-            const Box box = read_box(boxes + candidates[i].index * 4, is_centred);
+        find_candidates(&found, (const float *)scores->data + group * count, count, option(c, SCORE_THRESHOLD));
+        for (int64_t i = 0, kept_count = 0; i < found.count && kept_count < limit; i++) {
+            const int64_t index = box_at_place(&found, i, limit);
+            const Box box = read_box(boxes + index * 4, is_centred);
             if (is_suppressed(&box, kept, kept_count, threshold)) continue;
             kept[kept_count++] = box;
             VEC_PUSH(c->scratch, selected, batch);
             VEC_PUSH(c->scratch, selected, group % classes);
-            VEC_PUSH(c->scratch, selected, candidates[i].index);
+            VEC_PUSH(c->scratch, selected, index);
         }
     }
     TRY(tensor_allocate(c->diag, c->heap, DT_I64, &SHAPE(selected.count / 3, 3), &c->out[0]));

@@ -6,6 +6,8 @@
 
 /* For real, integer and bool types. The stride counts elements. Zero has the key 0 in every type but u64. */
 void load_keys(DType dtype, const void *data, int64_t stride, int64_t count, int64_t *keys);
+/* Keys in the opposite order. */
+void load_descending_keys(DType dtype, const void *data, int64_t stride, int64_t count, int64_t *keys);
 
 typedef struct {
     int64_t key, index;
@@ -13,5 +15,13 @@ typedef struct {
 
 /* By ascending key, keeping the order of equals. `spare` is as long as `items`. */
 void sort_keyed(Keyed *items, Keyed *spare, int64_t count);
-/* Merges two sorted runs, the first of `split` items, as far as `count` items. */
-void merge_keyed(const Keyed *from, int64_t split, int64_t total, Keyed *to, int64_t count);
+
+/* Room for choosing among up to `capacity` keys, which the caller puts in `keys`. */
+typedef struct {
+    int64_t *keys, *spare[3];
+    Keyed *chosen, *spare_chosen;
+} Selector;
+
+Selector selector_create(Arena *arena, int64_t capacity);
+/* The k smallest of `count` keys, in the order of sort_keyed(), until the next call. Needs 0 < k <= count. */
+const Keyed *select_smallest(const Selector *selector, int64_t count, int64_t k);

@@ -1,6 +1,6 @@
 #include "ops/index/slices.h"
 
-#include <math.h>
+#include "ops/math/number.h"
 
 const int64_t *index_values(const EvalCtx *c, int input) {
     const Tensor *indices = c->in[input];
@@ -8,8 +8,7 @@ const int64_t *index_values(const EvalCtx *c, int input) {
 }
 
 /* Inlined with each common size, which turns the memcpy of a single element into a move. */
-static inline __attribute__((always_inline)) void move_sized(char *to, const char *from, Positions positions,
-                                                             int64_t size, bool scatters) {
+static ALWAYS_INLINE void move_sized(char *to, const char *from, Positions positions, int64_t size, bool scatters) {
     if (scatters)
         for (int64_t i = 0; i < positions.count; i++)
             memcpy(to + positions.items[i] * size, from + i * size, (size_t)size);
@@ -60,34 +59,49 @@ Status check_reduction(const InferCtx *c) {
                    attr_string(c->attrs, "reduction", ""), dtype_name(dtype));
 }
 
-static inline double combine_reals(Reduction reduction, double a, double b) {
-    switch (reduction) {
-    case ADD: return a + b;
-    case MULTIPLY: return a * b;
-    case MAXIMUM: return b > a || isnan(b) ? b : a;
-    default: return b < a || isnan(b) ? b : a;
-    }
+static ALWAYS_INLINE Number combine(Reduction reduction, Domain domain, Number a, Number b) {
+    if (reduction == ADD) return domain == AS_REAL ? (Number){a.real + b.real} : (Number){.bits = a.bits + b.bits};
+    if (reduction == MULTIPLY) return domain == AS_REAL ? (Number){a.real * b.real} : (Number){.bits = a.bits * b.bits};
+    if (domain == AS_REAL) return (Number){reduction == MAXIMUM ? max_real(a.real, b.real) : min_real(a.real, b.real)};
+    const bool is_less = domain == AS_BITS ? a.bits < b.bits : a.integer < b.integer;
+    return is_less == (reduction == MAXIMUM) ? b : a;
 }
 
-static int64_t combine_ints(Reduction reduction, DType dtype, int64_t a, int64_t b) {
-    const bool is_less = dtype == DT_U64 ? (uint64_t)a < (uint64_t)b : a < b;
-    switch (reduction) {
-    case ADD: return (int64_t)((uint64_t)a + (uint64_t)b);
-    case MULTIPLY: return (int64_t)((uint64_t)a * (uint64_t)b);
-    case MAXIMUM: return is_less ? b : a;
-    default: return is_less ? a : b;
-    }
+VECTORIZED static void combine_run(Reduction reduction, Domain domain, int64_t count, Number *xs, const Number *ys) {
+    if (reduction == ADD && domain == AS_REAL)
+        for (int64_t i = 0; i < count; i++)
+            (&xs->real)[i] += (&ys->real)[i];
+    else
+        for (int64_t i = 0; i < count; i++)
+            xs[i] = combine(reduction, domain, xs[i], ys[i]);
 }
 
-static inline void combine(Reduction reduction, const Tensor *y, int64_t at, const Tensor *updates, int64_t from) {
-    if (y->dtype == DT_F32) {
-        float *target = (float *)y->data + at;
-        *target = (float)combine_reals(reduction, *target, ((const float *)updates->data)[from]);
-    } else if (dtype_is_float(y->dtype)) {
-        tensor_set_real(y, at, combine_reals(reduction, tensor_real(y, at), tensor_real(updates, from)));
-    } else {
-        tensor_set_int(y, at, combine_ints(reduction, y->dtype, tensor_int(y, at), tensor_int(updates, from)));
+/* Slices are widened a block at a time. For many single elements, widening the whole tensor is quicker. */
+static void combine_slices(Arena *scratch, Reduction reduction, const Tensor *y, const Tensor *updates,
+                           Positions positions, int64_t slice_length) {
+    const Domain domain = domain_of(y->dtype);
+    Number xs[NUMBER_BLOCK], ys[NUMBER_BLOCK];
+    if (slice_length == 1 && positions.count > y->count / 16) {
+        Number *whole = arena_data(scratch, (size_t)y->count * sizeof *whole);
+        load_numbers(domain, y->dtype, y->data, 1, y->count, whole);
+        for (int64_t i = 0; i < positions.count; i++) {
+            if (i % NUMBER_BLOCK == 0)
+                load_numbers(domain, y->dtype, tensor_at(updates, i), 1, min_i64(positions.count - i, NUMBER_BLOCK),
+                             ys);
+            whole[positions.items[i]] = combine(reduction, domain, whole[positions.items[i]], ys[i % NUMBER_BLOCK]);
+        }
+        store_numbers(domain, y->dtype, y->data, y->count, whole);
+        return;
     }
+    for (int64_t i = 0; i < positions.count; i++)
+        for (int64_t done = 0; done < slice_length; done += NUMBER_BLOCK) {
+            const int64_t count = min_i64(slice_length - done, NUMBER_BLOCK);
+            char *target = tensor_at(y, positions.items[i] * slice_length + done);
+            load_numbers(domain, y->dtype, target, 1, count, xs);
+            load_numbers(domain, y->dtype, tensor_at(updates, i * slice_length + done), 1, count, ys);
+            combine_run(reduction, domain, count, xs, ys);
+            store_numbers(domain, y->dtype, target, count, xs);
+        }
 }
 
 /* Wide enough that no sum of 64-bit elements overflows. */
@@ -140,8 +154,6 @@ Status scatter_slices(EvalCtx *c, Positions positions, int64_t slice_length) {
     else if (reduction == MEAN)
         average(c->scratch, y, updates, positions, slice_length);
     else
-        for (int64_t i = 0; i < positions.count; i++)
-            for (int64_t j = 0; j < slice_length; j++)
-                combine(reduction, y, positions.items[i] * slice_length + j, updates, i * slice_length + j);
+        combine_slices(c->scratch, reduction, y, updates, positions, slice_length);
     return OK;
 }

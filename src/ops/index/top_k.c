@@ -21,56 +21,26 @@ static Status top_k_infer(InferCtx *c) {
     return OK;
 }
 
-/* The k smallest keys so far, in order, followed by up to k candidates that beat the last of them. */
-typedef struct {
-    Keyed *items, *spare;
-    int64_t k, sorted, count;
-} Best;
-
-static void admit_candidates(Best *best) {
-    sort_keyed(best->items + best->sorted, best->spare, best->count - best->sorted);
-    Keyed *const merged = best->spare;
-    merge_keyed(best->items, best->sorted, best->count, merged, best->k);
-    best->spare = best->items;
-    best->items = merged;
-    best->sorted = best->count = best->k;
-}
-
-/* Complementing a key, by an exclusive or with `flip`, reverses the order. */
-static void select_best(Best *best, const Tensor *x, int64_t first, AxisView view, int64_t flip) {
-    best->sorted = best->count = 0;
-    int64_t keys[256], worst = INT64_MAX;
-    for (int64_t done = 0; done < view.length; done += COUNT_OF(keys)) {
-        const int64_t count = min_i64(view.length - done, COUNT_OF(keys));
-        load_keys(x->dtype, tensor_at(x, first + done * view.inner), view.inner, count, keys);
-        for (int64_t i = 0; i < count; i++) {
-            if ((keys[i] ^ flip) >= worst && best->sorted) continue;
-            best->items[best->count++] = (Keyed){keys[i] ^ flip, done + i};
-            if (best->count < best->sorted + best->k) continue;
-            admit_candidates(best);
-            worst = best->items[best->k - 1].key;
-        }
-    }
-    if (best->count > best->sorted) admit_candidates(best);
-}
-
 static Status top_k_eval(EvalCtx *c) {
     const Tensor *x = c->in[0];
     int axis;
     TRY(checked_axis(c->diag, attr_int(c->attrs, "axis", -1), x->shape.rank, &axis));
     const AxisView view = axis_view(&x->shape, axis);
-    const int64_t k = c->out[0].shape.dims[axis], flip = attr_int(c->attrs, "largest", 1) ? -1 : 0;
-    Best best = {NEW_ARRAY(c->scratch, Keyed, 2 * k), NEW_ARRAY(c->scratch, Keyed, 2 * k), k};
+    const int64_t k = c->out[0].shape.dims[axis];
+    const bool largest = attr_int(c->attrs, "largest", 1);
+    const Selector selector = selector_create(c->scratch, view.length);
     int64_t *indices = c->out_count > 1 ? c->out[1].data : NULL;
     int64_t *positions = NEW_ARRAY(c->scratch, int64_t, c->out[0].count);
     for (int64_t outer = 0; outer < view.outer; outer++)
         for (int64_t inner = 0; inner < view.inner; inner++) {
             const int64_t first = outer * view.length * view.inner + inner;
-            select_best(&best, x, first, view, flip);
+            (largest ? load_descending_keys : load_keys)(x->dtype, tensor_at(x, first), view.inner, view.length,
+                                                         selector.keys);
+            const Keyed *best = select_smallest(&selector, view.length, k);
             for (int64_t i = 0; i < k; i++) {
                 const int64_t at = (outer * k + i) * view.inner + inner;
-                positions[at] = first + best.items[i].index * view.inner;
-                if (indices) indices[at] = best.items[i].index;
+                positions[at] = first + best[i].index * view.inner;
+                if (indices) indices[at] = best[i].index;
             }
         }
     gather_slices(c->out[0].data, x->data, (Positions){positions, c->out[0].count}, tensor_element_size(x));

@@ -50,7 +50,7 @@ MatMulOffsets matmul_offsets(const MatMulBatches *batches, int64_t batch) {
 /* y += *factor * x, on elements of 64 bits. */
 typedef void AddMultiple(int64_t count, const void *factor, const void *x, void *y);
 
-static void add_real_multiple(int64_t count, const void *factor, const void *x, void *y) {
+static ALWAYS_INLINE void add_real_multiple(int64_t count, const void *factor, const void *x, void *y) {
     const double scale = *(const double *)factor;
     for (int64_t i = 0; i < count; i++)
         ((double *)y)[i] += scale * ((const double *)x)[i];
@@ -62,8 +62,8 @@ static void add_int_multiple(int64_t count, const void *factor, const void *x, v
         ((uint64_t *)y)[i] += scale * ((const uint64_t *)x)[i];
 }
 
-static inline void multiply(const MatMulBatches *batches, AddMultiple *add_multiple, const char *a, const char *b,
-                            char *result) {
+static ALWAYS_INLINE void multiply(const MatMulBatches *batches, AddMultiple *add_multiple, const char *a,
+                                   const char *b, char *result) {
     const int64_t m = batches->m, n = batches->n, k = batches->k, size = sizeof(int64_t);
     for (int64_t batch = 0; m && n && batch < batches->batches; batch++) {
         const MatMulOffsets at = matmul_offsets(batches, batch);
@@ -77,8 +77,12 @@ static inline void multiply(const MatMulBatches *batches, AddMultiple *add_multi
     }
 }
 
-void matmul_reals(const MatMulBatches *batches, const double *a, const double *b, double *result) {
+VECTORIZED static void multiply_reals(const MatMulBatches *batches, const double *a, const double *b, double *result) {
     multiply(batches, add_real_multiple, (const char *)a, (const char *)b, (char *)result);
+}
+
+void matmul_reals(const MatMulBatches *batches, const double *a, const double *b, double *result) {
+    multiply_reals(batches, a, b, result);
 }
 
 void matmul_ints(const MatMulBatches *batches, const int64_t *a, const int64_t *b, int64_t *result) {

@@ -1,23 +1,31 @@
 /* Running totals along an axis. */
+#include "ir/walk.h"
 #include "ops/math/lines.h"
 #include "ops/ops.h"
 #include "ops/shape/operands.h"
 
-typedef struct {
-    bool is_real, multiplies, is_exclusive, is_reversed;
-} Accumulation;
+/* Each of `count` elements takes in the total that lies `width` before it. */
+typedef void Scan(Number *xs, int64_t count, int64_t width);
 
-static void accumulate(Number *line, int64_t length, const void *context) {
-    const Accumulation *how = context;
-    Number total = how->is_real ? (Number){.real = how->multiplies} : (Number){.bits = how->multiplies};
-    for (int64_t i = 0; i < length; i++) {
-        Number *x = &line[how->is_reversed ? length - 1 - i : i];
-        const Number before = total;
-        if (how->is_real)
-            total.real = how->multiplies ? total.real * x->real : total.real + x->real;
-        else
-            total.bits = how->multiplies ? total.bits * x->bits : total.bits + x->bits;
-        *x = how->is_exclusive ? before : total;
+#define SCAN(name, Element, member, combined)                                                                          \
+    VECTORIZED static void name(Number *numbers, int64_t count, int64_t width) {                                       \
+        Element *xs = &numbers->member, total = xs[-1];                                                                \
+        for (int64_t i = 0; width == 1 && i < count; i++)                                                              \
+            xs[i] = total combined xs[i];                                                                              \
+        for (int64_t i = 0; width > 1 && i < count; i++)                                                               \
+            xs[i] combined xs[i - width];                                                                              \
+    }
+
+SCAN(add_reals, double, real, +=)
+SCAN(add_bits, uint64_t, bits, +=)
+SCAN(multiply_reals, double, real, *=)
+SCAN(multiply_bits, uint64_t, bits, *=)
+
+static void reverse(Number *xs, int64_t count) {
+    for (int64_t i = 0; i < count / 2; i++) {
+        const Number x = xs[i];
+        xs[i] = xs[count - 1 - i];
+        xs[count - 1 - i] = x;
     }
 }
 
@@ -26,12 +34,34 @@ static Status cumulative_infer(InferCtx *c) {
     return infer_same_shape(c);
 }
 
+/* Takes rows along the axis a block at a time, behind a row of the totals so far. */
 static Status cumulative_eval(EvalCtx *c) {
-    const Accumulation how = {.is_real = dtype_is_float(c->in[0]->dtype),
-                              .multiplies = c->op == &op_CumProd,
-                              .is_exclusive = attr_int(c->attrs, "exclusive", 0),
-                              .is_reversed = attr_int(c->attrs, "reverse", 0)};
-    return map_lines(c, tensor_int(c->in[1], 0), accumulate, &how);
+    const Tensor *x = c->in[0];
+    int axis;
+    TRY(checked_axis(c->diag, tensor_int(c->in[1], 0), x->shape.rank, &axis));
+    const AxisView view = axis_view(&x->shape, axis);
+    const Domain domain = domain_of(x->dtype);
+    const bool multiplies = c->op == &op_CumProd, is_reversed = attr_int(c->attrs, "reverse", 0);
+    Scan *scan = domain == AS_REAL ? (multiplies ? multiply_reals : add_reals) : multiplies ? multiply_bits : add_bits;
+    const Number identity = domain == AS_REAL ? (Number){.real = multiplies} : (Number){.bits = multiplies};
+    const int64_t slab = view.length * view.inner, block = round_up(NUMBER_BLOCK, view.inner);
+    Number *totals = NEW_ARRAY(c->scratch, Number, view.inner + block), *xs = totals + view.inner;
+    Number *results = attr_int(c->attrs, "exclusive", 0) ? totals : xs;
+    Number *carried = NEW_ARRAY(c->scratch, Number, view.inner);
+    for (int64_t start = 0; start < x->count; start += slab) {
+        fill_elements(carried, &identity, view.inner, sizeof identity);
+        for (int64_t done = 0; done < slab; done += block) {
+            const int64_t count = min_i64(slab - done, block), at = start + (is_reversed ? slab - done - count : done);
+            memcpy(totals, carried, (size_t)view.inner * sizeof *totals);
+            load_numbers(domain, x->dtype, tensor_at(x, at), 1, count, xs);
+            if (is_reversed) reverse(xs, count);
+            scan(xs, count, view.inner);
+            memcpy(carried, totals + count, (size_t)view.inner * sizeof *totals);
+            if (is_reversed) reverse(results, count);
+            store_numbers(domain, x->dtype, tensor_at(&c->out[0], at), count, results);
+        }
+    }
+    return OK;
 }
 
 #define CUMULATIVE_OP(Name)                                                                                            \

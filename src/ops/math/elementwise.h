@@ -39,11 +39,13 @@ Status elementwise_eval_dims(EvalCtx *c);
 
 /* Defines a Loop from a formula in x, y and k. For a unary function, y is x again. */
 #define LOOP(name, Element, member, formula)                                                                           \
-    static void name(int64_t count, Number *xs, const Number *ys, const Settings *k) {                                 \
+    VECTORIZED static void name(int64_t count, Number *xs, const Number *ys, const Settings *k) {                      \
+        Element *left = &xs->member; /* compilers make no vector code of a union's members */                          \
+        const Element *right = &ys->member;                                                                            \
         for (int64_t i = 0; i < count; i++) {                                                                          \
-            const Element x = xs[i].member, y = ys[i].member;                                                          \
+            const Element x = left[i], y = right[i];                                                                   \
             (void)y, (void)k;                                                                                          \
-            xs[i].member = (formula);                                                                                  \
+            left[i] = (formula);                                                                                       \
         }                                                                                                              \
     }
 #define REAL_LOOP(name, formula) LOOP(name##_reals, double, real, formula)

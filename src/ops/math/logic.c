@@ -126,18 +126,48 @@ BITS_LOOP(shift, shift(x, y, k->mode))
 ELEMENTWISE_OP(BitShift, "T T -> T", INT_TYPES, 0, .attrs = "direction:s!",
                COMPUTES(.combine = {{NULL, shift_integers, shift_bits}}, .read_mode = read_direction));
 
+#define CHOOSE_EACH(Element)                                                                                           \
+    for (int64_t i = 0; i < count; i++) {                                                                              \
+        const Element x = ((const Element *)in[1])[i], y = ((const Element *)in[2])[i];                                \
+        ((Element *)to)[i] = conditions[i] ? x : y;                                                                    \
+    }                                                                                                                  \
+    break
+
+VECTORIZED static void choose(size_t size, int64_t count, const void *const in[3], void *restrict to) {
+    const uint8_t *conditions = in[0];
+    switch (size) {
+    case 1: CHOOSE_EACH(uint8_t);
+    case 2: CHOOSE_EACH(uint16_t);
+    case 4: CHOOSE_EACH(uint32_t);
+    case 8: CHOOSE_EACH(uint64_t);
+    default:
+        for (size_t at = 0; at < (size_t)count * size; at += size)
+            memcpy((char *)to + at, (const char *)in[*conditions++ ? 1 : 2] + at, size);
+    }
+}
+
+/* An operand that stays the same along a row is spread over a block, so that one loop serves every broadcast. */
 static Status where_eval(EvalCtx *c) {
-    const uint8_t *conditions = c->in[0]->data;
-    const size_t size = tensor_element_size(&c->out[0]);
-    char *to = c->out[0].data;
+    const Tensor *y = &c->out[0];
     Walk walk;
     Cursor at = {0};
     walk_inputs(c, &walk);
+    const int64_t block = min_i64(walk.length, NUMBER_BLOCK);
+    void *spread[3];
+    const void *spread_from[3] = {NULL}, *in[3];
+    for (int i = 0; i < COUNT_OF(in); i++)
+        spread[i] = arena_data(c->scratch, (size_t)block * tensor_element_size(c->in[i]));
     for (int64_t row = 0; row < walk.rows; row++, walk_next(&walk, &at))
-        for (int64_t i = 0; i < walk.length; i++, to += size) {
-            const int chosen = conditions[at.offset[0] + i * walk.step[0]] ? 1 : 2;
-            const char *from = c->in[chosen]->data;
-            memcpy(to, from + (size_t)(at.offset[chosen] + i * walk.step[chosen]) * size, size);
+        for (int64_t done = 0; done < walk.length; done += block) {
+            for (int i = 0; i < COUNT_OF(in); i++) {
+                const void *from = tensor_at(c->in[i], at.offset[i] + done * walk.step[i]);
+                if (!walk.step[i] && from != spread_from[i])
+                    fill_elements(spread[i], from, block, tensor_element_size(c->in[i]));
+                spread_from[i] = from;
+                in[i] = walk.step[i] ? from : spread[i];
+            }
+            choose(tensor_element_size(y), min_i64(walk.length - done, block), in,
+                   tensor_at(y, row * walk.length + done));
         }
     return OK;
 }

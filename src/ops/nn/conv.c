@@ -93,7 +93,7 @@ typedef struct {
     int64_t count, x_step, weight_step;
 } Channels;
 
-static void add_channels(const TapPairs *pairs, Channels channels, double *y) {
+VECTORIZED static void add_channels(const TapPairs *pairs, Channels channels, double *y) {
     const Walk *walk = &pairs->walk;
     const int64_t length = walk->length, x_step = walk->step[INPUT], y_step = walk->step[OUTPUT];
     Cursor cursor = {.offset = {pairs->start[INPUT], pairs->start[OUTPUT]}};
@@ -102,8 +102,12 @@ static void add_channels(const TapPairs *pairs, Channels channels, double *y) {
             const double weight = channels.weights[channel * channels.weight_step];
             const double *from = channels.x + channel * channels.x_step + cursor.offset[INPUT];
             double *to = y + cursor.offset[OUTPUT];
-            for (int64_t i = 0; i < length; i++)
-                to[i * y_step] += weight * from[i * x_step];
+            if (x_step == 1 && y_step == 1)
+                for (int64_t i = 0; i < length; i++)
+                    to[i] += weight * from[i];
+            else
+                for (int64_t i = 0; i < length; i++)
+                    to[i * y_step] += weight * from[i * x_step];
         }
 }
 

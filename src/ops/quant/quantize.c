@@ -14,6 +14,24 @@ enum {
         BYTE_TYPES | BIT(DT_I16) | BIT(DT_U16) | NARROW_INT_TYPES | (NARROW_FLOAT_TYPES & ~BIT(DT_F8E8M0)),
 };
 
+/* Here and below, a parameter with a step of 0 has a loop of its own, so that both become vector code. */
+static ALWAYS_INLINE void round_by(int64_t step, int64_t count, const double *xs, const double *zero_points,
+                                   double lowest, double highest, int64_t *restrict codes) {
+    for (int64_t i = 0; i < count; i++) {
+        const double code = rint(xs[i]) + zero_points[i * step], raised = code > lowest ? code : lowest;
+        codes[i] = (int32_t)(raised < highest ? raised : highest);
+    }
+}
+
+VECTORIZED static void round_to_codes(DType dtype, int64_t count, const double *xs, const double *zero_points,
+                                      int64_t step, int64_t *codes) {
+    const double lowest = (double)dtype_int_min(dtype), highest = (double)dtype_int_max(dtype);
+    if (step)
+        round_by(1, count, xs, zero_points, lowest, highest, codes);
+    else
+        round_by(0, count, xs, zero_points, lowest, highest, codes);
+}
+
 void store_quantized(DType dtype, void *data, int64_t count, const double *xs, const double *zero_points,
                      int64_t zero_point_step, bool saturates) {
     if (dtype_is_float(dtype)) {
@@ -24,15 +42,10 @@ void store_quantized(DType dtype, void *data, int64_t count, const double *xs, c
         }
         return;
     }
-    const double lowest = (double)dtype_int_min(dtype), highest = (double)dtype_int_max(dtype);
     int64_t codes[QUANT_CHUNK];
     for (int64_t start = 0; start < count; start += QUANT_CHUNK) {
         const int64_t length = min_i64(count - start, QUANT_CHUNK);
-        for (int64_t i = 0; i < length; i++) {
-            const double x = xs[start + i], zero_point = zero_points[(start + i) * zero_point_step];
-            const double raised = x > lowest - zero_point ? x : lowest - zero_point;
-            codes[i] = llrint(raised < highest - zero_point ? raised : highest - zero_point) + (int64_t)zero_point;
-        }
+        round_to_codes(dtype, length, xs + start, zero_points + start * zero_point_step, zero_point_step, codes);
         store_ints(dtype, (char *)data + (size_t)start * dtype_size(dtype), length, codes);
     }
 }
@@ -88,7 +101,7 @@ static Status dequantize_infer(InferCtx *c) {
 /* Up to QUANT_CHUNK adjacent elements. They share their parameters if the step is 0. */
 typedef struct {
     int64_t count, step;
-    double *xs;
+    double *restrict xs;
     const double *scales, *zero_points;
     char *y;
 } Run;
@@ -142,18 +155,26 @@ typedef struct {
     bool saturates;
 } Rounding;
 
-static inline double rounded(DType dtype, double x) {
-    return dtype == DT_F32   ? (float)x
-           : dtype == DT_F64 ? x
-                             : minifloat_decode(dtype, minifloat_encode(dtype, x, false));
+static ALWAYS_INLINE double rounded(DType dtype, double x) {
+    return dtype == DT_F64 ? x : minifloat_decode(dtype, minifloat_encode(dtype, x, false));
 }
 
-static void quantize_run(const Run *run, DType dtype, const void *options) {
+static ALWAYS_INLINE void divide_by(int64_t step, DType precision, Run run) {
+    for (int64_t i = 0; i < run.count; i++) {
+        const double x = run.xs[i], scale = run.scales[i * step];
+        run.xs[i] = precision == DT_F32 ? (float)x / (float)scale
+                                        : rounded(precision, rounded(precision, x) / rounded(precision, scale));
+    }
+}
+
+VECTORIZED static void quantize_run(const Run *run, DType dtype, const void *options) {
     const Rounding *rounding = options;
-    const DType precision = rounding->precision;
-    for (int64_t i = 0; i < run->count; i++)
-        run->xs[i] =
-            rounded(precision, rounded(precision, run->xs[i]) / rounded(precision, run->scales[i * run->step]));
+    if (rounding->precision != DT_F32)
+        divide_by(run->step, rounding->precision, *run);
+    else if (run->step)
+        divide_by(1, DT_F32, *run);
+    else
+        divide_by(0, DT_F32, *run);
     store_quantized(dtype, run->y, run->count, run->xs, run->zero_points, run->step, rounding->saturates);
 }
 
@@ -166,10 +187,17 @@ static Status quantize_eval(EvalCtx *c) {
     return convert_tensor(c, (Conversion){.convert = quantize_run, .options = &rounding});
 }
 
-static void dequantize_run(const Run *run, DType dtype, const void *options) {
+static ALWAYS_INLINE void multiply_by(int64_t step, Run run) {
+    for (int64_t i = 0; i < run.count; i++)
+        run.xs[i] = (float)(run.xs[i] - run.zero_points[i * step]) * (float)run.scales[i * step];
+}
+
+VECTORIZED static void dequantize_run(const Run *run, DType dtype, const void *options) {
     (void)options;
-    for (int64_t i = 0; i < run->count; i++)
-        run->xs[i] = (float)(run->xs[i] - run->zero_points[i * run->step]) * (float)run->scales[i * run->step];
+    if (run->step)
+        multiply_by(1, *run);
+    else
+        multiply_by(0, *run);
     store_reals(dtype, run->y, run->count, run->xs);
 }
 
@@ -197,13 +225,24 @@ static Status dynamic_quantize_infer(InferCtx *c) {
     return OK;
 }
 
-static Status dynamic_quantize_eval(EvalCtx *c) {
-    const float *xs = c->in[0]->data;
-    float low = 0, high = 0;
-    for (int64_t i = 0; i < c->in[0]->count; i++) {
-        low = xs[i] < low ? xs[i] : low;
-        high = xs[i] > high ? xs[i] : high;
+/* Widens a range around zero to hold the elements. Floats may not be reordered, so the lanes are spelled out. */
+VECTORIZED static void find_range(const float *xs, int64_t count, float *low, float *high) {
+    enum { LANES = 64 };
+    float lows[LANES] = {0}, highs[LANES] = {0};
+    for (int64_t done = 0; done < count; done += LANES)
+        for (int64_t i = 0, length = min_i64(count - done, LANES); i < length; i++) {
+            lows[i] = xs[done + i] < lows[i] ? xs[done + i] : lows[i];
+            highs[i] = xs[done + i] > highs[i] ? xs[done + i] : highs[i];
+        }
+    for (int i = 0; i < LANES; i++) {
+        *low = lows[i] < *low ? lows[i] : *low;
+        *high = highs[i] > *high ? highs[i] : *high;
     }
+}
+
+static Status dynamic_quantize_eval(EvalCtx *c) {
+    float low = 0, high = 0;
+    find_range(c->in[0]->data, c->in[0]->count, &low, &high);
     const float scale = high == low ? 1 : (high - low) / UINT8_MAX;
     tensor_set_real(&c->out[1], 0, scale);
     store_quantized(DT_U8, c->out[2].data, 1, &(double){-low / scale}, &(double){0}, 0, true);

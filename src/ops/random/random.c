@@ -33,28 +33,46 @@ static Status like_infer(InferCtx *c) {
     return infer_dtype(c, c->in[0]->dtype, FLOAT_TYPES);
 }
 
-/* The Box-Muller transform. */
+enum { BLOCK = 256 };
+
+/* Marsaglia's polar method. */
 static Status normal_eval(EvalCtx *c) {
+    const Tensor *y = &c->out[0];
     const double mean = attr_float(c->attrs, "mean", 0), scale = attr_float(c->attrs, "scale", 1);
     uint64_t state = first_state(c);
-    for (int64_t i = 0; i < c->out[0].count; i += 2) {
-        const double radius = scale * sqrt(-2 * log(1 - random_unit(&state))), angle = 2 * M_PI * random_unit(&state);
-        const double pair[] = {mean + radius * cos(angle), mean + radius * sin(angle)};
-        store_reals(c->out[0].dtype, tensor_at(&c->out[0], i), min_i64(c->out[0].count - i, 2), pair);
+    double xs[BLOCK];
+    for (int64_t done = 0; done < y->count; done += BLOCK) {
+        const int64_t count = min_i64(y->count - done, BLOCK);
+        for (int64_t i = 0; i < count;) {
+            const double u = xs[i] = 2 * random_unit(&state) - 1, v = xs[i + 1] = 2 * random_unit(&state) - 1;
+            i += (int64_t)((u * u + v * v < 1) & (u != 0)) * 2;
+        }
+        for (int64_t i = 0; i < count; i += 2) {
+            const double square = xs[i] * xs[i] + xs[i + 1] * xs[i + 1];
+            const double factor = scale * sqrt(-2 * log(square) / square);
+            xs[i] = mean + factor * xs[i];
+            xs[i + 1] = mean + factor * xs[i + 1];
+        }
+        store_reals(y->dtype, tensor_at(y, done), count, xs);
     }
     return OK;
 }
 
-/* A draw that rounds up to `high` is made again; a few times only, since the range may hold no other value. */
+/* A draw that rounds up to `high` wraps around to `low`. */
 static Status uniform_eval(EvalCtx *c) {
-    enum { MAX_DRAWS = 16 };
+    const Tensor *y = &c->out[0];
     const double low = attr_float(c->attrs, "low", 0), high = attr_float(c->attrs, "high", 1);
     uint64_t state = first_state(c);
-    for (int64_t i = 0; i < c->out[0].count; i++)
-        for (int draws = 0; draws < MAX_DRAWS; draws++) {
-            tensor_set_real(&c->out[0], i, low + (high - low) * random_unit(&state));
-            if (low >= high || tensor_real(&c->out[0], i) < high) break;
-        }
+    double xs[BLOCK];
+    for (int64_t done = 0; done < y->count; done += BLOCK) {
+        const int64_t count = min_i64(y->count - done, BLOCK);
+        for (int64_t i = 0; i < count; i++)
+            xs[i] = low + (high - low) * random_unit(&state);
+        store_reals(y->dtype, tensor_at(y, done), count, xs);
+        load_reals(y->dtype, tensor_at(y, done), 1, count, xs);
+        for (int64_t i = 0; i < count && low < high; i++)
+            if (xs[i] >= high) tensor_set_real(y, done + i, low);
+    }
     return OK;
 }
 

@@ -1,27 +1,57 @@
 /* ArgMax, ArgMin and Hardmax. As in NumPy, a NaN beats every number, whichever end is sought. */
+#include "ir/walk.h"
+#include "ops/index/order.h"
 #include "ops/math/lines.h"
 #include "ops/ops.h"
 #include "ops/reduce/reduce.h"
 
+enum { BLOCK = 512 };
+
 typedef struct {
-    Domain domain;
+    DType dtype;
     bool seeks_max, prefers_last;
 } Search;
 
-static bool beats(Search search, Number x, Number rival) {
-    const Number high = search.seeks_max ? x : rival, low = search.seeks_max ? rival : x;
-    switch (search.domain) {
-    case AS_REAL: return high.real > low.real || (isnan(x.real) && !isnan(rival.real));
-    case AS_INTEGER: return high.integer > low.integer;
-    default: return high.bits > low.bits;
-    }
+/* The best element gets the largest key. */
+static ALWAYS_INLINE void load_merits(Search search, const char *data, int64_t stride, int64_t count, int64_t *keys) {
+    (search.seeks_max ? load_keys : load_descending_keys)(search.dtype, data, stride, count, keys);
+    if (search.seeks_max || !dtype_is_float(search.dtype)) return;
+    for (int64_t i = 0; i < count; i++)
+        keys[i] = keys[i] == INT64_MIN ? INT64_MAX : keys[i];
 }
 
-static int64_t find_best(Search search, const Number *line, int64_t length) {
-    int64_t best = 0;
-    for (int64_t i = 1; i < length; i++)
-        if (search.prefers_last ? !beats(search, line[best], line[i]) : beats(search, line[i], line[best])) best = i;
-    return best;
+VECTORIZED static int64_t search_line(Search search, const char *line, int64_t stride, int64_t length) {
+    const int64_t pitch = stride * (int64_t)dtype_size(search.dtype);
+    const int64_t flip = search.prefers_last ? 0 : -1; /* turns the largest index into the smallest */
+    int64_t keys[BLOCK], best = INT64_MIN, where = 0;
+    for (int64_t done = 0; done < length; done += BLOCK) {
+        const int64_t count = min_i64(length - done, BLOCK);
+        load_merits(search, line + done * pitch, stride, count, keys);
+        int64_t top = INT64_MIN, place = INT64_MIN;
+        for (int64_t i = 0; i < count; i++)
+            top = max_i64(top, keys[i]);
+        if (top < best || (top == best && !search.prefers_last)) continue;
+        for (int64_t i = 0; i < count; i++)
+            place = max_i64(place, (keys[i] == top) * ((i ^ flip) + BLOCK + 1));
+        best = top;
+        where = done + ((place - BLOCK - 1) ^ flip);
+    }
+    return where;
+}
+
+/* Up to BLOCK adjacent lines at once. */
+VECTORIZED static void search_lines(Search search, const char *lines, AxisView view, int64_t count,
+                                    int64_t *restrict where) {
+    int64_t keys[BLOCK], best[BLOCK];
+    fill_elements(best, &(int64_t){INT64_MIN}, count, sizeof *best);
+    for (int64_t step = 0; step < view.length; step++) {
+        const int64_t row = search.prefers_last ? step : view.length - 1 - step;
+        load_merits(search, lines + row * view.inner * (int64_t)dtype_size(search.dtype), 1, count, keys);
+        for (int64_t i = 0; i < count; i++) {
+            if (keys[i] >= best[i]) where[i] = row;
+            best[i] = max_i64(best[i], keys[i]);
+        }
+    }
 }
 
 static Status arg_infer(InferCtx *c) {
@@ -35,16 +65,19 @@ static Status arg_infer(InferCtx *c) {
 
 static Status arg_eval(EvalCtx *c) {
     const Tensor *x = c->in[0];
-    const Search search = {domain_of(x->dtype), c->op == &op_ArgMax, attr_int(c->attrs, "select_last_index", 0)};
+    const Search search = {x->dtype, c->op == &op_ArgMax, attr_int(c->attrs, "select_last_index", 0)};
     int axis;
     TRY(checked_axis(c->diag, attr_int(c->attrs, "axis", 0), x->shape.rank, &axis));
     const AxisView view = axis_view(&x->shape, axis);
-    Number *line = NEW_ARRAY(c->scratch, Number, view.length);
-    int64_t *index = c->out[0].data;
-    for (int64_t start = 0; start < x->count; start += view.length * view.inner)
-        for (int64_t inner = 0; inner < view.inner; inner++) {
-            load_numbers(search.domain, x->dtype, tensor_at(x, start + inner), view.inner, view.length, line);
-            *index++ = find_best(search, line, view.length);
+    const int64_t together = view.inner < 8 ? 1 : BLOCK;
+    for (int64_t outer = 0; outer < view.outer; outer++)
+        for (int64_t inner = 0; inner < view.inner; inner += together) {
+            const char *first = tensor_at(x, outer * view.length * view.inner + inner);
+            int64_t *where = (int64_t *)c->out[0].data + outer * view.inner + inner;
+            if (together == 1)
+                *where = search_line(search, first, view.inner, view.length);
+            else
+                search_lines(search, first, view, min_i64(view.inner - inner, together), where);
         }
     return OK;
 }
@@ -62,7 +95,7 @@ ARG_OP(ArgMin);
 
 static void hardmax(Number *line, int64_t length, const void *context) {
     (void)context;
-    const int64_t best = find_best((Search){AS_REAL, .seeks_max = true}, line, length);
+    const int64_t best = search_line((Search){DT_F64, .seeks_max = true}, (const char *)line, 1, length);
     for (int64_t i = 0; i < length; i++)
         line[i].real = i == best;
 }

@@ -1,3 +1,4 @@
+#include "ops/math/number.h"
 #include "ops/ops.h"
 #include "ops/shape/operands.h"
 
@@ -56,20 +57,23 @@ static Status range_infer(InferCtx *c) {
 }
 
 /* Reals are computed in double, which is at least what any stash_type asks for. */
+static void count_up(Domain domain, Number start, Number delta, int64_t first, int count, Number *xs) {
+    for (int i = 0; i < count && domain == AS_REAL; i++)
+        xs[i].real = start.real + ((double)first + i) * delta.real;
+    for (int i = 0; i < count && domain != AS_REAL; i++)
+        xs[i].bits = start.bits + (uint64_t)(first + i) * delta.bits;
+}
+
 static Status range_eval(EvalCtx *c) {
     const Tensor *y = &c->out[0];
-    if (dtype_is_float(y->dtype)) {
-        const double start = tensor_real(c->in[START], 0), delta = tensor_real(c->in[DELTA], 0);
-        double *reals = NEW_ARRAY(c->scratch, double, y->count);
-        for (int64_t i = 0; i < y->count; i++)
-            reals[i] = start + (double)i * delta;
-        tensor_set_reals(y, reals);
-    } else {
-        const int64_t start = tensor_int(c->in[START], 0), delta = tensor_int(c->in[DELTA], 0);
-        int64_t *ints = NEW_ARRAY(c->scratch, int64_t, y->count);
-        for (int64_t i = 0; i < y->count; i++)
-            ints[i] = i ? ints[i - 1] + delta : start;
-        tensor_set_ints(y, ints);
+    const Domain domain = domain_of(y->dtype);
+    Number start, delta, xs[NUMBER_BLOCK];
+    load_numbers(domain, y->dtype, c->in[START]->data, 1, 1, &start);
+    load_numbers(domain, y->dtype, c->in[DELTA]->data, 1, 1, &delta);
+    for (int64_t done = 0; done < y->count; done += NUMBER_BLOCK) {
+        const int count = (int)min_i64(y->count - done, NUMBER_BLOCK);
+        count_up(domain, start, delta, done, count, xs);
+        store_numbers(domain, y->dtype, tensor_at(y, done), count, xs);
     }
     return OK;
 }

@@ -30,8 +30,7 @@ static Complex root_of_unity(int64_t power, int64_t order) {
 }
 
 /* The transform of `radix` elements, whose roots of unity lie `step` apart. */
-static inline __attribute__((always_inline)) void butterfly(int radix, const Complex *roots, int64_t step,
-                                                            const Complex *x, Complex *y) {
+static ALWAYS_INLINE void butterfly(int radix, const Complex *roots, int64_t step, const Complex *x, Complex *y) {
     if (radix == 2) {
         y[0] = plus(x[0], x[1]);
         y[1] = minus(x[0], x[1]);
@@ -58,8 +57,7 @@ static inline __attribute__((always_inline)) void butterfly(int radix, const Com
 }
 
 /* Splits each of `stride` interleaved transforms into `radix` shorter ones. Inlined with each common radix. */
-static inline __attribute__((always_inline)) void run_pass(const Fft *fft, int radix, int64_t stride,
-                                                           const Complex *from, Complex *to) {
+static ALWAYS_INLINE void run_pass(const Fft *fft, int radix, int64_t stride, const Complex *from, Complex *to) {
     const int64_t span = fft->length / radix;
     for (int64_t start = 0; start < span; start += stride)
         for (int64_t lane = 0; lane < stride; lane++) {
