@@ -20,13 +20,14 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
                     $<$<BOOL:${PLANISH_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE)
 if(PLANISH_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
   add_link_options(-fsanitize=address,undefined)
   add_compile_definitions(PLANISH_SANITIZE)
 endif()
 
 # For a library that the system lacks. Sets <name>_SOURCE_DIR, and adds its targets if it has a CMakeLists.txt.
-macro(fetch_library name repository tag)
+macro(fetch_library name debian_package repository tag)
+  message(NOTICE "${name} is not installed (on Debian, it is ${debian_package}), so git fetches it from ${repository}")
   include(FetchContent)
   set(CMAKE_POLICY_DEFAULT_CMP0077 NEW) # our variables set its options
   # Added by hand, since FetchContent would also install it.
@@ -40,7 +41,7 @@ endmacro()
 find_package(Threads REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h)
 if(NOT XXHASH_INCLUDE_DIR)
-  fetch_library(xxhash https://github.com/Cyan4973/xxHash.git v0.8.2)
+  fetch_library(xxhash libxxhash-dev https://github.com/Cyan4973/xxHash.git v0.8.2)
   set(XXHASH_INCLUDE_DIR ${xxhash_SOURCE_DIR})
 endif()
 

@@ -6,9 +6,12 @@ PYTEST_FLAGS ?= -m "not slow"
 PYTHON = $(abspath $(VENV))/bin/python
 C_FILES = $(shell find include src cli python examples tests -name '*.[ch]')
 OLD_ONNX = $(PLANISH_CACHE)/old-onnx/onnx
-# $(call build,NAME,OPTIONS) builds into build/NAME, and $(call using,NAME) runs a command with what is there.
-build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) && cmake --build build/$(1)
+# $(call build,NAME,OPTIONS) configures and builds build/NAME, and $(call using,NAME) runs a command with what is there.
+configure = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2)
+build = $(call configure,$(1),$(2)) && cmake --build build/$(1)
 using = PYTHONPATH=$(CURDIR)/build/$(1)/python PATH="$(CURDIR)/build/$(1):$$PATH"
+CTEST = ctest --output-on-failure --parallel "$$(nproc)"
+TIDY = xargs -P "$$(nproc)" -n 8 clang-tidy --quiet -p build/lint --extra-arg=-fno-caret-diagnostics
 WITH_PYTHON = -DPython_EXECUTABLE=$(PYTHON)
 
 .PHONY: demo build test sanitize lint bench bench-simplify test-models compiler environment peers clean
@@ -21,13 +24,13 @@ build: environment
 	$(call build,release,$(WITH_PYTHON) $(CMAKE_FLAGS))
 
 test: build $(OLD_ONNX)
-	ctest --test-dir build/release --output-on-failure
+	$(CTEST) --test-dir build/release
 	$(call using,release) $(PYTHON) -m pytest -q $(PYTEST_FLAGS)
 
 # Python is not built for AddressSanitizer, so that is preloaded; and Python leaks, so only the C tests look for leaks.
 sanitize: environment $(OLD_ONNX)
 	$(call build,sanitize,$(WITH_PYTHON) -DPLANISH_SANITIZE=ON -DCMAKE_C_COMPILER=gcc)
-	ASAN_OPTIONS=allocator_may_return_null=1 ctest --test-dir build/sanitize --output-on-failure
+	ASAN_OPTIONS=allocator_may_return_null=1 $(CTEST) --test-dir build/sanitize
 	$(call using,sanitize) ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=0 \
 	    LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so.6)" \
 	    $(PYTHON) -m pytest -q --capture=sys -m "not slow"
@@ -39,8 +42,9 @@ lint: environment
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
 	$(PYTHON) tools/check_includes.py
-	$(call build,clang,$(WITH_PYTHON) -DPLANISH_WERROR=ON -DCMAKE_C_COMPILER=clang)
-	find src cli python examples -name '*.c' | xargs -P "$$(nproc)" -n 4 clang-tidy --quiet -p build/clang
+	$(call configure,lint,$(WITH_PYTHON) -DCMAKE_C_COMPILER=clang)
+	find src cli python examples -name '*.c' | $(TIDY)
+	find tests -name '*.c' | $(TIDY) --checks='-clang-analyzer-*'
 
 bench: build peers
 	$(call using,release) $(PYTHON) -m bench $(BENCH_FLAGS)

@@ -1,7 +1,7 @@
 find_package(cmocka QUIET)
 if(NOT cmocka_FOUND)
   set(WITH_EXAMPLES OFF)
-  fetch_library(cmocka https://gitlab.com/cmocka/cmocka.git cmocka-1.1.7)
+  fetch_library(cmocka libcmocka-dev https://gitlab.com/cmocka/cmocka.git cmocka-1.1.7)
   set(CMOCKA_LIBRARIES cmocka)
 endif()
 
