@@ -1,9 +1,10 @@
-/* Sweeps the graph in order, looking only at stale nodes, until none is left. */
+/* A round sweeps over every node in order, then over the stale ones until none is left. A pattern may reach further
+ * than staleness spreads, so rounds repeat until no rule fires. */
 #include "ir/verify.h"
 #include "rewrite/rule.h"
 
 /* Real graphs settle in a handful of sweeps. The bounds stop two rules that undo each other; the graph stays valid. */
-enum { MAX_SWEEPS = 64, MAX_REWRITES_PER_NODE = 64 };
+enum { MAX_ROUNDS = 8, MAX_SWEEPS = 64, MAX_REWRITES_PER_NODE = 64 };
 
 static const Rule *const rules[] = {
 #define RULE(name) &rule_##name,
@@ -14,12 +15,15 @@ static const Rule *const rules[] = {
 int rule_count(void) { return COUNT_OF(rules); }
 const Rule *rule_at(int index) { return rules[index]; }
 
+typedef VEC(int) RuleList;
+
 typedef struct {
     const RewriteOptions *options;
     bool is_enabled[COUNT_OF(rules)];
-    bool is_late;
+    bool is_late, has_fired;
     Diag *diag;
-    Arena *arena;
+    Arena *arena, *scratch;
+    Map candidates; /* a RuleList for each operator */
     VEC(Node *) dying;
 } Driver;
 
@@ -64,19 +68,28 @@ static void discard_built(Node *root, int first_id) {
     root->is_stale = false;
 }
 
-static bool is_root_of(const Rule *rule, const Node *node) {
+static bool is_root_of(const Rule *rule, const OpDef *op) {
     for (int i = 0; i < MAX_ROOTS && rule->roots[i]; i++)
-        if (rule->roots[i] == node->op) return true;
+        if (rule->roots[i] == op) return true;
     return !rule->roots[0];
 }
 
+static const RuleList *candidates_for(Driver *driver, const OpDef *op) {
+    void **slot = map_slot_pointer(driver->arena, &driver->candidates, op);
+    if (*slot) return *slot;
+    RuleList *list = *slot = NEW(driver->arena, RuleList);
+    for (int i = 0; i < COUNT_OF(rules); i++)
+        if (driver->is_enabled[i] && is_root_of(rules[i], op)) VEC_PUSH(driver->arena, *list, i);
+    return list;
+}
+
 /* In a body, which may never run, what cannot be built is no error: the node stays as it is. */
-static Status try_rule(Driver *driver, int index, Node *node, bool *fired) {
+static Status try_rule(Driver *driver, Notes *notes, int index, Node *node, bool *fired) {
     const RewriteOptions *options = driver->options;
     if (options->firings_left && !*options->firings_left) return OK;
     const int first_id = node->graph->node_count;
     Builder b = builder_before(driver->diag, node);
-    Rewriter rw = {&b, node->graph->module->dims, options->target, NULL};
+    Rewriter rw = {&b, node->graph->module->dims, options->target, NULL, driver->scratch, notes};
     const Outcome outcome = rules[index]->apply(&rw, node);
     if (outcome == REWRITTEN && node->graph->depth == 0)
         TRY_IN(b.status, driver->diag, "rule '%s'", rules[index]->name);
@@ -101,53 +114,71 @@ static Status decompose(Driver *driver, Node *node) {
     return status;
 }
 
-static Status rewrite_node(Driver *driver, Node *node, bool may_fire, bool *fired) {
-    TRY(node_infer(driver->diag, node));
-    for (int i = 0; i < COUNT_OF(rules) && may_fire && !node->failure && !*fired; i++)
-        if (driver->is_enabled[i] && (driver->is_late || !rules[i]->is_late) && is_root_of(rules[i], node))
-            TRY(try_rule(driver, i, node, fired));
-    if (*fired || node->failure || !node->op->decompose || target_takes(driver->options->target, node->op)) return OK;
+static Status rewrite_node(Driver *driver, Notes *notes, Node *node, bool may_fire, bool *fired) {
+    if (node->is_stale) TRY(node_infer(driver->diag, node));
+    node->is_stale = false;
+    if (node->failure) return OK;
+    const RuleList *candidates = candidates_for(driver, node->op);
+    for (int i = 0; i < candidates->count && may_fire && !*fired; i++)
+        if (driver->is_late || !rules[candidates->items[i]]->is_late)
+            TRY(try_rule(driver, notes, candidates->items[i], node, fired));
+    arena_reset(driver->scratch);
+    if (*fired || !node->op->decompose || target_takes(driver->options->target, node->op)) return OK;
     *fired = true;
     return decompose(driver, node);
 }
 
-static Status settle(Driver *driver, Graph *graph);
+static Status settle(Driver *driver, Graph *graph, bool visits_all);
 
-static Status sweep(Driver *driver, Graph *graph, bool *found_stale) {
+static Status sweep(Driver *driver, Graph *graph, bool visits_all, bool *visited) {
+    Notes notes = {.arena = arena_create(driver->arena)};
     int64_t budget = (int64_t)graph->node_count * MAX_REWRITES_PER_NODE;
     for (Node *node = graph->first, *next; node != graph->sink; node = next) {
         next = node->next;
-        if (!node->is_stale) continue;
-        *found_stale = true;
-        node->is_stale = false;
+        if (!node->is_stale && !visits_all) continue;
+        *visited = true;
         const int first_id = graph->node_count;
         bool fired = false;
-        if (!node_is_dead(node)) TRY(rewrite_node(driver, node, budget > 0, &fired));
-        budget -= fired;
+        if (!node_is_dead(node)) TRY(rewrite_node(driver, &notes, node, budget > 0, &fired));
 
         if (!fired && !node_is_dead(node) && node->body_count) {
             for (int i = 0; i < node->body_count; i++)
-                TRY(settle(driver, node->bodies[i]));
+                TRY(settle(driver, node->bodies[i], visits_all));
             /* Simpler bodies may know more of their outputs, or no longer need a capture. */
-            TRY(rewrite_node(driver, node, budget > 0, &fired));
+            node->is_stale = true;
+            TRY(rewrite_node(driver, &notes, node, budget > 0, &fired));
         }
+        budget -= fired;
+        driver->has_fired |= fired;
+        node->is_stale |= fired;
+
         /* Go on with what was built. Removed nodes keep their links, so the walk can step over them. */
         Node *heir = node->previous && node->previous->id >= first_id ? node->previous : NULL;
         next = fired && !node_is_dead(node) ? node : node->next;
         for (Node *built = heir; built && built->id >= first_id; built = built->previous)
             next = built;
-        remove_with_feeders(driver, node, heir);
+        if (node_is_dead(node)) remove_with_feeders(driver, node, heir);
         while (!next->graph)
             next = next->next;
+    }
+    arena_destroy(notes.arena);
+    return OK;
+}
+
+static Status settle(Driver *driver, Graph *graph, bool visits_all) {
+    bool visited = true;
+    for (int i = 0; i < MAX_SWEEPS && visited; i++) {
+        visited = false;
+        TRY(sweep(driver, graph, visits_all && i == 0, &visited));
     }
     return OK;
 }
 
-static Status settle(Driver *driver, Graph *graph) {
-    bool found_stale = true;
-    for (int i = 0; i < MAX_SWEEPS && found_stale; i++) {
-        found_stale = false;
-        TRY(sweep(driver, graph, &found_stale));
+static Status run_rounds(Driver *driver, Graph *graph) {
+    driver->has_fired = true;
+    for (int i = 0; i < MAX_ROUNDS && driver->has_fired; i++) {
+        driver->has_fired = false;
+        TRY(settle(driver, graph, true));
     }
     return OK;
 }
@@ -178,15 +209,16 @@ static Status enable_rules(Driver *driver) {
 }
 
 Status rewrite_module(Diag *diag, Module *module, const RewriteOptions *options) {
-    Driver driver = {.options = options, .diag = diag, .arena = module->arena};
+    Driver driver = {.options = options, .diag = diag, .arena = arena_create(module->arena)};
+    driver.scratch = arena_create(driver.arena);
     TRY(enable_rules(&driver));
     for (int i = 0; i < COUNT_OF(rules) && options->fired; i++)
         if (rules[i] == &rule_freeze_weights) options->fired[i] = module->frozen_weights;
     graph_remove_dead(module->graph);
-    for (int phase = 0; phase < 2; phase++) {
-        driver.is_late = phase > 0;
-        mark_stale(module->graph);
-        TRY(settle(&driver, module->graph));
-    }
+    mark_stale(module->graph);
+    TRY(run_rounds(&driver, module->graph));
+    driver.is_late = true;
+    if (!options->legalize_only) TRY(run_rounds(&driver, module->graph));
+    arena_destroy(driver.arena);
     return OK;
 }

@@ -1,14 +1,25 @@
 /* A rule matches, guards, builds and replaces. The driver owns the walk, types, names, origins and dead nodes. */
 #pragma once
 
+#include "base/map.h"
 #include "ops/ops.h"
 #include "rewrite/rewrite.h"
+
+/* What rules have noted of the nodes before the root, in one sweep over one graph. */
+typedef struct {
+    Arena *arena;
+    Map results;   /* by a hash of what they compute */
+    Map constants; /* by a hash of their elements */
+    Map narrowed;  /* half-precision values that stand for an f32 result */
+} Notes;
 
 typedef struct {
     Builder *b; /* inserts before the root, and folds constants; what it built is dropped unless the rule fires */
     DimPool *dims;
     const Target *target;
     const char *declined;
+    Arena *scratch; /* until the rule returns */
+    Notes *notes;
 } Rewriter;
 
 typedef enum { NO_MATCH, DECLINED, REWRITTEN } Outcome;

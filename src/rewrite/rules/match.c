@@ -1,5 +1,6 @@
 #include "rewrite/rules/match.h"
 
+#include "ops/shape/operands.h"
 #include "ops/shape/transpose.h"
 
 #include <math.h>
@@ -31,11 +32,23 @@ bool is_scalar_near(const Value *value, double expected) {
     return fabs(found - expected) <= tolerance * fabs(expected);
 }
 
-Ints constant_ints(const Rewriter *rw, const Value *value) {
-    if (!is_const(value) || !is_plain_tensor(&value->type) || !dtype_is_int(value->type.dtype)) return (Ints){0};
+Ints symbolic_ints(const Rewriter *rw, const Value *value) {
+    if (!value || !is_plain_tensor(&value->type) || !dtype_is_int(value->type.dtype)) return (Ints){0};
     const Type *in[] = {&value->type};
-    return known_ints(&(InferCtx){.in = in, .arena = builder_arena(rw->b)}, 0);
+    return known_dims(&(InferCtx){.in = in, .arena = rw->scratch}, 0);
 }
+
+Ints constant_ints(const Rewriter *rw, const Value *value) {
+    return is_const(value) ? symbolic_ints(rw, value) : (Ints){0};
+}
+
+bool is_ascending(Ints list) {
+    for (int i = 0; i < list.count; i++)
+        if (list.items[i] != i) return false;
+    return list.items != NULL;
+}
+
+InferCtx rw_context(const Rewriter *rw, const Node *node) { return node_context(rw->b->diag, rw->scratch, node); }
 
 Node *sole_producer(const Value *value, const OpDef *op) {
     return value && has_one_use(value) ? producer_if(value, op) : NULL;
@@ -68,6 +81,14 @@ Value *constant_operand(const Node *node, Value **other) {
 Value *other_operand(const Node *node, const Value *operand) {
     if (!is_binary(node)) return NULL;
     return node->in[0] == operand ? node->in[1] : node->in[1] == operand ? node->in[0] : NULL;
+}
+
+bool only_moves_elements(const OpDef *op) {
+    static const OpDef *const movers[] = {&op_Concat, &op_Expand, &op_Gather, &op_GatherElements, &op_GatherND,
+                                          &op_Pad,    &op_Slice,  &op_Split,  &op_Tile,           &op_Transpose};
+    for (int i = 0; i < COUNT_OF(movers); i++)
+        if (op == movers[i]) return true;
+    return op->flags & OP_RESHAPES;
 }
 
 bool has_type_of(const Value *value, const Value *result) {

@@ -13,6 +13,12 @@ bool scalar_value(const Value *value, double *element);
 bool is_scalar_near(const Value *value, double expected);
 /* The elements of an integer constant; NULL items for anything else. */
 Ints constant_ints(const Rewriter *rw, const Value *value);
+/* The same with symbolic and unknown elements, as known_dims() gives them. */
+Ints symbolic_ints(const Rewriter *rw, const Value *value);
+/* Whether a list is known, and is 0, 1, 2 and so on. */
+bool is_ascending(Ints list);
+/* For slice_resolve(), pad_resolve() and their kin. */
+InferCtx rw_context(const Rewriter *rw, const Node *node);
 
 /* The producer, if it is that operator and the value has no other reader. */
 Node *sole_producer(const Value *value, const OpDef *op);
@@ -24,6 +30,8 @@ Node *operand_from(const Node *node, const OpDef *op, Value **other);
 Value *constant_operand(const Node *node, Value **other);
 Value *other_operand(const Node *node, const Value *operand);
 
+/* Whether the operator picks and places elements, whatever their type, and does no arithmetic. */
+bool only_moves_elements(const OpDef *op);
 /* Whether `value` is a tensor that may stand for `result`: they have the same element type and provably one shape. */
 bool has_type_of(const Value *value, const Value *result);
 /* The attribute `axis`, counted from the front of input 0, or -1 if that has no known rank. */

@@ -1,0 +1,13 @@
+/* Changing a value's shape with one node whose other operands are constants. */
+#pragma once
+
+#include "rewrite/rules/match.h"
+
+/* x in the shape of the node's result, which has as many elements. It is x itself if that has the shape already, and
+ * NULL if no constants say it for all sizes at which the node works. */
+Value *build_reshaped_like(Rewriter *rw, Value *x, const Node *node);
+
+/* The producer, if it keeps the bytes of its operand. */
+static inline Node *reshaping_producer(const Value *value) {
+    return value->producer && (value->producer->op->flags & OP_RESHAPES) ? value->producer : NULL;
+}
