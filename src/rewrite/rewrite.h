@@ -13,6 +13,9 @@ struct Target {
 };
 
 static inline bool target_takes(const Target *target, const OpDef *op) { return target->takes(target, op); }
+static inline bool target_has_opset(const Target *target, int64_t opset) {
+    return !target->opset || target->opset >= opset;
+}
 
 typedef struct Rule Rule;
 

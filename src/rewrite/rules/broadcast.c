@@ -65,18 +65,24 @@ static bool is_last_reader(const Node *node, const Value *expanded) {
     return next && next->op && broadcasts(next) && !second->next && (first->user == next || second->user == next);
 }
 
-/* f(Expand(x), k)  =>  Expand(f(x, k)) */
-static Outcome expand_later(Rewriter *rw, Node *node) {
-    int operand = 0;
-    while (operand < node->in_count && is_const(node->in[operand]))
-        operand++;
-    if (!broadcasts(node) || operand == node->in_count || (operand > 0 && !may_shrink(node, 0))) return NO_MATCH;
-    const Node *repeat = node->in[operand] ? node->in[operand]->producer : NULL;
-    if (!only_repeats(repeat) || repeat->op == &op_Tile) return NO_MATCH;
+static bool others_are_no_larger(const Node *node, int operand, const Node *repeat) {
+    const Shape small = repeat->op == &op_Expand ? repeat->in[0]->type.shape : SCALAR_SHAPE;
     for (int i = 0; i < node->in_count; i++) {
-        const Value *other = i == operand ? NULL : node->in[i];
-        if (other && !(is_const(other) && other->type.constant->count == 1)) return NO_MATCH;
+        const Shape *shape = i == operand || !node->in[i] ? &small : &node->in[i]->type.shape;
+        if (!shape_fits_within(shape, &small) && shape_product(NULL, shape, 0, shape->rank) != 1) return false;
     }
+    return true;
+}
+
+/* f(Expand(x), y)  =>  Expand(f(x, y)) */
+static Outcome expand_later(Rewriter *rw, Node *node) {
+    if (!broadcasts(node)) return NO_MATCH;
+    int operand = 0;
+    while (operand < node->in_count && !(node->in[operand] && only_repeats(node->in[operand]->producer)))
+        operand++;
+    if (operand == node->in_count || (operand > 0 && !may_shrink(node, 0))) return NO_MATCH;
+    const Node *repeat = node->in[operand]->producer;
+    if (repeat->op == &op_Tile || !others_are_no_larger(node, operand, repeat)) return NO_MATCH;
     GUARD(rw, is_last_reader(node, repeat->out[0]), "others read the expanded value");
     Value *small = build_with_input(rw->b, node, operand, build_repeated(rw->b, repeat));
     return rw_replace(rw, node, EMIT(rw->b, Expand, small, repeat->in[repeat->in_count - 1]));

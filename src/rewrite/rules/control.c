@@ -181,7 +181,7 @@ static Outcome prune_results(Rewriter *rw, Node *node) {
     if (needed_count == node->out_count) return NO_MATCH;
     if (is_loop) mark_needed_carried(rw->scratch, node, is_needed);
     /* Before opset 11 a Loop must carry something. */
-    if (carried_count && !rw->target->runs && node->graph->module->opset < 11 && !is_needed[0]) {
+    if (carried_count && !target_has_opset(rw->target, 11) && !is_needed[0]) {
         is_needed[0] = true;
         mark_needed_carried(rw->scratch, node, is_needed);
     }

@@ -4,6 +4,8 @@
 #include "ir/verify.h"
 #include "rewrite/rule.h"
 
+enum { DEFAULT_OPSET = 23 };
+
 typedef struct {
     const char *rule;
     bool fired, rounded;
@@ -11,14 +13,19 @@ typedef struct {
     const char *outline, *story;
 } Trial;
 
-static const char *lacking; /* a Target has no context */
+typedef struct {
+    Target target;
+    const char *lacks;
+} LackingTarget;
 
 static bool lists(const char *list, const char *word) {
     return list && strstr(format_text(" %s ", list), format_text(" %s ", word));
 }
 
-static bool running_takes(const OpDef *op) { return reference_takes(op) && !lists(lacking, op->name); }
-static bool writing_takes(const OpDef *op) { return !(op->flags & OP_PRIVATE) && !lists(lacking, op->name); }
+static bool takes(const Target *target, const OpDef *op) {
+    if (lists(((const LackingTarget *)target)->lacks, op->name)) return false;
+    return target->runs ? reference_takes(op) : !(op->flags & OP_PRIVATE);
+}
 
 static void record(void *context, const Rule *rule, const Node *root, const char *declined) {
     Trial *trial = context;
@@ -31,9 +38,10 @@ static void record(void *context, const Rule *rule, const Node *root, const char
 
 static Trial run_trial(const char *rule, const char *text, const RuleOptions *options, bool runs) {
     Trial trial = {rule, .reasons = text_start(test_arena()), .trace = text_start(test_arena())};
-    const Target target = {.takes = runs ? running_takes : writing_takes, .runs = runs};
+    const int64_t opset = options->opset ? options->opset : DEFAULT_OPSET;
+    const LackingTarget lacking = {{takes, runs, runs ? 0 : opset}, options->lacks};
     const char **skip = NEW_ARRAY(test_arena(), const char *, rule_count());
-    RewriteOptions rewrite = {.target = &target, .skip = skip, .trace = record, .trace_context = &trial};
+    RewriteOptions rewrite = {.target = &lacking.target, .skip = skip, .trace = record, .trace_context = &trial};
     bool exists = false;
     for (int i = 0; i < rule_count(); i++) {
         exists |= same_text(rule_at(i)->name, rule);
@@ -42,7 +50,6 @@ static Trial run_trial(const char *rule, const char *text, const RuleOptions *op
     if (!exists) fail_msg("there is no rule '%s'", rule);
 
     Module *module = parse_text(text);
-    lacking = options->lacks;
     if (rewrite_module(&test_diag, module, &rewrite) != OK || module_verify(&test_diag, module) != OK)
         fail_msg("%s\n%s\n%s", test_diag.message, text, trial.trace.data);
     trial.outline = print_module(module, TEXT_OUTLINE);

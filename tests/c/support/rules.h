@@ -11,6 +11,7 @@ typedef enum { BOTH_TARGETS, RUNNING, WRITING } TestedTarget;
 
 typedef struct {
     TestedTarget target;
+    int64_t opset;     /* for writing; 0 means 23. It does not take operators away */
     const char *lacks; /* operators that the target does not take, as in "Gelu Swish" */
     const char *skip;  /* rules that stay off, as in "no-op cast-chain" */
     const char *sizes; /* as in RunOptions */

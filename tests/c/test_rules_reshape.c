@@ -1,0 +1,107 @@
+#include "support/rules.h"
+
+static void test_reshape_target(void **state) {
+    (void)state;
+    EXPECT_FIRES("reshape-target", "(x: f32[N,T,8]) return Reshape(x, Concat<axis=0>(Shape<end=2>(x), [2,4]))",
+                 "return Reshape(x, [0,0,2,4])", .sizes = "N=0 T=5");
+    EXPECT_FIRES("reshape-target",
+                 "(x: f32[N,T,8]) return Reshape(x, Concat<axis=0>(ReduceProd(Shape<end=2>(x)), [8]))",
+                 "return Reshape(x, [-1,8])");
+    EXPECT_FIRES("reshape-target", "(x: f32[N,T,8]) return Reshape(x, Concat<axis=0>(Shape<end=1>(x), [-1,2]))",
+                 "return Reshape(x, [0,-1,2])");
+    EXPECT_FIRES("reshape-target", "(x: f32[N,T]) return Reshape(x, Concat<axis=0>([1], Shape(x)))",
+                 "return Unsqueeze(x, [0])");
+    EXPECT_FIRES("reshape-target",
+                 "(x: f32[N,T,C]) return Reshape(x, Concat<axis=0>(ReduceProd(Shape<end=2>(x)), Shape<start=2>(x)))",
+                 "return Flatten<axis=2>(x)");
+    EXPECT_DECLINES("reshape-target", "(x: f32[N,T]) return Reshape(x, Shape(Transpose(x)))", "no constant gives",
+                    .sizes = "N=2 T=5");
+    /* [0,-1] would fail on an empty batch. */
+    EXPECT_DECLINES("reshape-target",
+                    "(x: f32[N,T,8]) s = Shape(x); "
+                    "return Reshape(x, Concat<axis=0>(Gather(s, [0]), Mul(Gather(s, [1]), [4]), [2]))",
+                    "no constant gives", .sizes = "N=0");
+}
+
+static void test_reshape_chain(void **state) {
+    (void)state;
+    EXPECT_FIRES("reshape-chain", "(x: f32[2,18]) return Reshape(Reshape(x, [6,2,3]), [0,-1])",
+                 "return Reshape(x, [6,6])");
+    EXPECT_FIRES("reshape-chain", "(x: f32[N,4]) return Neg(Squeeze(Unsqueeze(x, [0]), [0]))", "return Neg(x)");
+    EXPECT_FIRES("reshape-chain", "(x: f32[N,T]) return Unsqueeze(Unsqueeze(x, [1]), [2])",
+                 "return Unsqueeze(x, [1,2])");
+    EXPECT_FIRES("reshape-chain", "(x: f32[1,N,1,T]) return Squeeze(Squeeze(x, [0]), [1])", "return Squeeze(x, [0,2])");
+    EXPECT_FIRES("reshape-chain", "(x: f32[N,T], s: i64[2] = [9,1]) return Reshape<allowzero=1>(Unsqueeze(x, [0]), s)",
+                 "return Reshape<allowzero=1>(x, s)");
+    EXPECT_DECLINES("reshape-chain", "(x: f32[N,T], s: i64[2] = [0,9]) return Reshape(Unsqueeze(x, [0]), s)",
+                    "value between them");
+}
+
+static void test_to_reshape(void **state) {
+    (void)state;
+    EXPECT_FIRES("to-reshape", "(x: f32[N,1,4]) return Transpose<perm=[0,2,1]>(x)", "return Reshape(x, [0,4,1])",
+                 .target = RUNNING);
+    EXPECT_FIRES("to-reshape", "(x: f32[2,1,4]) return Flatten<axis=0>(Gather<axis=1>(x, 0))",
+                 "return Reshape(x, [1,8])");
+    EXPECT_FIRES("to-reshape", "(x: f32[8]) return ReduceMean<keepdims=0>(Reshape(x, [2,1,4]), [1])",
+                 "return Reshape(x, [2,4])");
+    EXPECT_FIRES("to-reshape", "(x: f32[8]) return Expand(x, [1,1,8])", "return Reshape(x, [1,1,8])",
+                 .target = RUNNING);
+    EXPECT_DECLINES("to-reshape", "(x: f32[2,1,4]) return Transpose(x)", NULL);
+    EXPECT_DECLINES("to-reshape", "(x: f32[2,1,4]) return Transpose<perm=[0,2,1]>(x)", "save no node",
+                    .target = WRITING);
+    EXPECT_DECLINES("to-reshape", "(x: f32[1,N,T,1]) return Transpose<perm=[1,0,3,2]>(x)", "no constant gives",
+                    .target = RUNNING);
+}
+
+static void test_reshapes_around(void **state) {
+    (void)state;
+    EXPECT_FIRES("reshapes-around", "(x: f32[2,6]) return Reshape(Sin(Mul(Reshape(x, [3,4]), 2.0)), [2,6])",
+                 "return Sin(Mul(x, 2.0))");
+    EXPECT_FIRES("reshapes-around", "(x: f32[2,6]) return Reshape(Sin(Reshape(x, [3,4])), [12])",
+                 "return Reshape(Sin(x), [12])");
+    EXPECT_FIRES("reshapes-around", "(x: f32[N,3,4]) return Reshape(Softmax<axis=1>(Reshape(x, [-1,4])), Shape(x))",
+                 "return Softmax<axis=-1>(x)");
+    EXPECT_FIRES("reshapes-around",
+                 "(x: f32[N,3,4]) "
+                 "return Reshape(Gemm<transB=1>(Reshape(x, [-1,4]), random(f32[5,4]), random(f32[5])), [-1,3,5])",
+                 "return Add(MatMul(x, f32[4,5]), f32[5])");
+    EXPECT_DECLINES("reshapes-around", "(x: f32[2,6]) return Reshape(Add(Reshape(x, [3,4]), random(f32[4])), [2,6])",
+                    "changes the rows");
+    EXPECT_DECLINES("reshapes-around", "(x: f32[2,6]) return Reshape(Softmax<axis=0>(Reshape(x, [1,2,6])), [2,6])",
+                    NULL);
+    EXPECT_DECLINES("reshapes-around", "(x: f32[2,6]) r = Reshape(x, [3,4]); return Reshape(Sin(r), [12]), r",
+                    "save no node");
+    EXPECT_DECLINES("reshapes-around", "(x: f32[N,T]) return Reshape(Sin(Flatten<axis=0>(x)), Shape(Transpose(x)))",
+                    "no constant gives");
+}
+
+static void test_transpose_pair(void **state) {
+    (void)state;
+    EXPECT_FIRES("transpose-pair", "(x: f32[2,3]) return Neg(Transpose(Transpose(x)))", "return Neg(x)");
+    EXPECT_FIRES("transpose-pair", "(x: f32[2,3,4]) return Transpose<perm=[0,2,1]>(Transpose<perm=[1,0,2]>(x))",
+                 "return Transpose<perm=[1,2,0]>(x)");
+}
+
+static void test_channel_shuffle(void **state) {
+    (void)state;
+    EXPECT_FIRES("channel-shuffle",
+                 "(x: f32[N,6,2,2]) return Reshape(Transpose<perm=[0,2,1,3,4]>(Reshape(x, [0,2,3,2,2])), [0,6,2,2])",
+                 "return Gather<axis=1>(x, [0,3,1,4,2,5])");
+    EXPECT_DECLINES("channel-shuffle",
+                    "(x: f32[2,6]) return Reshape(Transpose<perm=[1,0,2]>(Reshape(x, [2,2,3])), [2,6])",
+                    "more than one axis");
+    EXPECT_DECLINES("channel-shuffle", "(x: f32[N]) return Reshape(Transpose(Reshape(x, [1,-1])), [-1])",
+                    "dynamic or long", .skip = "to-reshape");
+    EXPECT_DECLINES("channel-shuffle", "(x: f32[6]) t = Transpose(Reshape(x, [2,3])); return Reshape(t, [6]), t",
+                    "others read");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_reshape_target), cmocka_unit_test(test_reshape_chain),
+        cmocka_unit_test(test_to_reshape),     cmocka_unit_test(test_reshapes_around),
+        cmocka_unit_test(test_transpose_pair), cmocka_unit_test(test_channel_shuffle),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
