@@ -71,7 +71,7 @@ static void shifts_that_are_no_bias_stay(void **state) {
                     "the bias is not", .target = WRITING);
     EXPECT_DECLINES("bias-fusion", "(x: f32[1,4,5,6], w: f32[6,4,1,1]) return Sub(1.0, Conv(x, w))", "not constant");
     EXPECT_DECLINES("bias-fusion", "(x: f16[1,1,2]) return Add(Conv(x, f16[1,1,1]{1}, f16[1]{60000}), f16[]{60000})",
-                    "does not fit");
+                    "does not fit", .target = WRITING);
 }
 
 static void scales_become_weights(void **state) {
