@@ -43,7 +43,7 @@ struct Rule {
     } while (0)
 
 /* Gives the uses of the node's outputs to the replacements, after checking that their types agree. A replacement is
- * NULL for an output without uses. The node is the root or comes after it. */
+ * NULL for an output without uses. Each replacement is defined before the node. */
 Outcome rw_replace_all(Rewriter *rw, Node *node, Value *const *replacements);
 /* The same, where only the first output has uses. */
 Outcome rw_replace(Rewriter *rw, Node *node, Value *replacement);

@@ -61,12 +61,28 @@ static void test_unused_results(void **state) {
                     "later iterations need", .target = WRITING, .opset = 10);
 }
 
+static void test_squeeze_if(void **state) {
+    (void)state;
+    EXPECT_FIRES("squeeze-if",
+                 "(x: f32[2,T], y: f32[2]) s = If(Equal(Shape<start=1>(x), [1])) { () return Squeeze(x, [1]) } { () "
+                 "return x }; return Concat<axis=0>(s, y)",
+                 "return Concat<axis=0>(Squeeze(x, [1]), y)", .sizes = "T=1");
+    EXPECT_FIRES("squeeze-if",
+                 "(x: f32[2,T], y: f32[2]) s = If(Equal(Shape<start=1>(x), [1])) { () return Squeeze(x, [1]) } { () "
+                 "return x }; t = If(Equal(Size(Shape(s)), 1)) { () return s } { () return Unsqueeze(s, [0]) }; "
+                 "return Concat<axis=0>(t, y)",
+                 "return Concat<axis=0>(Squeeze(x, [1]), y)", .sizes = "T=1");
+    EXPECT_DECLINES("squeeze-if",
+                    "(x: f32[2,T]) return Sin(If(Equal(Shape<start=1>(x), [1])) { () return Squeeze(x, [1]) } { () "
+                    "return x })",
+                    "may work");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_constant_if),
-        cmocka_unit_test(test_captures),
-        cmocka_unit_test(test_unchanged_results),
-        cmocka_unit_test(test_unused_results),
+        cmocka_unit_test(test_constant_if),       cmocka_unit_test(test_captures),
+        cmocka_unit_test(test_unchanged_results), cmocka_unit_test(test_unused_results),
+        cmocka_unit_test(test_squeeze_if),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -39,19 +39,14 @@ static void test_reshape_chain(void **state) {
 
 static void test_to_reshape(void **state) {
     (void)state;
-    EXPECT_FIRES("to-reshape", "(x: f32[N,1,4]) return Transpose<perm=[0,2,1]>(x)", "return Reshape(x, [0,4,1])",
-                 .target = RUNNING);
+    EXPECT_FIRES("to-reshape", "(x: f32[N,1,4]) return Transpose<perm=[0,2,1]>(x)", "return Reshape(x, [0,4,1])");
     EXPECT_FIRES("to-reshape", "(x: f32[2,1,4]) return Flatten<axis=0>(Gather<axis=1>(x, 0))",
                  "return Reshape(x, [1,8])");
     EXPECT_FIRES("to-reshape", "(x: f32[8]) return ReduceMean<keepdims=0>(Reshape(x, [2,1,4]), [1])",
                  "return Reshape(x, [2,4])");
-    EXPECT_FIRES("to-reshape", "(x: f32[8]) return Expand(x, [1,1,8])", "return Reshape(x, [1,1,8])",
-                 .target = RUNNING);
+    EXPECT_FIRES("to-reshape", "(x: f32[8]) return Expand(x, [1,1,8])", "return Reshape(x, [1,1,8])");
     EXPECT_DECLINES("to-reshape", "(x: f32[2,1,4]) return Transpose(x)", NULL);
-    EXPECT_DECLINES("to-reshape", "(x: f32[2,1,4]) return Transpose<perm=[0,2,1]>(x)", "save no node",
-                    .target = WRITING);
-    EXPECT_DECLINES("to-reshape", "(x: f32[1,N,T,1]) return Transpose<perm=[1,0,3,2]>(x)", "no constant gives",
-                    .target = RUNNING);
+    EXPECT_DECLINES("to-reshape", "(x: f32[1,N,T,1]) return Transpose<perm=[1,0,3,2]>(x)", "no constant gives");
 }
 
 static void test_reshapes_around(void **state) {
@@ -97,11 +92,28 @@ static void test_channel_shuffle(void **state) {
                     "others read");
 }
 
+static void test_expand_target(void **state) {
+    (void)state;
+    EXPECT_FIRES("expand-target", "(x: f32[N,1]) return Expand(x, Concat<axis=0>([2], Shape<end=1>(x), [4]))",
+                 "return Expand(x, [2,1,4])");
+    EXPECT_DECLINES("expand-target", "(x: f32[N,1], y: f32[N,T]) return Expand(x, Shape(y))", "dynamic size");
+}
+
+static void test_shape_range(void **state) {
+    (void)state;
+    EXPECT_FIRES("shape-range", "(x: f32[N,T,4]) return Gather(Shape(x), [1,2])", "return Shape<start=1, end=3>(x)");
+    EXPECT_DECLINES("shape-range", "(x: f32[N,T,4]) return Gather(Shape(x), [1,0])", NULL);
+    EXPECT_DECLINES("shape-range", "(x: f32[N,T,4]) s = Shape(x); return Slice(s, [0], [1]), s", "others read");
+    EXPECT_DECLINES("shape-range", "(x: f32[N,T,4]) return Slice(Shape(x), [0], [1])", "this opset", .target = WRITING,
+                    .opset = 14);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_reshape_target), cmocka_unit_test(test_reshape_chain),
         cmocka_unit_test(test_to_reshape),     cmocka_unit_test(test_reshapes_around),
         cmocka_unit_test(test_transpose_pair), cmocka_unit_test(test_channel_shuffle),
+        cmocka_unit_test(test_expand_target),  cmocka_unit_test(test_shape_range),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

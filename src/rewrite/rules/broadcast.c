@@ -74,8 +74,21 @@ static bool others_are_no_larger(const Node *node, int operand, const Node *repe
     return true;
 }
 
+/* Unsqueeze(Expand(k))  =>  Expand(Unsqueeze(k)), for a constant that is too large to fold. */
+static Outcome unsqueeze_first(Rewriter *rw, Node *node) {
+    const Node *expand = sole_producer(node->in[0], &op_Expand);
+    const Shape *to = &node->out[0]->type.shape;
+    if (!expand || !is_const(expand->in[0]) || !shape_is_static(to)) return NO_MATCH;
+    Tensor aligned = *expand->in[0]->type.constant;
+    while (aligned.shape.rank < value_rank(node->in[0]))
+        shape_splice(rw->b->diag, &aligned.shape, 0, 0, INTS(1));
+    Value *small = build_with_input(rw->b, node, 0, graph_constant(node->graph, &aligned));
+    return rw_replace(rw, node, EMIT(rw->b, Expand, small, build_ints(rw->b, shape_dims(to))));
+}
+
 /* f(Expand(x), y)  =>  Expand(f(x, y)) */
 static Outcome expand_later(Rewriter *rw, Node *node) {
+    if (node->op == &op_Unsqueeze) return unsqueeze_first(rw, node);
     if (!broadcasts(node)) return NO_MATCH;
     int operand = 0;
     while (operand < node->in_count && !(node->in[operand] && only_repeats(node->in[operand]->producer)))
@@ -88,8 +101,9 @@ static Outcome expand_later(Rewriter *rw, Node *node) {
     return rw_replace(rw, node, EMIT(rw->b, Expand, small, repeat->in[repeat->in_count - 1]));
 }
 
-const Rule rule_expand_later = {
-    .name = "expand-later", .summary = "do elementwise work before an Expand, not after it", .apply = expand_later};
+const Rule rule_expand_later = {.name = "expand-later",
+                                .summary = "do elementwise work or an Unsqueeze before an Expand, not after it",
+                                .apply = expand_later};
 
 static Outcome shrink_splat(Rewriter *rw, Node *node) {
     for (int i = 0; i < node->in_count && broadcasts(node); i++) {

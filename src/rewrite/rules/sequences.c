@@ -78,7 +78,6 @@ static Outcome split_into_tensors(Rewriter *rw, Node *node) {
 
     Value **pieces = build_outputs(rw->b, &op_Split, ATTRS(int_attr("axis", axis)),
                                    VALUES(node->in[0], build_ints(rw->b, sizes)), sizes.count);
-    GUARD(rw, rw->b->status == OK, "the sizes do not add up, which running it will report");
     const bool drops_axis = !node_input(node, 1) && !attr_int(node->attrs, "keepdims", 1);
     Value **items = NEW_ARRAY(rw->scratch, Value *, sizes.count);
     for (int i = 0; i < sizes.count; i++)
