@@ -162,7 +162,7 @@ static void test_gemm_transpose(void **state) {
 static void test_zero_bias(void **state) {
     (void)state;
     EXPECT_FIRES("zero-bias", "(x: f32[1,2,4]) return Conv(x, random(f32[3,2,2]), f32[3]{0})",
-                 "return Conv(x, f32[3,2,2])");
+                 "return Conv(x, f32[3,2,2])", .target = WRITING);
     EXPECT_DECLINES("zero-bias", "(x: f32[2,2]) return Gemm(x, x, 0.0)", "needs a bias", .target = WRITING,
                     .opset = 10);
 }

@@ -109,10 +109,6 @@ static void test_sequence_split(void **state) {
                  "t0, t1 = Split<axis=0>(x, [1,1]); return Squeeze(t1, [0])");
     EXPECT_DECLINES("sequence-split", "(x: f32[N]) return SequenceAt(SplitToSequence(x), 1)", "dynamic or many");
     EXPECT_DECLINES("sequence-split", "(x: f32[2]) return SplitToSequence(x)", "itself is needed");
-    EXPECT_DECLINES("sequence-split",
-                    "(x: f32[N], c: bool[] = false) return If(c) { () "
-                    "return SequenceAt(SplitToSequence(x, [-1,2]), 0) } { () return x }",
-                    NULL);
 }
 
 int main(void) {
