@@ -45,7 +45,8 @@ static Trial run_trial(const char *rule, const char *text, const RuleOptions *op
     bool exists = false;
     for (int i = 0; i < rule_count(); i++) {
         exists |= same_text(rule_at(i)->name, rule);
-        if (lists(options->skip, rule_at(i)->name)) skip[rewrite.skip_count++] = rule_at(i)->name;
+        const bool is_left_out = rule_at(i) == &rule_channels_last && !options->assigns_layout;
+        if (is_left_out || lists(options->skip, rule_at(i)->name)) skip[rewrite.skip_count++] = rule_at(i)->name;
     }
     if (!exists) fail_msg("there is no rule '%s'", rule);
 

@@ -11,10 +11,11 @@ typedef enum { BOTH_TARGETS, RUNNING, WRITING } TestedTarget;
 
 typedef struct {
     TestedTarget target;
-    int64_t opset;     /* for writing; 0 means 23. It does not take operators away */
-    const char *lacks; /* operators that the target does not take, as in "Gelu Swish" */
-    const char *skip;  /* rules that stay off, as in "no-op cast-chain" */
-    const char *sizes; /* as in RunOptions */
+    int64_t opset;       /* for writing; 0 means 23. It does not take operators away */
+    const char *lacks;   /* operators that the target does not take, as in "Gelu Swish" */
+    const char *skip;    /* rules that stay off, as in "no-op cast-chain" */
+    bool assigns_layout; /* without it `channels-last` stays off, so that outlines are short */
+    const char *sizes;   /* as in RunOptions */
     uint64_t seed;
     double tolerance; /* 0 means exact, or 1e-5 if a rule fired that changes rounding */
 } RuleOptions;
