@@ -172,6 +172,13 @@ static void input_scales_that_weights_cannot_hold_stay(void **state) {
     EXPECT_DECLINES("input-fusion", IMAGE "return Conv(Add(x, 1e6), random(f32[6,4,3,3]))", "cancel");
     EXPECT_DECLINES("input-fusion", "(x: f32[1,4,5], b: f32[6]) return Conv(Add(x, 1.0), random(f32[6,4,3]), b)",
                     "the bias is not");
+    EXPECT_DECLINES("input-fusion",
+                    IMAGE "return MatMul(Mul(Mul(x, Add(Erf(Div(x, 1.4142135)), 1.0)), 0.5), random(f32[6,2]))",
+                    "find the pattern", .target = WRITING, .lacks = "Gelu");
+    EXPECT_DECLINES("input-fusion",
+                    IMAGE
+                    "return MatMul(Mul(Div(x, Sqrt(ReduceMean(Mul(x, x), [3]))), random(f32[6])), random(f32[6,2]))",
+                    "find the pattern", .target = WRITING, .lacks = "RMSNormalization");
     EXPECT_DECLINES("input-fusion", "(x: f16[2,3]) return MatMul(Mul(x, f16[]{2}), random(f16[3,2]))", "half",
                     .target = WRITING);
 }

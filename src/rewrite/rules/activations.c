@@ -1,5 +1,6 @@
 /* Raises activation functions that exporters spell out. */
 #include "rewrite/rules/formula.h"
+#include "rewrite/rules/patterns.h"
 
 #include <math.h>
 
@@ -41,10 +42,19 @@ static bool has_argument(const Gated *gated, Polynomial expected) {
     return true;
 }
 
+static bool match_gelu(const Node *root, Gated *gated) {
+    return (match_gated(root, &op_Erf, gated) || match_gated(root, &op_Tanh, gated)) && has_line(gated, 0.5, 0.5);
+}
+
+bool ends_gelu(const Node *node) {
+    Gated gated;
+    return match_gelu(node, &gated);
+}
+
 static Outcome gelu(Rewriter *rw, Node *root) {
     Gated gated;
-    const bool is_exact = match_gated(root, &op_Erf, &gated);
-    if ((!is_exact && !match_gated(root, &op_Tanh, &gated)) || !has_line(&gated, 0.5, 0.5)) return NO_MATCH;
+    if (!match_gelu(root, &gated)) return NO_MATCH;
+    const bool is_exact = gated.gate->op == &op_Erf;
     const double slope = M_2_SQRTPI * M_SQRT1_2;
     const Polynomial argument = is_exact ? (Polynomial){{0, M_SQRT1_2}} : (Polynomial){{0, slope, 0, slope * 0.044715}};
     GUARD(rw, has_argument(&gated, argument), "the curve has another argument");

@@ -131,17 +131,17 @@ static bool scale_any(Arena *arena, const Tensor *from, Channels channels, const
     return true;
 }
 
-Value *build_scaled_weights(Builder *b, const Value *weights, Channels channels, const double *factors) {
-    Module *module = b->graph->module;
+Value *build_scaled_weights(Rewriter *rw, const Value *weights, Channels channels, const double *factors) {
+    const Module *module = rw->b->graph->module;
     const Tensor *from = weights->type.constant;
     Tensor to = *from;
     to.data = arena_data(module->weights, tensor_bytes(from));
     if (from->dtype == DT_F32)
-        scale_f32(module->arena, from, channels, factors, &to);
-    else if (!scale_any(module->arena, from, channels, factors, &to))
+        scale_f32(rw->scratch, from, channels, factors, &to);
+    else if (!scale_any(rw->scratch, from, channels, factors, &to))
         return NULL;
     arena_release_file_pages(module->weights, from->data, tensor_bytes(from));
-    return graph_constant(b->graph, &to);
+    return graph_constant(rw->b->graph, &to);
 }
 
 void add_weighted_sums(Arena *arena, const Layer *layer, const double *inputs, double *sums) {

@@ -32,7 +32,7 @@ double *channel_values(Arena *arena, const Value *constant, const Value *tensor,
 double *layer_bias(Arena *arena, const Layer *layer);
 
 /* New weights, with those of each channel multiplied by its factor. NULL if their type cannot hold the products. */
-Value *build_scaled_weights(Builder *b, const Value *weights, Channels channels, const double *factors);
+Value *build_scaled_weights(Rewriter *rw, const Value *weights, Channels channels, const double *factors);
 /* Adds to each output channel of a Conv or Gemm what its weights make of a constant for each input channel. */
 void add_weighted_sums(Arena *arena, const Layer *layer, const double *inputs, double *sums);
 /* The layer on other operands. `bias` may be NULL. The result is NULL if the bias's type cannot hold it. */

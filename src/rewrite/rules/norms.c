@@ -1,5 +1,6 @@
 /* Raises LayerNormalization, RMSNormalization and InstanceNormalization. Each starts with a scale of ones, and takes
  * in the Mul and the Add after it one at a time. */
+#include "rewrite/rules/patterns.h"
 #include "rewrite/rules/statistic.h"
 
 #include "ops/math/build.h"
@@ -115,6 +116,13 @@ static bool match_distributed(const Node *sum, Norm *norm) {
         return product->in[1 - i] == norm->over.x && is_mean_of(mean, norm->over) && lines_up(mean, norm->over);
     }
     return false;
+}
+
+bool ends_normalization(const Node *node) {
+    Value *scaled = node->out[0];
+    if (node->op == &op_Add) constant_operand(node, &scaled);
+    Norm norm;
+    return match_quotient(scaled, true, &norm);
 }
 
 /* Whether a tensor that broadcasts to `rank` axes varies along none but these. */

@@ -69,9 +69,7 @@ static bool windows_reach_input(const Node *pool, const Pads *pads) {
 static Outcome pad_fusion(Rewriter *rw, Node *node) {
     const Node *padding = producer_if(node->in[0], &op_Pad);
     if (!padding || !is_ranked(&padding->in[0]->type) || !is_ranked(&node->out[0]->type)) return NO_MATCH;
-    Arena *arena = builder_arena(rw->b);
-    Diag ignored;
-    const InferCtx operands = node_context(&ignored, arena, padding);
+    const InferCtx operands = rw_context(rw, padding);
     Pad pad;
     double fill;
     GUARD(rw, pad_resolve(&operands, &pad) == OK && pad.mode == PAD_CONSTANT && pad_fill(padding, &fill),
@@ -82,7 +80,7 @@ static Outcome pad_fusion(Rewriter *rw, Node *node) {
     const Pads own = own_pads(node);
     Pads pads = own;
     GUARD(rw, add_pads(node, pad.before, pad.after, &pads), "it crops, or pads other than spatial axes");
-    Attrs attrs = with_pads(arena, node, &pads);
+    Attrs attrs = with_pads(rw->scratch, node, &pads);
 
     if (node->op != &op_Conv) {
         GUARD(rw, !attr_int(node->attrs, "ceil_mode", 0), "under ceil_mode no window starts in the pool's padding");
@@ -93,7 +91,7 @@ static Outcome pad_fusion(Rewriter *rw, Node *node) {
         const Pads none = {0};
         GUARD(rw, attr_int(attrs, "count_include_pad", 0) || !memcmp(own.items, none.items, sizeof own.items),
               "the pool does not count its own padding");
-        attrs = attrs_with(arena, attrs, int_attr("count_include_pad", 1));
+        attrs = attrs_with(rw->scratch, attrs, int_attr("count_include_pad", 1));
     }
     const Values in = VALUES(padding->in[0], node_input(node, 1), node_input(node, 2));
     return rw_replace(rw, node, build_like(rw->b, node, attrs, in)[0]);
@@ -104,9 +102,7 @@ static Outcome crop_fusion(Rewriter *rw, Node *node) {
     if (!conv || !is_ranked(&node->in[0]->type)) return NO_MATCH;
     GUARD(rw, has_one_use(node->in[0]), "the uncropped result is needed elsewhere");
     GUARD(rw, !has_automatic_pads(conv), "the convolution works out its own padding");
-    Arena *arena = builder_arena(rw->b);
-    Diag ignored;
-    const InferCtx operands = node_context(&ignored, arena, node);
+    const InferCtx operands = rw_context(rw, node);
     Slice slice;
     if (slice_resolve(&operands, &slice) != OK) return NO_MATCH;
     Dim before[MAX_RANK] = {0}, after[MAX_RANK] = {0};
@@ -118,7 +114,7 @@ static Outcome crop_fusion(Rewriter *rw, Node *node) {
     }
     Pads pads = own_pads(conv);
     GUARD(rw, add_pads(conv, before, after, &pads), "it crops other than spatial axes, or by unknown amounts");
-    return rw_replace(rw, node, build_like(rw->b, conv, with_pads(arena, conv, &pads), node_inputs(conv))[0]);
+    return rw_replace(rw, node, build_like(rw->b, conv, with_pads(rw->scratch, conv, &pads), node_inputs(conv))[0]);
 }
 
 const Rule rule_pad_fusion = {.name = "pad-fusion",

@@ -1,5 +1,6 @@
 /* Folds a scale or a shift of each channel into the weights and the bias of the layer beside it. */
 #include "rewrite/rules/layer.h"
+#include "rewrite/rules/patterns.h"
 
 #include "ops/norm/moments.h"
 
@@ -70,7 +71,7 @@ static Outcome scale_weights(Rewriter *rw, Value **weights, Channels channels, c
           has_one_use(*weights) || (int64_t)tensor_bytes((*weights)->type.constant) <= rw->b->graph->module->fold_slack,
           "the weights are shared, and too large to copy");
     GUARD(rw, all_within(scale, channels.count, 0x1p40), "the scale is huge or not a number");
-    *weights = build_scaled_weights(rw->b, *weights, channels, scale);
+    *weights = build_scaled_weights(rw, *weights, channels, scale);
     GUARD(rw, *weights, "the scaled weights do not fit their type");
     return REWRITTEN;
 }
@@ -111,7 +112,7 @@ static Outcome fold_after_layer(Rewriter *rw, Node *node) {
     Channels moved = layer.out;
     for (int i = mover_count - 1; i >= 0; i--)
         moved.axis = moved_axis(rw->dims, movers[i], moved.axis);
-    Arena *arena = builder_arena(rw->b);
+    Arena *arena = rw->scratch;
     ChannelMap map;
     GUARD(rw, read_map(arena, node, moved, &map), "the constant varies off the channel axis or grows the result");
     double *bias = layer_bias(arena, &layer);
@@ -143,9 +144,11 @@ static Outcome fold_before_layer(Rewriter *rw, Node *node) {
     if (!x || !is_const(weights) || !match_layer(node->out[0], &layer) || !dim_is_const(layer.in.count))
         return NO_MATCH;
     GUARD(rw, has_one_use(node->in[0]), "the layer's input is needed elsewhere");
+    GUARD(rw, rw->target->runs || !(ends_gelu(before) || ends_normalization(before)),
+          "the runtime that reads the file would no longer find the pattern");
     /* The scale may be what keeps half-precision sums in range. */
     GUARD(rw, dtype_in(x->type.dtype, BIT(DT_F32) | BIT(DT_F64)), "the layer computes in integers or half precision");
-    Arena *arena = builder_arena(rw->b);
+    Arena *arena = rw->scratch;
     ChannelMap map;
     GUARD(rw, has_type_of(x, node->in[0]) && read_map(arena, before, layer.in, &map),
           "the constant varies off the channel axis or grows the input");
