@@ -1,10 +1,11 @@
 /* The public interface, as a C program uses it. */
+#include "formats/onnx/write.h"
 #include "planish.h"
 #include "support/support.h"
 
 #include <math.h>
 #include <pthread.h>
-#include <stdlib.h>
+#include <unistd.h>
 
 #define DIGITS PLANISH_SOURCE_DIR "/examples/digits.onnx"
 
@@ -212,6 +213,39 @@ TEST(a_cancel_stops_one_run) {
     assert_true(runs_right(runner, 1));
 }
 
+static planish_model *load_text(const char *text) {
+    Module *module = parse_text(text);
+    const Target *target;
+    Bytes bytes;
+    expect_ok(onnx_target(&test_diag, module, 21, &target));
+    expect_ok(onnx_lower(&test_diag, module, target));
+    expect_ok(onnx_write_memory(&test_diag, test_arena(), module, &bytes));
+    planish_model *loaded;
+    expect_done(planish_load_bytes(bytes.data, bytes.size, NULL, &loaded, &error));
+    return loaded;
+}
+
+static void *cancel_soon(void *target) {
+    usleep(20000);
+    planish_cancel(target);
+    return NULL;
+}
+
+TEST(another_thread_cancels_an_endless_loop) {
+    model = load_text("(n: i64[]) return Loop(n, _, 0) { (i, on, sum) return on, Add(sum, 1) }");
+    expect_done(planish_runner_create(model, &runner, &error));
+    int64_t trips = INT64_MAX;
+    const planish_tensor input = {PLANISH_INT64, .data = &trips};
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, cancel_soon, runner), 0);
+    expect_refusal(planish_run(runner, &input, 1, &error), PLANISH_ERROR_CANCELLED, "cancelled");
+    pthread_join(thread, NULL);
+
+    trips = 5;
+    expect_done(planish_run(runner, &input, 1, &error));
+    assert_true(planish_element_real(planish_result(runner, 0), 0) == 5);
+}
+
 TEST(a_profile_sums_runs_until_it_is_dropped) {
     planish_set_profiling(runner, true);
     assert_true(runs_right(runner, 1) && runs_right(runner, 3));
@@ -268,6 +302,7 @@ int main(void) {
         WITH_MODEL(reuses_its_buffer_unless_that_is_taken),
         WITH_MODEL(a_runner_keeps_its_model_alive),
         WITH_MODEL(a_cancel_stops_one_run),
+        cmocka_unit_test_teardown(another_thread_cancels_an_endless_loop, finish),
         WITH_MODEL(a_profile_sums_runs_until_it_is_dropped),
         WITH_MODEL(threads_share_a_model),
         cmocka_unit_test(reads_elements_of_any_real_type),
