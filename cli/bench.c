@@ -2,27 +2,21 @@
 #include "cli.h"
 #include "table.h"
 
-enum { FEWEST_RUNS = 3, MOST_SAMPLES = 1 << 20 };
+enum { FEWEST_RUNS = 3, TIMED_RUNS = 1 << 20, PROFILED_RUNS = 256 }; /* the last two are how many are remembered */
+
+typedef double StepSamples[PROFILED_RUNS];
 
 typedef struct {
     int64_t runs;
     double load_ms, first_ms, min_ms, p20_ms, median_ms;
 } Timing;
 
-/* Steps in the order of execution, and their sums by kernel, the slowest first. */
+/* One typical run: its steps in the order of execution, and their sums by kernel, the slowest first. */
 typedef struct {
-    int64_t runs;
     double seconds;
     planish_step *steps, *kernels;
     int step_count, kernel_count;
 } Breakdown;
-
-static int64_t run_for(const Job *job, double seconds, int64_t fewest) {
-    int64_t runs = 0;
-    for (const double end = now_seconds() + seconds; runs < fewest || now_seconds() < end; runs++)
-        job_run(job);
-    return runs;
-}
 
 static double timed_run_ms(const Job *job) {
     const double start = now_seconds();
@@ -35,14 +29,21 @@ static int ascending(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+/* Of a ring that holds the latest runs. Gives their number. */
+static size_t sort_samples(double *samples, int64_t runs, int capacity) {
+    const size_t count = (size_t)(runs < capacity ? runs : capacity);
+    qsort(samples, count, sizeof *samples, ascending);
+    return count;
+}
+
 static Timing measure(const Job *job, double seconds) {
     Timing timing = {.load_ms = job->load_seconds * 1e3, .first_ms = timed_run_ms(job)};
-    run_for(job, seconds / 5, 1);
-    double *samples = allocate(MOST_SAMPLES, sizeof *samples); /* of the latest runs */
+    for (const double warm = now_seconds() + seconds / 5; now_seconds() < warm;)
+        job_run(job);
+    double *samples = allocate(TIMED_RUNS, sizeof *samples);
     for (const double end = now_seconds() + seconds; timing.runs < FEWEST_RUNS || now_seconds() < end; timing.runs++)
-        samples[timing.runs % MOST_SAMPLES] = timed_run_ms(job);
-    const size_t count = timing.runs < MOST_SAMPLES ? (size_t)timing.runs : MOST_SAMPLES;
-    qsort(samples, count, sizeof *samples, ascending);
+        samples[timing.runs % TIMED_RUNS] = timed_run_ms(job);
+    const size_t count = sort_samples(samples, timing.runs, TIMED_RUNS);
     timing.min_ms = samples[0];
     timing.p20_ms = samples[count / 5];
     timing.median_ms = samples[count / 2];
@@ -65,32 +66,53 @@ static int slowest_first(const void *left, const void *right) {
     return ascending(&((const planish_step *)right)->seconds, &((const planish_step *)left)->seconds);
 }
 
-/* In runs of its own, since reading the clock at every step would slow the timed ones. */
+/* Runs once, and notes what that added to the time of each step. */
+static void sample_steps(const Job *job, Breakdown *breakdown, StepSamples *samples, int64_t run) {
+    job_run(job);
+    for (int i = 0; i < breakdown->step_count; i++) {
+        const planish_step *step = planish_profile_step(job->runner, i);
+        samples[i][run % PROFILED_RUNS] = step->seconds - breakdown->steps[i].seconds;
+        breakdown->steps[i] = *step;
+    }
+}
+
+/* In runs of its own, since reading the clock at every step would slow the timed ones. Each step gets its median, so
+ * that one that happened to be interrupted does not look slow. */
 static Breakdown profile(const Job *job, double seconds) {
     planish_set_profiling(job->runner, true);
-    Breakdown breakdown = {.runs = run_for(job, seconds, FEWEST_RUNS)};
+    job_run(job);
+    Breakdown breakdown = {0};
     while (planish_profile_step(job->runner, breakdown.step_count))
         breakdown.step_count++;
     breakdown.steps = allocate((size_t)breakdown.step_count, sizeof(planish_step));
     breakdown.kernels = allocate((size_t)breakdown.step_count, sizeof(planish_step));
-    for (int i = 0; i < breakdown.step_count; i++) {
+    for (int i = 0; i < breakdown.step_count; i++)
         breakdown.steps[i] = *planish_profile_step(job->runner, i);
-        breakdown.seconds += breakdown.steps[i].seconds;
-        add_to_kernel(&breakdown, &breakdown.steps[i]);
+
+    StepSamples *samples = allocate((size_t)breakdown.step_count, sizeof *samples);
+    int64_t runs = 0;
+    for (const double end = now_seconds() + seconds; runs < FEWEST_RUNS || now_seconds() < end; runs++)
+        sample_steps(job, &breakdown, samples, runs);
+    for (int i = 0; i < breakdown.step_count; i++) {
+        planish_step *step = &breakdown.steps[i];
+        const size_t count = sort_samples(samples[i], runs, PROFILED_RUNS);
+        step->seconds = samples[i][count / 2];
+        step->flops /= (double)(runs + 1);
+        step->calls = (step->calls + runs) / (runs + 1);
+        breakdown.seconds += step->seconds;
+        add_to_kernel(&breakdown, step);
     }
     qsort(breakdown.kernels, (size_t)breakdown.kernel_count, sizeof(planish_step), slowest_first);
     return breakdown;
 }
 
 typedef struct {
-    double ms, share, gflops, calls; /* per run */
+    double ms, share, gflops;
 } Rates;
 
 static Rates rates(const Breakdown *breakdown, const planish_step *step) {
-    const double runs = (double)breakdown->runs;
-    if (step->seconds <= 0) return (Rates){.calls = (double)step->calls / runs};
-    return (Rates){step->seconds * 1e3 / runs, step->seconds / breakdown->seconds, step->flops / step->seconds * 1e-9,
-                   (double)step->calls / runs};
+    if (step->seconds <= 0) return (Rates){0};
+    return (Rates){step->seconds * 1e3, step->seconds / breakdown->seconds, step->flops / step->seconds * 1e-9};
 }
 
 static void add_rates(Table *table, const Breakdown *breakdown, const planish_step *step) {
@@ -98,7 +120,7 @@ static void add_rates(Table *table, const Breakdown *breakdown, const planish_st
     table_add(table, "%.4f", rate.ms);
     table_add(table, "%.1f%%", rate.share * 100);
     table_add(table, "%s", rate.gflops > 0 ? format_text("%.1f", rate.gflops) : "-");
-    table_add(table, "%g", rate.calls);
+    table_add(table, "%" PRId64, step->calls);
     table_add(table, "%s/%s", step->backend, step->kernel);
 }
 
@@ -130,7 +152,7 @@ static void print_breakdown(const Breakdown *breakdown) {
 
 /* The times come last, where a long profile does not scroll them away. */
 static void print_report(const Job *job, const Timing *timing, const Breakdown *breakdown) {
-    if (breakdown->runs) print_breakdown(breakdown);
+    if (breakdown->steps) print_breakdown(breakdown);
     printf("threads    %d\n", planish_model_summary(job->model)->threads);
     printf("load       %.2f ms\nfirst run  %.4f ms\n", timing->load_ms, timing->first_ms);
     printf("run        min %.4f ms, 20th percentile %.4f ms, median %.4f ms, over %" PRId64 " runs\n", timing->min_ms,
@@ -157,7 +179,7 @@ static json_object *table_json(const Breakdown *breakdown, const planish_step *s
         put_real(row, "ms", rate.ms);
         put_real(row, "share", rate.share);
         put_real(row, "gflops", rate.gflops);
-        put_real(row, "calls", rate.calls);
+        put_int(row, "calls", step->calls);
     }
     return table;
 }
@@ -171,7 +193,7 @@ static json_object *report_json(const Job *job, const Timing *timing, const Brea
     put_real(report, "p20_ms", timing->p20_ms);
     put_real(report, "median_ms", timing->median_ms);
     put_int(report, "runs", timing->runs);
-    if (!breakdown->runs) return report;
+    if (!breakdown->steps) return report;
     put(report, "steps", table_json(breakdown, breakdown->steps, breakdown->step_count));
     put(report, "kernels", table_json(breakdown, breakdown->kernels, breakdown->kernel_count));
     return report;
