@@ -1,6 +1,15 @@
 /* The operators that keep the bytes and change the shape. */
 #include "ops/ops.h"
 
+/* The size that -1 stands for. Equal sizes cancel first, since a product cannot be divided by a sum. */
+static Dim remaining_size(DimPool *pool, Shape from, Shape to, int inferred) {
+    to.dims[inferred] = 1;
+    for (int i = 0; i < to.rank; i++)
+        for (int j = 0; j < from.rank; j++)
+            if (dim_equal(to.dims[i], from.dims[j])) to.dims[i] = from.dims[j] = 1;
+    return dim_div(pool, shape_product(pool, &from, 0, from.rank), shape_product(pool, &to, 0, to.rank));
+}
+
 /* A symbolic size in a target is taken to be a size, never the 0 or -1 that would mean something else. */
 static Status reshape_infer(InferCtx *c) {
     const Shape *from = &c->in[0]->shape;
@@ -37,7 +46,8 @@ static Status reshape_infer(InferCtx *c) {
         fits = given != 0 && (!dim_is_const(count) || !dim_is_const(given) || count % given == 0);
     }
     if (!fits) return fail(c->diag, "shape %s cannot become %s", shape_text(from).text, shape_text(to).text);
-    if (inferred >= 0) to->dims[inferred] = dim_div(c->dims, count, given);
+    if (inferred >= 0)
+        to->dims[inferred] = from->rank == UNRANKED ? DIM_UNKNOWN : remaining_size(c->dims, *from, *to, inferred);
     return OK;
 }
 
