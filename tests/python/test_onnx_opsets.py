@@ -115,6 +115,10 @@ def image_forms():
 FORMS = [*normalization_forms(), *movement_forms(), *arithmetic_forms(), *image_forms()]
 
 
+# No opset allows a signal of rank 2, but PyTorch writes one and ONNX Runtime runs it.
+FORMS += forms("STFT", (17,), reals(2, 40), np.int64(4), reals(16))
+
+
 def assert_same(actual, expected):
     assert list(actual) == list(expected)
     for name, array in expected.items():

@@ -137,8 +137,11 @@ enum { STFT_STEP_IN = 1, STFT_WINDOW_IN, STFT_LENGTH_IN };
 static Status stft_resolve(const InferCtx *c, Dim *step, Dim *length) {
     const Shape *x = &c->in[0]->shape, any = shape_unknown(3);
     const Type *window = c->in[STFT_WINDOW_IN];
-    TRY(check_shape(c, 0, "the signal", &any));
-    TRY(check_signal(c->diag, x, true, true));
+    /* PyTorch's exporters leave out the last axis of a real signal. */
+    if (x->rank != 2) {
+        TRY(check_shape(c, 0, "the signal", &any));
+        TRY(check_signal(c->diag, x, true, true));
+    }
     TRY(check_shape(c, STFT_WINDOW_IN, "the window", &SHAPE(DIM_UNKNOWN)));
     TRY(known_length(c, STFT_STEP_IN, "frame_step", DIM_UNKNOWN, 1, step));
     TRY(known_length(c, STFT_LENGTH_IN, "frame_length", window ? window->shape.dims[0] : x->dims[1], 1, length));
@@ -161,7 +164,9 @@ static Status stft_eval(EvalCtx *c) {
     const InferCtx types = eval_context(c);
     Dim step, length;
     TRY(stft_resolve(&types, &step, &length));
-    const Tensor *x = c->in[0], *y = &c->out[0];
+    Tensor with_parts = *c->in[0];
+    if (with_parts.shape.rank == 2) with_parts.shape.dims[with_parts.shape.rank++] = 1;
+    const Tensor *x = &with_parts, *y = &c->out[0];
     const double *window = c->in[STFT_WINDOW_IN] ? tensor_reals(c->scratch, c->in[STFT_WINDOW_IN]) : NULL;
     const int64_t frames = y->shape.dims[1], bins = y->shape.dims[2];
     const Transformer t = transformer(c->scratch, length, part_count(x) == 1);
