@@ -18,12 +18,26 @@ INLINE float scale_and_find_largest(const SoftmaxRows *s, int64_t row) {
     return vf32_largest(largest);
 }
 
-INLINE float exponentiate(float *y, int64_t length, float largest, bool is_log) {
+/* For logarithms, the peak's 1 stays out of the sum, so that terms which are tiny beside it survive. */
+INLINE void add_power_apart(vf32 shifted, vf32 *peaks, vf32 *others) {
+    const vbool is_peak = vf32_equal(shifted, vf32_zero());
+    *peaks += vf32_select(is_peak, vf32_splat(1), vf32_zero());
+    *others += vf32_select(is_peak, vf32_zero(), vf32_quick_exp_of_negative(shifted));
+}
+
+INLINE void finish_log_softmax(float *y, int64_t length, float largest) {
+    vf32 peaks = vf32_zero(), others = vf32_zero();
+    FOR_VECTORS(length, add_power_apart(or_else(vf32_load_part(y + at, part) - largest, -INFINITY), &peaks, &others));
+    const float log_sum = log1pf(vf32_sum(peaks) - 1 + vf32_sum(others));
+    FOR_VECTORS(length, vf32_store_part(y + at, part, vf32_load_part(y + at, part) - largest - log_sum));
+}
+
+INLINE float exponentiate(float *y, int64_t length, float largest) {
     vf32 sum = vf32_zero();
     FOR_VECTORS(length, {
         const vf32 shifted = vf32_load_part(y + at, part) - largest;
         const vf32 e = vf32_quick_exp_of_negative(or_else(shifted, -INFINITY));
-        vf32_store_part(y + at, part, is_log ? shifted : e);
+        vf32_store_part(y + at, part, e);
         sum += e;
     });
     return vf32_sum(sum);
@@ -39,8 +53,8 @@ INLINE void finish_softmax(const SoftmaxRows *s, int64_t row, float sum) {
         s->inverse_sums[row] = 1 / sum;
         return;
     }
-    const vf32 factor = vf32_splat(s->is_log ? 1 : 1 / sum), shift = vf32_splat(s->is_log ? -logf(sum) : 0);
-    FOR_VECTORS(s->y.columns, vf32_store_part(y + at, part, vf32_fma(vf32_load_part(y + at, part), factor, shift)));
+    const vf32 factor = vf32_splat(1 / sum);
+    FOR_VECTORS(s->y.columns, vf32_store_part(y + at, part, vf32_load_part(y + at, part) * factor));
 }
 
 void ISA_NAME(softmax_rows)(const SoftmaxRows *rows) {
@@ -50,8 +64,13 @@ void ISA_NAME(softmax_rows)(const SoftmaxRows *rows) {
         float found[ROW_GROUP];
         for (int64_t i = 0; i < count; i++)
             found[i] = scale_and_find_largest(&s, first + i);
+        if (s.is_log) {
+            for (int64_t i = 0; i < count; i++)
+                finish_log_softmax(s.y.data + (first + i) * s.y.stride, s.y.columns, found[i]);
+            continue;
+        }
         for (int64_t i = 0; i < count; i++)
-            found[i] = exponentiate(s.y.data + (first + i) * s.y.stride, s.y.columns, found[i], s.is_log);
+            found[i] = exponentiate(s.y.data + (first + i) * s.y.stride, s.y.columns, found[i]);
         for (int64_t i = 0; i < count; i++)
             finish_softmax(&s, first + i, found[i]);
     }
@@ -62,15 +81,19 @@ void ISA_NAME(softmax_columns)(const Block *block, const float *x, bool is_log) 
     for (int64_t column = 0; column < y.columns; column += VF32_LANES) {
         const vpart part = vf32_part(y.columns - column);
         const int64_t end = y.rows * y.stride;
-        vf32 largest = vf32_splat(-INFINITY), sum = vf32_zero();
+        vf32 largest = vf32_splat(-INFINITY), sum = vf32_zero(), peaks = vf32_zero();
         for (int64_t at = column; at < end; at += y.stride)
             largest = vf32_max(vf32_load_part(x + at, part), largest);
         for (int64_t at = column; at < end; at += y.stride) {
             const vf32 shifted = vf32_load_part(x + at, part) - largest, e = vf32_quick_exp_of_negative(shifted);
             vf32_store_part(y.data + at, part, is_log ? shifted : e);
-            sum += e;
+            if (is_log)
+                add_power_apart(shifted, &peaks, &sum);
+            else
+                sum += e;
         }
-        const vf32 factor = is_log ? vf32_splat(1) : 1 / sum, shift = is_log ? -vf32_log(sum) : vf32_zero();
+        const vf32 factor = is_log ? vf32_splat(1) : 1 / sum;
+        const vf32 shift = is_log ? -vf32_log1p(peaks - 1 + sum) : vf32_zero();
         for (int64_t at = column; at < end; at += y.stride)
             vf32_store_part(y.data + at, part, vf32_fma(vf32_load_part(y.data + at, part), factor, shift));
     }

@@ -20,7 +20,8 @@ INLINE vf32 horner(vf32 x, const float *coefficients, int count) {
 /* For x within [-250, 250]. */
 INLINE vf32 vf32_exp2(vf32 x) {
     const vf32 n = vf32_round(x);
-    return vf32_scale(POLYNOMIAL(x - n, 0.00132647273f, 0.00967151299f, 0.0555073358f, 0.240222424f, 0.693147004f, 1), n);
+    return vf32_scale(POLYNOMIAL(x - n, 0.00132647273f, 0.00967151299f, 0.0555073358f, 0.240222424f, 0.693147004f, 1),
+                      n);
 }
 
 INLINE vf32 vf32_exp(vf32 x) {
@@ -61,15 +62,17 @@ INLINE vf32 vf32_tanh(vf32 x) {
     return vf32_copy_sign(vf32_select(vf32_less(size, vf32_splat(0.5f)), near, (1 - e) / (1 + e)), x);
 }
 
-INLINE vf32 vf32_softplus(vf32 x) {
-    const vf32 e = vf32_exp(-vf32_abs(x));
-    const vf32 log1p = vf32_select(vf32_less(e, vf32_splat(0.4f)), log_of_ratio(e / (2 + e)), vf32_log(1 + e));
-    return vf32_max(vf32_zero(), x) + log1p;
+/* For x of at least 0. */
+INLINE vf32 vf32_log1p(vf32 x) {
+    return vf32_select(vf32_less(x, vf32_splat(0.4f)), log_of_ratio(x / (2 + x)), vf32_log(1 + x));
 }
+
+INLINE vf32 vf32_softplus(vf32 x) { return vf32_max(vf32_zero(), x) + vf32_log1p(vf32_exp(-vf32_abs(x))); }
 
 /* The standard normal distribution's mass above a, for a within [0, 6]. */
 INLINE vf32 normal_tail(vf32 a) {
-    return vf32_exp2(POLYNOMIAL(a, 2.65734452e-05f, -0.000711012457f, 0.00788567588f, -0.0531052165f, -0.459001839f, -1.1511277f, -1));
+    return vf32_exp2(POLYNOMIAL(a, 2.65734452e-05f, -0.000711012457f, 0.00788567588f, -0.0531052165f, -0.459001839f,
+                                -1.1511277f, -1));
 }
 
 INLINE vf32 vf32_gelu(vf32 x) {
@@ -79,6 +82,7 @@ INLINE vf32 vf32_gelu(vf32 x) {
 
 INLINE vf32 vf32_erf(vf32 x) {
     const vf32 size = vf32_abs(x), far = 1 - 2 * normal_tail(vf32_min(vf32_splat(6), size * 1.41421356f));
-    const vf32 near = size * POLYNOMIAL(x * x, 0.00471992837f, -0.0267581549f, 0.112828381f, -0.376126081f, 1.12837911f);
+    const vf32 near =
+        size * POLYNOMIAL(x * x, 0.00471992837f, -0.0267581549f, 0.112828381f, -0.376126081f, 1.12837911f);
     return vf32_copy_sign(vf32_select(vf32_less(size, vf32_splat(0.5f)), near, far), x);
 }
