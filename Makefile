@@ -54,6 +54,10 @@ bench-simplify: build peers
 	$(PYTHON) -m pip install -q --disable-pip-version-check -r bench/simplify-requirements.txt
 	$(call using,release) $(PYTHON) -m bench.simplify $(BENCH_FLAGS)
 
+test-conversions: build peers
+	@tools/need time
+	$(call using,release) $(PYTHON) -m pytest -q tests/conversions
+
 test-models: build peers
 	$(call using,release) $(PYTHON) -m pytest tests/models
 

@@ -59,6 +59,7 @@ class Definitions:
     shorthands: list[str]  # of the element types, by ONNX's numbers
     operators: list[Operator]  # without the private ones
     changes: list[dict[str, Any]]
+    additions: list[dict[str, Any]]
 
 
 def _operator(fields: dict[str, Any], shorthands: list[str]) -> Operator:
@@ -85,7 +86,7 @@ def read_definitions(build: Path) -> Definitions:
     operators = [
         _operator(fields, printed["shorthands"]) for fields in printed["operators"] if not fields["is_private"]
     ]
-    return Definitions(printed["shorthands"], operators, printed["changes"])
+    return Definitions(printed["shorthands"], operators, printed["changes"], printed["additions"])
 
 
 def _type_list(types: frozenset[str], shorthands: list[str]) -> str:

@@ -85,7 +85,7 @@ static Status simplify(const Job *job, Module *module) {
     TRY(job->writer->lower(job->diag, module, rules.target));
     report_rules(job, rules.fired);
     report->after = take_census(job->arena, module);
-    report->opset_after = rules.target->opset;
+    report->opset_after = module->opset;
     return OK;
 }
 

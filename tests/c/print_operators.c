@@ -1,5 +1,5 @@
 /* Prints the operators' definitions and the changes between opsets as JSON, for tools/operators.py. */
-#include "formats/onnx/opsets.h"
+#include "formats/onnx/lower.h"
 
 #include <stdio.h>
 
@@ -21,6 +21,11 @@ static void print_change(const OpsetChange *change) {
            change->kind == REWORKED, is_addition, change->index);
 }
 
+static void print_addition(const Addition *addition) {
+    printf("{\"since\": %" PRId64 ", \"ops\": \"%s\", \"types\": %" PRIu32 ", \"is_of_containers\": %d}",
+           addition->since, or_empty(addition->ops), addition->types, addition->sequences || addition->optionals);
+}
+
 int main(void) {
     printf("{\"shorthands\": [\"\"");
     for (int i = DT_F32; i < DT_COUNT; i++)
@@ -32,7 +37,11 @@ int main(void) {
     }
     for (int i = 0; i < opset_change_count; i++) {
         print_change(&opset_changes[i]);
-        puts(i + 1 < opset_change_count ? "," : "]}");
+        puts(i + 1 < opset_change_count ? "," : "],\n\"additions\": [");
+    }
+    for (int i = 0; i < opset_addition_count; i++) {
+        print_addition(&opset_additions[i]);
+        puts(i + 1 < opset_addition_count ? "," : "]}");
     }
     return 0;
 }

@@ -114,6 +114,36 @@ def test_the_table_of_opsets_has_only_real_versions(definitions):
             assert change["since"] in [schema.since_version for schema in HISTORY[name]], change
 
 
+def test_the_writer_knows_when_each_operator_came(definitions):
+    rows = (row for row in definitions.additions if not row["types"] and not row["is_of_containers"])
+    ours = {name: row["since"] for row in rows for name in row["ops"].split()}
+    theirs = {name: HISTORY[name][0].since_version for name in CORE}
+    differing = {name for name in CORE if ours.get(name, 1) != theirs[name]}
+    # The first was withdrawn and came again, and the others have ancestors.
+    assert differing == {"GroupNormalization", "Resize", "ScatterElements"}
+
+
+def test_the_writer_knows_when_each_element_type_came(definitions):
+    shorthands = definitions.shorthands
+
+    def types(schema):
+        return set().union(
+            *(element_types(schema, value, shorthands) for value in (*schema.inputs[:1], *schema.outputs))
+        )
+
+    def listed(name, opset):
+        rows = (row for row in definitions.additions if row["since"] >= opset and name in (row["ops"] or name).split())
+        return {shorthand for row in rows for bit, shorthand in enumerate(shorthands) if row["types"] >> bit & 1}
+
+    unlisted = {
+        (name, new.since_version, *sorted(lacking))
+        for name in CORE
+        for old, new in pairwise(HISTORY[name])
+        if new.since_version > 11 and (lacking := types(new) - types(old) - listed(name, new.since_version))
+    }
+    assert not unlisted
+
+
 MESSAGES = {
     "MODEL": onnx.ModelProto,
     "OPSET": onnx.OperatorSetIdProto,

@@ -68,7 +68,7 @@ const Addition opset_additions[] = {
     {20, "ConstantOfShape", BF16 | FLOAT8S, .operand = OUTPUTS},
     {20, "IsInf", HALVES | FLOAT8S, DT_F32},
     {20, "IsNaN", FLOAT8S, DT_F32},
-    {20, "ReduceMax ReduceMin", BIT(DT_BOOL), DT_I32},
+    {20, "ReduceMax ReduceMin", BIT(DT_BOOL), DT_U8},
 
     /* ONNX has withdrawn the GroupNormalization of opset 18. */
     {21, "GroupNormalization"},
@@ -110,6 +110,7 @@ const Addition opset_additions[] = {
     {28, "Optional OptionalGetElement OptionalHasElement", BF16 | NARROW, .operand = ANY_OPERAND},
 
     {29, "DequantizePacked Expm1 GeGLU GroupedMatMul Log1p LogCumSumExp Pack Unpack"},
+    {29, "GatherND ScatterND", BIT(DT_I32), DT_I64, 1},
 };
 
 const int opset_addition_count = COUNT_OF(opset_additions);

@@ -3,6 +3,7 @@
 #include "formats/onnx/lower.h"
 #include "formats/wire/protobuf.h"
 #include "ops/math/build.h"
+#include "ops/nn/window.h"
 #include "rewrite/rules/match.h"
 
 static Type input_type(const Draft *d, int index) {
@@ -111,11 +112,8 @@ Status downgrade_softmax_flattening(Draft *d) {
 }
 
 Status downgrade_empty_axes(Draft *d) {
-    const Shape listed = input_type(d, 1).shape;
-    if (listed.rank == 1 && listed.dims[0] == 0)
-        draft_set_input(d, 1, NULL);
-    else if (draft_input(d, 1))
-        draft_drop_attr(d, "noop_with_empty_axes");
+    draft_set_input(d, 1, unless_empty(draft_input(d, 1)));
+    if (draft_input(d, 1)) draft_drop_attr(d, "noop_with_empty_axes");
     return OK;
 }
 
@@ -154,7 +152,7 @@ Status downgrade_optional_operand(Draft *d) {
 /* The parts had to be equal. In a source that old they are. */
 Status downgrade_split_count(Draft *d) {
     draft_drop_attr(d, "num_outputs");
-    if (is_known_empty(&(Type){.shape = input_type(d, 1).shape})) draft_set_input(d, 1, NULL);
+    draft_set_input(d, 1, unless_empty(draft_input(d, 1)));
     if (draft_input(d, 1) || d->node->failure) return OK;
     const int axis = node_axis(d->node, 0);
     int64_t *sizes = NEW_ARRAY(d->arena, int64_t, d->out_count);
@@ -213,4 +211,43 @@ Status downgrade_scale_type(Draft *d) {
     if (attr_int(d->attrs, name, 0) == scale) draft_drop_attr(d, name);
     if (!quantizes || !scale || !x || x == scale || (x == DT_I32 && d->opset < 19)) return OK;
     return d->b->graph->module->opset < 23 ? OK : needs_opset(d, 23, "a scale of another type than the input");
+}
+
+/* Under ceil_mode, ONNX's inference counted a last window that starts in the padding, though no runtime computes it.
+ * Where there is one, pads that end with the real last window leave no doubt. */
+Status downgrade_last_window(Draft *d) {
+    const Shape shape = input_type(d, 0).shape;
+    if (d->node->failure || shape.rank < 3 || !attr_int(d->attrs, "ceil_mode", 0)) return OK;
+    Window window;
+    TRY(window_resolve(d->b->diag, NULL, d->attrs, spatial_dims(&shape), attr_ints(d->attrs, "kernel_shape"), &window));
+    int64_t *pads = NEW_ARRAY(d->arena, int64_t, 2 * window.rank);
+    bool is_in_doubt = false;
+    for (int i = 0; i < window.rank; i++) {
+        const WindowAxis *axis = &window.axes[i];
+        if (!dim_is_const(axis->input)) return OK;
+        const int64_t reach = (axis->output - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
+        const int64_t overhang = reach - axis->pad_before - axis->input;
+        if (overhang > axis->pad_after && attr_int(d->attrs, "count_include_pad", 0)) return OK;
+        is_in_doubt |= overhang < axis->pad_after;
+        pads[i] = axis->pad_before;
+        pads[window.rank + i] = max_i64(overhang, 0);
+    }
+    if (!is_in_doubt) return OK;
+    draft_drop_attr(d, "ceil_mode");
+    draft_drop_attr(d, "auto_pad");
+    draft_set_attr(d, ints_attr("pads", (Ints){pads, 2 * window.rank}));
+    return OK;
+}
+
+Status downgrade_gemm_rank(Draft *d) {
+    const int rank = input_type(d, 0).shape.rank;
+    const bool is_matrix = rank == UNRANKED ? d->b->graph->module->opset < 29 : rank == 2;
+    return is_matrix || d->node->failure ? OK : needs_opset(d, 29, "a first factor that is no matrix");
+}
+
+/* ONNX's checker fails on the default. */
+Status downgrade_variance_axes(Draft *d) {
+    static const int64_t usual[] = {0, 2, 3};
+    if (!attr_find(d->attrs, "axes")) draft_set_attr(d, ints_attr("axes", (Ints){usual, COUNT_OF(usual)}));
+    return OK;
 }

@@ -87,7 +87,7 @@ Status downgrade_resize_coordinates(Draft *d) {
  * way of rounding makes up for. */
 Status upgrade_resize_placeholders(Draft *d) {
     for (int i = RESIZE_ROI; i <= RESIZE_SCALES; i++)
-        if (is_const(draft_input(d, i)) && !draft_input(d, i)->type.constant->count) draft_set_input(d, i, NULL);
+        draft_set_input(d, i, unless_empty(draft_input(d, i)));
 
     if (!draft_has_choice(d, "coordinate_transformation_mode", "tf_half_pixel_for_nn", false)) return OK;
     const bool floors = draft_has_choice(d, "nearest_mode", "floor", false);

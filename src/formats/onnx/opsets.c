@@ -131,6 +131,8 @@ const OpsetChange opset_changes[] = {
     {21, "GroupNormalization", REWORKED, .upgrade = upgrade_group_norm_scales},
     {21, "QuantizeLinear", ATTR_ADDED, INT("output_dtype", 0), .downgrade = downgrade_quantized_type},
 
+    {22, "AveragePool LpPool MaxPool", RELAXED, .downgrade = downgrade_last_window},
+
     {23, "DequantizeLinear", ATTR_ADDED, INT("output_dtype", 0), .downgrade = downgrade_scale_type},
     {23, "QuantizeLinear", ATTR_ADDED, INT("precision", 0), .downgrade = downgrade_scale_type},
 
@@ -146,13 +148,14 @@ const OpsetChange opset_changes[] = {
     {28, "SpaceToDepth", ATTR_ADDED, STRING("mode", "DCR")},
 
     {29, "CausalConvWithState", ATTR_ADDED, INT("dilation", 1)},
+    {29, "Gemm", RELAXED, .downgrade = downgrade_gemm_rank},
     {29, "HammingWindow", ATTR_ADDED, {"alpha"}},
     {29, "HammingWindow", ATTR_ADDED, {"beta"}},
     {29, "HammingWindow", DEFAULT_CHANGED, FLOAT("alpha", 25.0 / 46), .now = FLOAT("alpha", 0.54)},
     {29, "HammingWindow", DEFAULT_CHANGED, FLOAT("beta", 21.0 / 46), .now = FLOAT("beta", 0.46)},
     {29, "LinearAttention", ATTR_ADDED, INT("v_num_heads", 0)},
     {29, "LinearAttention", OUTPUT_ADDED, .index = 2},
-    {29, "MeanVarianceNormalization", ATTR_ADDED, FLOAT("epsilon", 1e-9)},
+    {29, "MeanVarianceNormalization", ATTR_ADDED, FLOAT("epsilon", 1e-9), .downgrade = downgrade_variance_axes},
 
     {NEVER, "DynamicSlice", OP_RENAMED, .name = "Slice"},
 };

@@ -75,6 +75,10 @@ void draft_build(Draft *draft, const OpDef *op);
 static inline Value *draft_input(const Draft *draft, int index) {
     return index < draft->in.count ? draft->in.items[index] : NULL;
 }
+/* An empty list often stands for an omitted input. */
+static inline Value *unless_empty(Value *list) {
+    return list && !shape_equal(&list->type.shape, &SHAPE(0)) ? list : NULL;
+}
 void draft_set_input(Draft *draft, int index, Value *value);
 void draft_set_attr(Draft *draft, Attr attr);
 void draft_drop_attr(Draft *draft, const char *name);
@@ -128,3 +132,6 @@ Status downgrade_float_modulo(Draft *draft);
 Status downgrade_pow_types(Draft *draft);
 Status downgrade_quantized_type(Draft *draft);
 Status downgrade_scale_type(Draft *draft);
+Status downgrade_last_window(Draft *draft);
+Status downgrade_gemm_rank(Draft *draft);
+Status downgrade_variance_axes(Draft *draft);

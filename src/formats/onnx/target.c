@@ -17,21 +17,26 @@ static bool takes(const Target *target, const OpDef *op) {
 
 static void take(Arena *arena, OnnxTarget *t, const OpDef *op) { *map_slot_pointer(arena, &t->taken, op) = t; }
 
-/* ONNX Runtime has this one in ONNX's own domain. */
-static bool is_standard(const OpDef *op) {
-    return !op->domain && !(op->flags & (OP_PRIVATE | OP_OPAQUE)) && op != &op_MsSimplifiedLayerNormalization;
+/* ONNX Runtime keeps one of its own in ONNX's domain. */
+static bool is_extension(const OpDef *op) { return op->domain || op == &op_MsSimplifiedLayerNormalization; }
+
+/* Whether rules may bring the operator in. ONNX Runtime cannot run Swish past the opset that brought it. */
+static bool is_offered(const OpDef *op, int64_t opset) {
+    if (is_flat_softmax(op)) return opset < FIRST_WITHOUT_FLATTENING;
+    if (is_extension(op) || (op->flags & OP_PRIVATE)) return false;
+    return op == &op_Swish ? opset == onnx_first_opset(op->name) : opset >= onnx_first_opset(op->name);
 }
 
-/* It also had these two before ONNX did. Nothing can be said about an unknown one of ONNX's own at another opset. */
-static void take_extensions(Arena *arena, OnnxTarget *t, const Graph *graph, bool is_own_opset) {
+/* At its own opset the source also keeps what we do not know, and what ONNX Runtime had before ONNX did. */
+static bool stays_at_own_opset(const OpDef *op) {
+    return (op->flags & OP_OPAQUE) || op == &op_LayerNormalization || op == &op_ThresholdedRelu || op == &op_Swish;
+}
+
+static void take_from_source(Arena *arena, OnnxTarget *t, const Graph *graph, bool is_own_opset) {
     FOR_EACH_NODE (node, graph) {
-        const OpDef *op = node->op;
-        const bool came_early = op == &op_LayerNormalization || op == &op_ThresholdedRelu;
-        if (op->domain || op == &op_MsSimplifiedLayerNormalization ||
-            (is_own_opset && (came_early || (op->flags & OP_OPAQUE))))
-            take(arena, t, op);
+        if (is_extension(node->op) || (is_own_opset && stays_at_own_opset(node->op))) take(arena, t, node->op);
         for (int i = 0; i < node->body_count; i++)
-            take_extensions(arena, t, node->bodies[i], is_own_opset);
+            take_from_source(arena, t, node->bodies[i], is_own_opset);
     }
 }
 
@@ -44,13 +49,9 @@ Status onnx_target(Diag *diag, Module *module, int64_t opset, const Target **tar
 
     OnnxTarget *t = NEW(module->arena, OnnxTarget);
     t->target = (Target){.takes = takes, .opset = opset};
-    for (int i = 0; i < module->ops->count; i++) {
-        const OpDef *op = module->ops->ops[i];
-        if (is_standard(op) ? onnx_first_opset(op->name) <= opset
-                            : is_flat_softmax(op) && opset < FIRST_WITHOUT_FLATTENING)
-            take(module->arena, t, op);
-    }
-    take_extensions(module->arena, t, module->graph, is_own_opset);
+    for (int i = 0; i < module->ops->count; i++)
+        if (is_offered(module->ops->ops[i], opset)) take(module->arena, t, module->ops->ops[i]);
+    take_from_source(module->arena, t, module->graph, is_own_opset);
     *target = &t->target;
     return OK;
 }

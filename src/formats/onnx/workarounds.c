@@ -53,9 +53,7 @@ static bool slice_parts(Builder *b, const Node *node, Value **out) {
 
 /* Reducing no axes is reducing a new one. */
 static bool reduce_new_axis(Builder *b, const Node *node, Value **out) {
-    const Value *axes = node_input(node, 1);
-    if (!attr_int(node->attrs, "noop_with_empty_axes", 0) || (axes && !shape_equal(&axes->type.shape, &SHAPE(0))))
-        return false;
+    if (!attr_int(node->attrs, "noop_with_empty_axes", 0) || unless_empty(node_input(node, 1))) return false;
     Value *first = build_ints(b, INTS(0));
     out[0] =
         build_one(b, node->op, ATTRS(int_attr("keepdims", 0)), VALUES(EMIT(b, Unsqueeze, node->in[0], first), first));
@@ -89,8 +87,6 @@ static bool pad_all_axes(Builder *b, const Node *node, Value **out) {
     out[0] = build_one(b, &op_Pad, node->attrs, VALUES(node->in[0], pads, node->in[2]));
     return true;
 }
-
-static Value *unless_empty(Value *value) { return value && !shape_equal(&value->type.shape, &SHAPE(0)) ? value : NULL; }
 
 static bool resize_all_axes(Builder *b, const Node *node, Value **out) {
     const Ints axes = attr_ints(node->attrs, "axes");
@@ -178,5 +174,9 @@ static bool choose_by_comparing(Builder *b, const Node *node, Value **out) {
 
 bool work_around_types(Builder *b, const Node *node, const Addition *addition, Value **out) {
     if (addition->wider) return compute_wider(b, node, addition, out);
+    if (node->op == &op_Identity && addition->sequences) {
+        out[0] = node->in[0];
+        return !out[0]->type.is_optional;
+    }
     return addition->ops && is_listed("Clip Max Min Relu", node->op->name) && choose_by_comparing(b, node, out);
 }

@@ -1,0 +1,106 @@
+"""Writing ONNX at an old opset: the source's own, or one that is asked for."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto, helper
+from support import make_model, one_node_model, run_onnxruntime
+from test_onnx_opsets import FORMS, assert_same, floats, forms, ints, reals
+from written import operators_in, opset_of, rewritten, written_back
+
+import planish
+
+
+@pytest.mark.parametrize("form", FORMS, ids=lambda form: f"{form.op}-{form.opset}")
+def test_an_old_form_comes_back(form):
+    # ONNX's checker knows neither the first nor, any longer, the second.
+    convert = planish.simplify if form.op == "DynamicSlice" else written_back
+    is_one_node = form.op != "GroupNormalization" and form.settings.get("spatial", 1)
+    for constant in ((), range(1, len(form.inputs))):
+        source, feeds = one_node_model(form.op, form.inputs, opset=form.opset, constant=constant, **form.settings)
+        expected = run_onnxruntime(source, feeds)
+        result = convert(source)
+        assert opset_of(result) == form.opset
+        assert operators_in(result) == [form.op] or not is_one_node
+        assert_same(run_onnxruntime(result, feeds), expected)
+        assert_same(run_onnxruntime(rewritten(source, opset=21), feeds), expected)
+
+
+def new_forms():
+    """Those that the suite's cases leave out."""
+    x, small = reals(2, 4, 3, 5), np.arange(-6, 6).reshape(3, 4)
+    nan = floats(0, 1, np.nan, -1)
+    yield from forms("GreaterOrEqual", (16,), nan, floats(0))
+    yield from forms("LessOrEqual", (16,), small, ints(1))
+    yield from forms("Trilu", (14,), small > 0, np.int64(1))
+    yield from forms("Trilu", (14,), floats([np.inf, 1], [np.nan, 2]), upper=1)
+    yield from forms("Celu", (12,), x, alpha=0.5)
+    yield from forms("Softmax", (13,), x, axis=1)
+    yield from forms("Softmax", (13,), reals(2, 4, 1, 1), axis=1)
+    yield from forms("Split", (18,), x, axis=-1, num_outputs=3, outputs=3)
+    yield from forms("Shape", (15,), x, start=1, end=-1)
+    yield from forms("Reshape", (14,), x, ints(8, -1), allowzero=1)
+    yield from forms("Max", (13,), small + 2**60, ints(2**60 + 1), small)
+    yield from forms("Clip", (13,), small, np.int64(-2), np.int64(3))
+    yield from forms("Relu", (14,), small.astype(np.int32))
+    yield from forms("Pow", (15,), x, np.int64(2))
+    yield from forms("Pad", (18,), x, ints(1, 0, 2, 1), np.float32(3), ints(-1, 1))
+    yield from forms("Resize", (18,), x, None, None, ints(7, 4), axes=[3, 2], mode="linear")
+    yield from forms("ReduceL1", (18,), x, ints(), noop_with_empty_axes=1)
+    yield from forms("ArgMax", (13,), small // 2 * np.float64(1), axis=1, select_last_index=1)
+
+
+@pytest.mark.parametrize("form", list(new_forms()), ids=lambda form: f"{form.op}-{form.opset}")
+@pytest.mark.parametrize("is_dynamic", [False, True])
+def test_a_new_form_at_opset_11(form, is_dynamic):
+    constant = range(1, len(form.inputs))
+    source, feeds = one_node_model(form.op, form.inputs, opset=form.opset, constant=constant, **form.settings)
+    for dim in source.graph.input[0].type.tensor_type.shape.dim if is_dynamic else ():
+        dim.Clear()
+    actual, expected = run_onnxruntime(rewritten(source, opset=11), feeds), run_onnxruntime(source, feeds)
+    assert_same(actual, expected)
+    assert all(np.array_equal(actual[name], array) for name, array in expected.items() if array.dtype.kind == "i")
+
+
+@pytest.mark.parametrize(("op", "function"), [("Expm1", np.expm1), ("Log1p", np.log1p)])
+def test_precision_near_zero_survives(op, function):
+    x = floats(1e-30, -1e-8, 3e-7, 1e-4, -0.5, 0, 2, 80, -1, np.inf, np.nan)
+    source, feeds = one_node_model(op, [x], opset=29)
+    with np.errstate(divide="ignore"):
+        np.testing.assert_allclose(run_onnxruntime(rewritten(source, opset=11), feeds)["y0"], function(x), rtol=2e-6)
+
+
+def test_a_scan_over_a_batch_comes_back():
+    state, item, total = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [2]) for name in "sit")
+    body = helper.make_graph([helper.make_node("Sum", ["s", "i", "outer"], ["t"])], "body", [state, item], [total])
+    scan = helper.make_node("Scan", ["", "start", "x"], ["y"], body=body, num_scan_inputs=1, directions=[1])
+    feeds = {"start": reals(3, 2), "x": reals(3, 4, 2), "outer": reals(2)}
+    source = make_model([scan], feeds, ["y"], opset=8)
+    result = rewritten(source)
+    assert operators_in(result) == ["Scan", "Sum"]
+    assert_same(run_onnxruntime(result, feeds), run_onnxruntime(source, feeds))
+
+
+def test_one_error_lists_all_that_an_opset_lacks():
+    nodes = [
+        helper.make_node("GridSample", ["x", "grid"], ["a"], name="first"),
+        helper.make_node("GridSample", ["a", "grid"], ["b"], name="second"),
+        helper.make_node("Pad", ["b", "pads"], ["c"], name="pad", mode="wrap"),
+        helper.make_node("Cast", ["c"], ["d"], name="cast", to=TensorProto.BFLOAT16),
+        helper.make_node("Unsqueeze", ["c", "axes"], ["e"], name="unsqueeze"),
+    ]
+    feeds = {"x": reals(1, 1, 2, 2), "grid": reals(1, 2, 2, 2), "axes": ints(0)}
+    source = make_model(nodes, feeds, ["d", "e"], {"pads": np.ones(8, np.int64)})
+    with pytest.raises(planish.UnsupportedError, match="opset 11 cannot express") as caught:
+        rewritten(source, opset=11)
+    assert str(caught.value).splitlines()[1:] == [
+        "  GridSample: it needs opset 16 (first in node 'first')",
+        "  Pad: mode 'wrap' needs opset 19 (first in node 'pad')",
+        "  Cast: bfloat16 needs opset 13 (first in node 'cast')",
+        "  Unsqueeze: giving axes as a tensor needs opset 13 (first in node 'unsqueeze')",
+    ]
+
+
+@pytest.mark.parametrize("opset", [10, 30])
+def test_the_range_of_opsets(opset):
+    with pytest.raises(planish.ArgumentError, match="choose one from 11 to 29"):
+        rewritten(one_node_model("Abs", [reals(2)])[0], opset=opset)
