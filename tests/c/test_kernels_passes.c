@@ -44,7 +44,7 @@ static const char *draw_expression(int depth) {
     if (!depth || one_in(6)) return ANY_TEXT("a", "a", "b", "c", "shared", "0.5", "Cast<to=f32>(n)");
     const char *x = draw_expression(depth - 1), *y = draw_expression(depth - 1);
     switch (draw(0, 5)) {
-    case 0: return format_text("%s(%s)", ANY_TEXT("Relu", "Neg", "Abs", "Tanh", "Sigmoid"), x);
+    case 0: return format_text("%s(%s)", ANY_TEXT("Relu", "Neg", "Abs", "Floor", "LeakyRelu<alpha=0.5>"), x);
     case 1: return format_text("Clip(%s, -0.3, 0.6)", x);
     case 2: return format_text("%s(%s, %s, c)", ANY_TEXT("Sum", "Max", "Min"), x, y);
     case 3:
