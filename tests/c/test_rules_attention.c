@@ -32,6 +32,37 @@ static void masks_become_one(void **state) {
                      "return ScaledAttention<scale=1.0>(q, k, v, Where(c, -inf, m))");
 }
 
+static void weak_fills_and_floors(void **state) {
+    (void)state;
+    expect_attention("Where(c, -1e9, MatMul(q, k))",
+                     "return ScaledAttention<scale=1.0>(q, k, v, Where(c, -2e+30, 0.0))");
+    EXPECT_DECLINES("attention", model("Add(Where(c, -1e9, MatMul(q, k)), m)"), "swallow", .target = RUNNING);
+    expect_attention("Max(Add(MatMul(q, k), m), -3e38)", "return ScaledAttention<scale=1.0>(q, k, v, Max(m, -3e+38))");
+    EXPECT_DECLINES("attention", model("Max(Add(MatMul(q, k), m), n)"), "clamped", .target = RUNNING);
+}
+
+static void computed_scales_go_to_the_queries(void **state) {
+    (void)state;
+    expect_attention("Div(MatMul(q, k), ReduceMax<keepdims=0>(n))",
+                     "return ScaledAttention<scale=1.0>(Div(q, ReduceMax<keepdims=0>(n)), k, v)");
+    EXPECT_DECLINES("attention", model("Mul(Add(MatMul(q, k), m), -2.0)"), "applies to the mask", .target = RUNNING);
+}
+
+#define MERGED "(q: f32[6,5,4], k: f32[6,4,7], v: f32[6,7,3], m: f32[2,1,5,7], p: f32[1,5,4]) "
+#define REMASKED(scores) "Reshape(Add(Reshape(" scores ", [2,3,5,7]), m), [6,5,7])"
+
+static void heads_merged_with_the_batch(void **state) {
+    (void)state;
+    EXPECT_FIRES("attention", MERGED "return MatMul(Softmax(" REMASKED("MatMul(q, k)") "), v)",
+                 "return ScaledAttention<scale=1.0>(q, k, v, Reshape<allowzero=1>(Expand(m, [2,3,1,1]), [6,5,7]))",
+                 .target = RUNNING);
+    EXPECT_DECLINES("attention", MERGED "return MatMul(Softmax(" REMASKED("MatMul(p, k)") "), v)", "broadcast",
+                    .target = RUNNING);
+    EXPECT_DECLINES("attention",
+                    MERGED "return MatMul(Softmax(Add(Reshape(MatMul(q, k), [2,3,5,7]), m)), Reshape(v, [2,3,7,3]))",
+                    "reshaped otherwise", .target = RUNNING);
+}
+
 static void fully_masked_rows_may_be_zeroed(void **state) {
     (void)state;
     EXPECT_FIRES("attention",
@@ -63,6 +94,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scales_anywhere),
         cmocka_unit_test(masks_become_one),
+        cmocka_unit_test(weak_fills_and_floors),
+        cmocka_unit_test(computed_scales_go_to_the_queries),
+        cmocka_unit_test(heads_merged_with_the_batch),
         cmocka_unit_test(fully_masked_rows_may_be_zeroed),
         cmocka_unit_test(lookalikes),
     };

@@ -16,6 +16,22 @@ static void convolutions_take_pads(void **state) {
                  "return Conv<channels_last=1, pads=[1,2,3,4]>(x, f32[3,2,3,3])");
 }
 
+static void pads_are_followed_through_movers(void **state) {
+    (void)state;
+    EXPECT_FIRES("pad-fusion",
+                 "(x: f32[N,2,6]) return Conv(Reshape(Pad(x, [0,0,1,0,0,2]), [-1,2,1,9]), random(f32[3,2,1,3]))",
+                 "return Conv<pads=[0,1,0,2]>(Reshape(x, [-1,2,1,6]), f32[3,2,1,3])");
+    EXPECT_FIRES("pad-fusion",
+                 "(x: f32[N,H,W,2]) return Conv(Transpose<perm=[0,3,1,2]>(Pad(x, [0,1,2,0,0,3,4,0])), " W ")",
+                 "return Conv<pads=[1,2,3,4]>(Transpose<perm=[0,3,1,2]>(x), f32[3,2,3,3])");
+    EXPECT_DECLINES("pad-fusion", "(x: f32[N,2,6]) return Conv(Reshape(Pad(x, [0,0,1,0,0,2]), [-1,2,3,3]), " W ")",
+                    "splits or merges");
+    EXPECT_DECLINES("pad-fusion",
+                    "(x: f32[2,T,S,1]) p = Pad(x, [0,0,1,0,0,0,2,0]) s = Concat<axis=0>([1], Shape<end=3>(p))"
+                    "return Conv(Reshape(p, s), " W ")",
+                    "computes its target");
+}
+
 static void other_pads_stay(void **state) {
     (void)state;
     EXPECT_DECLINES("pad-fusion", IMAGE "return Conv(Pad<mode=\"edge\">(x, [0,0,1,1,0,0,1,1]), " W ")", "no known");
@@ -66,6 +82,7 @@ static void transposed_convolutions_take_crops(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(convolutions_take_pads),
+        cmocka_unit_test(pads_are_followed_through_movers),
         cmocka_unit_test(other_pads_stay),
         cmocka_unit_test(pools_take_pads),
         cmocka_unit_test(pools_that_would_differ_keep_pads),

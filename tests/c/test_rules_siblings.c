@@ -7,8 +7,8 @@
 
 static void siblings_become_one(void **state) {
     (void)state;
-    FIRES("sibling-products", "(u: f32[2,N,4]) x = Neg(u) return Abs(" LINEAR(2) "), " PRODUCT(3) ", " LINEAR(5),
-          "t0, t1, t2 = Split<axis=2>(Add(MatMul(Neg(u), f32[4,10]), f32[10]), [5,3,2]); return Abs(t2), t1, t0");
+    FIRES("sibling-products", "(u: f32[2,N,4]) x = Relu(u) return Abs(" LINEAR(2) "), " PRODUCT(3) ", " LINEAR(5),
+          "t0, t1, t2 = Split<axis=2>(Add(MatMul(Relu(u), f32[4,10]), f32[10]), [5,3,2]); return Abs(t2), t1, t0");
     FIRES("sibling-products", "(x: f32[N,4]) return " LINEAR(2) ", " LINEAR(3) ", " LINEAR(5),
           "t0, t1, t2 = Split<axis=1>(Gemm(x, f32[4,10], f32[10]), [5,3,2]); return t2, t1, t0");
     DECLINES("sibling-products", "(x: f32[2,N,4]) return " PRODUCT(2) ", " LINEAR(3), "save no node");

@@ -52,8 +52,8 @@ static void shared_constants_stay_as_they_are(void **state) {
     (void)state;
     EXPECT_FIRES("bias-fusion",
                  IMAGE "w = random(f32[4,4,1,1]); b = random(f32[4]); k = random(f32[4,1,1])"
-                       "return Sub(k, Conv(x, w, b)), Conv(Neg(x), w, b), Max(x, k)",
-                 "return Conv(x, f32[4,4,1,1], f32[4]), Conv(Neg(x), f32[4,4,1,1], f32[4]), Max(x, f32[4,1,1])");
+                       "return Sub(k, Conv(x, w, b)), Conv(Abs(x), w, b), Max(x, k)",
+                 "return Conv(x, f32[4,4,1,1], f32[4]), Conv(Abs(x), f32[4,4,1,1], f32[4]), Max(x, f32[4,1,1])");
 }
 
 static void shifts_that_are_no_bias_stay(void **state) {
@@ -76,7 +76,7 @@ static void shifts_that_are_no_bias_stay(void **state) {
 
 static void scales_become_weights(void **state) {
     (void)state;
-    static const char *const forms[] = {"Mul(y, k)", "Mul(k, y)", "Div(y, k)"};
+    static const char *const forms[] = {"Mul(y, k)", "Mul(k, y)", "Div(y, k)", "Neg(y)"};
     for (int i = 0; i < COUNT_OF(forms); i++)
         expect_folds_after_layers("scale-fusion", forms[i], false);
     EXPECT_FIRES("scale-fusion",
@@ -95,6 +95,9 @@ static void scales_become_weights(void **state) {
 
 static void scales_that_weights_cannot_hold_stay(void **state) {
     (void)state;
+    EXPECT_DECLINES("scale-fusion",
+                    "(x: f32[2,4], q: f32[5,3]) return MatMul(q, Transpose(Mul(MatMul(x, random(f32[4,3])), 0.5)))",
+                    "an attention", .target = RUNNING);
     EXPECT_DECLINES("scale-fusion", IMAGE "return Div(2.0, " DENSE ")", NULL);
     EXPECT_DECLINES("scale-fusion", IMAGE "return Div(" DENSE ", 0.0)", "huge or not a number");
     EXPECT_DECLINES("scale-fusion", "(x: i32[2,3]) return Div(MatMul(x, i32[3,2]{3}), i32[]{2})", "integers");

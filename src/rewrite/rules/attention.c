@@ -23,10 +23,23 @@ static bool scales_by_constant(const Node *node, int input, double *factor) {
     return isnormal((float)*factor) && value_rank(node->in[input]) == value_rank(node->out[0]);
 }
 
+static bool is_single(const Value *value) {
+    return is_ranked(&value->type) && shape_product(NULL, &value->type.shape, 0, value_rank(value)) == 1;
+}
+
+/* Older exports keep batch and heads in one axis, and split it only to add the mask. */
+static bool regroups_heads(const Node *node) {
+    const Shape *from = &node->in[0]->type.shape, *to = &node->out[0]->type.shape;
+    const Shape *merged = from->rank == 3 ? from : to, *split = from->rank == 3 ? to : from;
+    return merged->rank == 3 && split->rank == 4 && dim_is_const(split->dims[1]) && split->dims[1] > 0 &&
+           dim_equal(merged->dims[1], split->dims[2]) && dim_equal(merged->dims[2], split->dims[3]);
+}
+
 static bool passes_scores(const Node *node, int input) {
-    double factor;
-    if (node->op == &op_Mul || node->op == &op_Div) return scales_by_constant(node, input, &factor) && factor > 0;
-    return node->op == &op_Add || (node->op == &op_Where && input > 0);
+    const OpDef *op = node->op;
+    if (op == &op_Mul || op == &op_Div) return is_single(node->in[1 - input]) && (op == &op_Mul || input == 0);
+    if (op == &op_Reshape) return input == 0 && regroups_heads(node);
+    return op == &op_Add || (op == &op_Max && node->in_count == 2) || (op == &op_Where && input > 0);
 }
 
 static bool trace_scores(const Value *value, int depth, Scores *scores) {
@@ -88,25 +101,73 @@ static bool mask_fits(const Value *mask, const Shape *scores) {
     return is_ranked(&mask->type);
 }
 
-/* Turns the steps into one scale and one additive mask, which stays NULL if there is none. */
-static Outcome build_mask(Rewriter *rw, const Scores *scores, double *scale, Value **mask) {
-    Builder *b = rw->b;
-    for (int i = scores->count - 1; i >= 0; i--) {
-        const Node *node = scores->steps[i].node;
-        const int input = scores->steps[i].input;
-        double k;
-        if (node->op == &op_Add) {
-            *mask = *mask ? EMIT(b, Add, *mask, node->in[1 - input]) : node->in[1 - input];
-        } else if (node->op == &op_Where) {
-            /* Adding the fill is the same as choosing it only if it swallows any score. */
-            GUARD(rw, uniform_value(node->in[3 - input], &k) && k <= -1e30, "the fill does not swallow the scores");
-            *mask = build_with_input(b, node, input, *mask ? *mask : build_scalar(b, node->out[0]->type.dtype, 0));
-        } else if (scales_by_constant(node, input, &k)) {
-            *scale *= k;
-            if (*mask) *mask = build_scaled(b, *mask, k);
-        }
+/* What the steps so far amount to: scale * MatMul(queries, keys) + mask. */
+typedef struct {
+    Value *queries, *mask; /* the mask may be NULL */
+    double scale;
+    int64_t heads; /* if they have an axis of their own for now, else 0 */
+} Operands;
+
+/* A score that is added to something this low is lost in rounding, so adding it is the same as choosing it. */
+#define SWALLOWS_SCORES (-1e30)
+/* Next to any real score, this one weighs nothing. */
+#define WEIGHS_NOTHING (-1e9)
+
+static Outcome take_factor(Rewriter *rw, const Node *node, int input, Operands *operands) {
+    double factor;
+    if (scales_by_constant(node, input, &factor) && factor > 0) {
+        operands->scale *= factor;
+        if (operands->mask) operands->mask = build_scaled(rw->b, operands->mask, factor);
+        return REWRITTEN;
     }
-    GUARD(rw, !*mask || mask_fits(*mask, &scores->product->out[0]->type.shape), "the mask enlarges the scores");
+    GUARD(rw, !operands->mask && !operands->heads, "a scale that is no positive constant applies to the mask");
+    operands->queries = build_with_input(rw->b, node, input, operands->queries);
+    return REWRITTEN;
+}
+
+static Outcome take_fill(Rewriter *rw, const Node *node, int input, bool is_last, Operands *operands) {
+    const DType dtype = node->out[0]->type.dtype;
+    Value *in[] = {node->in[0], node->in[1], node->in[2]};
+    double fill = 0;
+    const bool is_uniform = uniform_value(in[3 - input], &fill);
+    /* With no other mask, a lower fill gives the same weights, even in a row that is all fill. */
+    if (is_uniform && fill <= WEIGHS_NOTHING && fill > SWALLOWS_SCORES && is_last && !operands->mask)
+        in[3 - input] = build_scaled(rw->b, in[3 - input], 2 * SWALLOWS_SCORES / fill);
+    else
+        GUARD(rw, is_uniform && fill <= SWALLOWS_SCORES, "the fill does not swallow the scores");
+    in[input] = operands->mask ? operands->mask : build_scalar(rw->b, dtype, 0);
+    operands->mask = EMIT(rw->b, Where, in[0], in[1], in[2]);
+    return REWRITTEN;
+}
+
+static Outcome take_regrouping(Rewriter *rw, const Node *node, Operands *operands) {
+    Builder *b = rw->b;
+    const bool splits = value_rank(node->out[0]) == 4;
+    GUARD(rw, splits ? !operands->mask && value_rank(operands->queries) == 3 : operands->heads != 0,
+          "the scores are reshaped otherwise than around their masks");
+    const Dim own = operands->queries->type.shape.dims[0];
+    GUARD(rw, !splits || dim_equal(own, node->in[0]->type.shape.dims[0]) || !dim_is_const(own),
+          "the queries are broadcast over the heads");
+    if (!splits && operands->mask) {
+        Value *count = build_extent(b, operands->queries, 0, 1), *heads = build_ints(b, INTS(operands->heads));
+        Value *sizes = build_size_list(b, VALUES(EMIT(b, Div, count, heads), heads, build_ints(b, INTS(1, 1))));
+        Value *mask = EMIT(b, Expand, operands->mask, sizes);
+        operands->mask =
+            build_reshape_to(b, mask, VALUES(count, build_extent(b, mask, 2, 3), build_extent(b, mask, 3, 4)));
+    }
+    operands->heads = splits ? node->out[0]->type.shape.dims[1] : 0;
+    return REWRITTEN;
+}
+
+static Outcome take_step(Rewriter *rw, const Node *node, int input, bool is_last, Operands *operands) {
+    if (node->op == &op_Mul || node->op == &op_Div) return take_factor(rw, node, input, operands);
+    if (node->op == &op_Where) return take_fill(rw, node, input, is_last, operands);
+    if (node->op == &op_Reshape) return take_regrouping(rw, node, operands);
+    Value *other = node->in[1 - input];
+    double floor;
+    GUARD(rw, node->op == &op_Add || (operands->mask && uniform_value(other, &floor) && floor <= SWALLOWS_SCORES),
+          "the scores themselves are clamped");
+    operands->mask = operands->mask ? build_with_input(rw->b, node, input, operands->mask) : other;
     return REWRITTEN;
 }
 
@@ -122,14 +183,17 @@ static Outcome attention(Rewriter *rw, Node *root) {
     GUARD(rw, node_axis(softmax, -1) == value_rank(weights) - 1, "the Softmax is not over the keys");
     GUARD(rw, count_readers(weights, 3) == 1 + zeroes_nan, "the probabilities are needed elsewhere");
 
-    double scale = 1;
-    Value *mask = NULL;
-    if (build_mask(rw, &scores, &scale, &mask) == DECLINED) return DECLINED;
-    queries = build_unscaled(rw->b, queries, 0, &scale);
-    keys = build_unscaled(rw->b, keys, 0, &scale);
-    const Attr attrs[] = {float_attr("scale", scale), int_attr("zero_nan", 1)};
-    return rw_replace(rw, root,
-                      EMIT_WITH(rw->b, ScaledAttention, ((Attrs){attrs, 1 + zeroes_nan}), queries, keys, values, mask));
+    Operands operands = {queries, .scale = 1};
+    for (int i = scores.count - 1; i >= 0; i--)
+        if (take_step(rw, scores.steps[i].node, scores.steps[i].input, i == 0, &operands) == DECLINED) return DECLINED;
+    GUARD(rw, !operands.heads, "the scores are reshaped otherwise than around their masks");
+    GUARD(rw, !operands.mask || mask_fits(operands.mask, &scores.product->out[0]->type.shape),
+          "the mask enlarges the scores");
+    queries = build_unscaled(rw->b, operands.queries, 0, &operands.scale);
+    keys = build_unscaled(rw->b, keys, 0, &operands.scale);
+    const Values in = VALUES(queries, keys, values, operands.mask);
+    const Attr attrs[] = {float_attr("scale", operands.scale), int_attr("zero_nan", 1)};
+    return rw_replace(rw, root, build_outputs(rw->b, &op_ScaledAttention, (Attrs){attrs, 1 + zeroes_nan}, in, 1)[0]);
 }
 
 const Rule rule_attention = {.name = "attention",

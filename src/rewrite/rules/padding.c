@@ -1,5 +1,5 @@
 /* Folds padding before a window, and cropping after a transposed convolution, into the attribute `pads`. */
-#include "rewrite/rules/match.h"
+#include "rewrite/rules/movers.h"
 
 #include "ops/nn/window.h"
 #include "ops/shape/pad.h"
@@ -66,8 +66,39 @@ static bool windows_reach_input(const Node *pool, const Pads *pads) {
     return true;
 }
 
+/* Moves the Pad's amounts to the axes of the mover's result. False if it splits or merges a padded axis. */
+static bool move_amounts(DimPool *pool, const Node *mover, Pad *pad) {
+    Pad moved = {pad->mode};
+    for (int i = 0; i < value_rank(mover->in[0]); i++) {
+        if (!pad->before[i] && !pad->after[i]) continue;
+        const int axis = moved_axis(pool, mover, i);
+        if (axis < 0 || moved.before[axis] || moved.after[axis]) return false;
+        moved.before[axis] = pad->before[i];
+        moved.after[axis] = pad->after[i];
+    }
+    *pad = moved;
+    return true;
+}
+
+/* What the mover makes of x before it is padded by these amounts, or NULL if its operands do not allow that. */
+static Value *build_moved_unpadded(Rewriter *rw, const Node *mover, const Pad *pad, Value *x) {
+    Value *operand = node_input(mover, 1);
+    const Ints target = mover->op == &op_Reshape ? constant_ints(rw, operand) : (Ints){0};
+    Shape expected = mover->out[0]->type.shape;
+    int64_t sizes[MAX_RANK];
+    for (int i = 0; i < expected.rank; i++) {
+        expected.dims[i] = dim_sub(rw->dims, expected.dims[i], pad->before[i] + pad->after[i]);
+        if (expected.dims[i] == 0) return NULL;
+        sizes[i] = ints_at(target, i, 0) > 0 ? expected.dims[i] : ints_at(target, i, 0);
+    }
+    if (target.items) operand = build_ints(rw->b, (Ints){sizes, expected.rank});
+    Value *y = build_like(rw->b, mover, mover->attrs, VALUES(x, operand))[0];
+    return shape_equal(&y->type.shape, &expected) ? y : NULL;
+}
+
 static Outcome pad_fusion(Rewriter *rw, Node *node) {
-    const Node *padding = producer_if(node->in[0], &op_Pad);
+    const Node *mover = sole_mover(node->in[0]); /* TensorFlow's 1-D convolutions have one */
+    const Node *padding = producer_if(mover ? mover->in[0] : node->in[0], &op_Pad);
     if (!padding || !is_ranked(&padding->in[0]->type) || !is_ranked(&node->out[0]->type)) return NO_MATCH;
     const InferCtx operands = rw_context(rw, padding);
     Pad pad;
@@ -77,6 +108,7 @@ static Outcome pad_fusion(Rewriter *rw, Node *node) {
     GUARD(rw, node->op == &op_MaxPool ? is_never_below(padding->in[0], fill) : fill == 0,
           "the window's own padding acts as another value");
     GUARD(rw, !has_automatic_pads(node), "the window works out its own padding");
+    GUARD(rw, !mover || move_amounts(rw->dims, mover, &pad), "a reshape splits or merges a padded axis");
     const Pads own = own_pads(node);
     Pads pads = own;
     GUARD(rw, add_pads(node, pad.before, pad.after, &pads), "it crops, or pads other than spatial axes");
@@ -93,7 +125,9 @@ static Outcome pad_fusion(Rewriter *rw, Node *node) {
               "the pool does not count its own padding");
         attrs = attrs_with(rw->scratch, attrs, int_attr("count_include_pad", 1));
     }
-    const Values in = VALUES(padding->in[0], node_input(node, 1), node_input(node, 2));
+    Value *x = mover ? build_moved_unpadded(rw, mover, &pad, padding->in[0]) : padding->in[0];
+    GUARD(rw, x, "a reshape computes its target from the padded size");
+    const Values in = VALUES(x, node_input(node, 1), node_input(node, 2));
     return rw_replace(rw, node, build_like(rw->b, node, attrs, in)[0]);
 }
 

@@ -1,5 +1,6 @@
 /* Folds a scale or a shift of each channel into the weights and the bias of the layer beside it. */
 #include "rewrite/rules/layer.h"
+#include "rewrite/rules/movers.h"
 #include "rewrite/rules/patterns.h"
 
 #include "ops/norm/moments.h"
@@ -13,6 +14,7 @@ static bool is_arithmetic(const Node *node) {
 /* What a node scales or shifts by constants, or NULL if it does neither. */
 static Value *mapped_operand(const Node *node) {
     if (!node) return NULL;
+    if (node->op == &op_Neg) return node->in[0];
     if (node->op == &op_BatchNormalization) {
         for (int i = 1; i < node->in_count; i++)
             if (!is_const(node->in[i])) return NULL;
@@ -34,26 +36,35 @@ static ChannelMap batch_norm_map(Arena *arena, const Node *node) {
     return (ChannelMap){scale, shift};
 }
 
+static double *negative_ones(Arena *arena, int64_t count) {
+    double *signs = NEW_ARRAY(arena, double, count);
+    for (int64_t i = 0; i < count; i++)
+        signs[i] = -1;
+    return signs;
+}
+
 /* False unless the node treats all the elements of a channel alike. */
 static bool read_map(Arena *arena, const Node *node, Channels channels, ChannelMap *map) {
     if (node->op == &op_BatchNormalization) {
         *map = batch_norm_map(arena, node);
         return channels.axis == 1 && node->in[1]->type.constant->count == channels.count;
     }
+    if (node->op == &op_Neg) {
+        *map = (ChannelMap){negative_ones(arena, channels.count), NULL};
+        return true;
+    }
     Value *x, *constant = constant_operand(node, &x);
     double *values = channel_values(arena, constant, x, channels);
     if (!values) return false;
     const bool negates_x = node->op == &op_Sub && x == node->in[1];
-    double *signs = negates_x ? NEW_ARRAY(arena, double, channels.count) : NULL;
     for (int64_t i = 0; i < channels.count; i++) {
-        if (signs)
-            signs[i] = -1;
-        else if (node->op == &op_Sub)
-            values[i] = -values[i];
-        else if (node->op == &op_Div)
-            values[i] = 1 / values[i];
+        if (node->op == &op_Sub && !negates_x) values[i] = -values[i];
+        if (node->op == &op_Div) values[i] = 1 / values[i];
     }
-    *map = node->op == &op_Mul || node->op == &op_Div ? (ChannelMap){values, NULL} : (ChannelMap){signs, values};
+    if (node->op == &op_Mul || node->op == &op_Div)
+        *map = (ChannelMap){values, NULL};
+    else
+        *map = (ChannelMap){negates_x ? negative_ones(arena, channels.count) : NULL, values};
     return true;
 }
 
@@ -78,29 +89,24 @@ static Outcome scale_weights(Rewriter *rw, Value **weights, Channels channels, c
 
 enum { MAX_MOVERS = 3 };
 
-/* Where a Transpose or a reshape puts an axis, or -1 if it splits or merges it. */
-static int moved_axis(DimPool *pool, const Node *mover, int axis) {
-    int64_t perm[MAX_RANK];
-    const bool transposes = match_transpose(mover, perm);
-    const Shape *from = &mover->in[0]->type.shape, *to = &mover->out[0]->type.shape;
-    for (int i = 0; axis >= 0 && i < to->rank; i++)
-        if (transposes
-                ? perm[i] == axis
-                : dim_equal(to->dims[i], from->dims[axis]) &&
-                      dim_equal(shape_product(pool, to, i, to->rank), shape_product(pool, from, axis, from->rank)))
-            return i;
-    return -1;
-}
-
-static bool is_mover(const Node *node) {
-    return node && (node->op == &op_Transpose || (node->op->flags & OP_RESHAPES));
+/* Whether the node scales the queries or the keys of what may be an attention, which applies a scale for free. */
+static bool scales_attention(const Node *node) {
+    double factor;
+    Value *x;
+    if ((node->op != &op_Mul && node->op != &op_Div) || !scalar_value(constant_operand(node, &x), &factor))
+        return false;
+    const Value *y = node->out[0];
+    for (int i = 0; i < MAX_MOVERS && has_one_use(y) && y->uses->user->op && sole_mover(y->uses->user->out[0]); i++)
+        y = y->uses->user->out[0];
+    const Node *product = sole_reader(y, &op_MatMul);
+    return product && !is_const(product->in[0]) && !is_const(product->in[1]);
 }
 
 static Outcome fold_after_layer(Rewriter *rw, Node *node) {
     Value *y = mapped_operand(node);
     const Node *movers[MAX_MOVERS];
     int mover_count = 0;
-    for (; y && mover_count < MAX_MOVERS && has_one_use(y) && is_mover(y->producer); y = y->producer->in[0])
+    for (; y && mover_count < MAX_MOVERS && sole_mover(y); y = y->producer->in[0])
         movers[mover_count++] = y->producer;
     Layer layer;
     if (!y || !match_layer(y, &layer)) return NO_MATCH;
@@ -109,6 +115,7 @@ static Outcome fold_after_layer(Rewriter *rw, Node *node) {
         return NO_MATCH;
     GUARD(rw, has_one_use(y), "the layer's result is needed elsewhere");
     GUARD(rw, dtype_is_float(y->type.dtype), "the layer computes in integers");
+    GUARD(rw, !rw->target->runs || !scales_attention(node), "an attention applies the scale without new weights");
     Channels moved = layer.out;
     for (int i = mover_count - 1; i >= 0; i--)
         moved.axis = moved_axis(rw->dims, movers[i], moved.axis);
@@ -172,8 +179,9 @@ const Rule rule_bias_fusion = {.name = "bias-fusion",
                                .rounds = true,
                                .apply = fold_after_layer};
 const Rule rule_scale_fusion = {.name = "scale-fusion",
-                                .summary = "fold Mul or Div by a constant into the weights of the layer before it",
-                                .roots = {&op_Mul, &op_Div},
+                                .summary =
+                                    "fold Neg, or Mul or Div by a constant, into the weights of the layer before it",
+                                .roots = {&op_Mul, &op_Div, &op_Neg},
                                 .rounds = true,
                                 .apply = fold_after_layer};
 const Rule rule_batch_norm_fusion = {.name = "batch-norm-fusion",
