@@ -59,7 +59,7 @@ class Draw:
     def shape(self, least_rank=0, most_rank=4, empty=True):
         shape = self.ints(self.int(least_rank, most_rank), 1, 5)
         if shape and self.flag(0.2):
-            shape[self.axis(len(shape))] = self.pick(17, 33, 70)
+            shape[self.axis(len(shape))] = self.pick(17, 33, 70 if len(shape) > 2 else 600)
         if shape and empty and self.flag(0.1):
             shape[self.axis(len(shape))] = 0
         return shape
@@ -124,7 +124,8 @@ class Case:
 
     def expected(self, op, inputs):
         if not self.formula:
-            return list(self.oracle(*self.model(op, inputs, self.constant)).values())
+            results = self.oracle(*self.model(op, inputs, self.constant)).values()
+            return [y if isinstance(y, list) else np.asarray(y) for y in results]
         results = self.formula(*inputs)
         return [np.asarray(y) for y in (results if isinstance(results, tuple) else [results])]
 
@@ -147,9 +148,12 @@ def element_types(schema, position):
 
 
 def retyped(arrays, formals, type_name, convert):
-    """Converts the arrays that have the named type in an operator's list of inputs or outputs."""
-    names = (formals[min(i, len(formals) - 1)].type_str for i in range(len(arrays)))
-    return [convert(x) if x is not None and name == type_name else x for x, name in zip(arrays, names, strict=True)]
+    """Converts the arrays that have the named type among an operator's inputs or outputs; without those, all floats."""
+
+    def has_type(position, array):
+        return formals[min(position, len(formals) - 1)].type_str == type_name if formals else is_float(array.dtype)
+
+    return [convert(x) if isinstance(x, np.ndarray) and has_type(i, x) else x for i, x in enumerate(arrays)]
 
 
 def assert_same(actual, expected, tolerance=TOLERANCE, steps=0):
@@ -206,15 +210,10 @@ def check_model(model, feeds, expected, tolerance=TOLERANCE, steps=0):
 
 
 def check_case(draw, case, schema, typed):
-    inputs = widened = case.inputs
-    if schema:
-        name = schema.inputs[typed].type_str
-        inputs = retyped(inputs, schema.inputs, name, lambda x: narrowed(x, draw.dtype))
-        if draw.dtype.kind != "O":
-            widened = retyped(inputs, schema.inputs, name, lambda x: x.astype(np.float32))
-    expected = case.expected(draw.op, widened)
-    if schema:
-        expected = retyped(expected, schema.outputs, name, lambda y: narrowed(y, draw.dtype))
+    takes, gives, name = (schema.inputs, schema.outputs, schema.inputs[typed].type_str) if schema else (None,) * 3
+    inputs = retyped(case.inputs, takes, name, lambda x: narrowed(x, draw.dtype))
+    widened = case.inputs if draw.dtype.kind == "O" else retyped(inputs, takes, name, lambda x: x.astype(np.float32))
+    expected = retyped(case.expected(draw.op, widened), gives, name, lambda y: narrowed(y, draw.dtype))
     chance = draw.pick(0, 0.5, 1)
     constant = case.constant | {i for i in range(len(inputs)) if draw.flag(chance if i else 0.1)}
     check_model(*case.model(draw.op, inputs, constant), expected, case.tolerance or TOLERANCE, case.steps)
@@ -226,17 +225,18 @@ def describe(array):
     return f"{array.dtype}{list(array.shape)}" + (f"={array.tolist()}" if array.size <= 8 else "")
 
 
-def drawn(ops, rounds=24, typed=0):
+def drawn(ops, rounds=24, typed=0, floats=(F32,)):
     """Makes a test of a generator, for each of the space-separated operators.
 
-    Every other case has another of the types that input `typed` allows. If that is None, inputs stay as they are drawn.
+    Every other case has another of the types that input `typed` allows. If that is None, all float inputs take
+    one of `floats`.
     """
 
     def decorate(generate):
         @pytest.mark.parametrize("op", ops.split())
         def test(op):
             schema = None if typed is None else onnx.defs.get_schema(op, OPSET)
-            types = element_types(schema, typed) if schema else [F32]
+            types = element_types(schema, typed) if schema else floats
             for index in range(rounds * ROUNDS):
                 dtype = F32 if index % 2 and F32 in types else types[index // (1 + (F32 in types)) % len(types)]
                 draw = Draw([zlib.crc32(op.encode()), index], op, dtype)

@@ -5,8 +5,9 @@ import numpy as np
 from operator_cases import Case, drawn, ints
 
 
-def microsoft(names, rounds=16):
-    return drawn(" ".join(f"com.microsoft.{name}" for name in names.split()), rounds, typed=None)
+def microsoft(names, rounds=16, halves=False):
+    floats = [np.dtype(np.float32), *[np.dtype(np.float16)] * halves]
+    return drawn(" ".join(f"com.microsoft.{name}" for name in names.split()), rounds, typed=None, floats=floats)
 
 
 def tokens(d):
@@ -14,7 +15,7 @@ def tokens(d):
     return d.int(1, 3), d.int(1, 6), d.pick(4, 9, 32)
 
 
-@microsoft("Gelu BiasGelu FastGelu QuickGelu", 6)
+@microsoft("Gelu BiasGelu FastGelu QuickGelu", 6, halves=True)
 def test_gelu(d):
     x = d.reals(*tokens(d)) * 4
     if d.op.endswith(("BiasGelu", "FastGelu")):
@@ -22,7 +23,7 @@ def test_gelu(d):
     return Case(x, alpha=d.maybe(1.0) if "Quick" in d.op else None)
 
 
-@microsoft("SkipLayerNormalization SkipSimplifiedLayerNormalization")
+@microsoft("SkipLayerNormalization SkipSimplifiedLayerNormalization", halves=True)
 def test_skip_norm(d):
     shape = tokens(d)
     vectors = [d.maybe(d.reals(shape[2])) for _ in range(1 if "Simplified" in d.op else 2)]
@@ -36,7 +37,7 @@ def test_simplified_norm(d):
     return Case(d.reals(*shape), d.reals(*shape[axis:]), axis=axis, epsilon=1e-6, stash_type=1)
 
 
-@microsoft("EmbedLayerNormalization")
+@microsoft("EmbedLayerNormalization", halves=True)
 def test_embed_norm(d):
     (batch, length, width), has_segments = tokens(d), d.flag()
     ids, segments, positions = (np.int32(d.rng.integers(0, size, (batch, length))) for size in (11, 2, 8))
@@ -68,7 +69,7 @@ def padding_mask(d, batch, length, total, forms):
     }[d.pick("none", *forms.split())]
 
 
-@microsoft("Attention", 60)
+@microsoft("Attention", 60, halves=True)
 def test_attention(d):
     (batch, length, width), heads, size, past = tokens(d), d.int(1, 3), d.pick(2, 8), d.pick(0, 0, 1, 5)
     sizes = [heads * size] * 2 + [heads * (size if past or d.flag() else 5)]
@@ -97,7 +98,7 @@ def test_quantized_attention(d):
     return Case(*operands, *scales, mask, *rest, outputs=2 if past else 1, num_heads=heads, unidirectional=d.flag())
 
 
-@microsoft("MultiHeadAttention", 60)
+@microsoft("MultiHeadAttention", 60, halves=True)
 def test_multi_head_attention(d):
     (batch, length, _), heads, size = tokens(d), d.int(1, 3), d.pick(2, 8)
     kind = d.pick("self", "cached", "cross", "cached cross")
@@ -121,7 +122,7 @@ def rotation_caches(d, pairs):
     return np.cos(angles), np.sin(angles)
 
 
-@microsoft("GroupQueryAttention", 80)
+@microsoft("GroupQueryAttention", 80, halves=True)
 def test_group_query_attention(d):
     groups, size, past = d.int(1, 2), d.pick(16, 32), d.pick(0, 1, 6)
     heads, length = groups * d.int(1, 3), d.pick(1, 1, 4) if past else d.int(2, 6)
@@ -150,7 +151,17 @@ def test_group_query_attention(d):
     )
 
 
-@microsoft("RotaryEmbedding", 32)
+@microsoft("GroupQueryAttention")
+def test_decoding_sequences_of_different_lengths_in_a_buffer(d):
+    batch, room = d.int(2, 3), d.int(6, 12)
+    lengths = np.int32(d.ints(batch, 1, room - 1))
+    cache = [d.reals(batch, 2, room, 16) * (np.arange(room) < lengths[:, None])[:, None, :, None] for _ in range(2)]
+    inputs = *(d.reals(batch, 1, 16 * heads) for heads in (4, 2, 2)), *cache, lengths, lengths.max() + 1
+    options = {"num_heads": 4, "kv_num_heads": 2, "do_rotary": d.flag(), "local_window_size": d.pick(-1, 3)}
+    return Case(*inputs, *rotation_caches(d, 8), constant=(7, 8), outputs=3, **options)
+
+
+@microsoft("RotaryEmbedding", 32, halves=True)
 def test_rotary(d):
     (batch, length, _), heads, size = tokens(d), d.int(1, 3), d.pick(4, 16)
     rotated = d.pick(0, size // 2)
@@ -160,7 +171,7 @@ def test_rotary(d):
     return Case(x, positions, *rotation_caches(d, (rotated or size) // 2), interleaved=d.flag(), **options)
 
 
-@microsoft("MatMulNBits", 60)
+@microsoft("MatMulNBits", 60, halves=True)
 def test_matmul_n_bits(d):
     bits, block, depth, rows = d.pick(2, 4, 4, 4, 8), d.pick(16, 32, 128), d.pick(16, 40, 96, 256), d.int(1, 20)
     blocks = -(-depth // block)
@@ -177,14 +188,14 @@ def test_matmul_n_bits(d):
     return Case(a, b, scales, zeros, None, d.maybe(d.reals(rows)), constant=(1, 2, 3), **sizes)
 
 
-@microsoft("MatMulBnb4")
+@microsoft("MatMulBnb4", halves=True)
 def test_matmul_bnb4(d):
     depth, rows, block = d.pick(16, 40, 96), d.int(1, 9), d.pick(16, 64)
     weights = d.codes(np.uint8, depth * rows // 2), d.reals(-(-depth * rows // block), low=0.1)
     return Case(d.reals(2, d.int(1, 3), depth), *weights, K=depth, N=rows, block_size=block, quant_type=d.flag())
 
 
-@microsoft("GatherBlockQuantized", 32)
+@microsoft("GatherBlockQuantized", 32, halves=True)
 def test_gather_block_quantized(d):
     dtype, block, blocks = d.pick(np.uint8, ml_dtypes.int4, ml_dtypes.uint4), d.pick(16, 32), d.int(1, 4)
     bits = d.pick(4, 8) if dtype is np.uint8 else 4
@@ -209,7 +220,7 @@ def test_fused_gemm(d):
     return Case(d.reals(3, 5), d.reals(4, 5), d.maybe(d.reals(4)), transB=1, activation=name, activation_alpha=alpha)
 
 
-@microsoft("FusedMatMul", 32)
+@microsoft("FusedMatMul", 32, halves=True)
 def test_fused_matmul(d):
     batch, (m, k, n), flags = d.ints(d.int(1, 2), 1, 3), d.ints(3, 1, 6), {}
     operands = []

@@ -191,9 +191,12 @@ def long_lines(d):
 def test_top_k(d):
     (x, axis), largest = long_lines(d), d.flag()
     k = min(d.pick(0, 1, 5, d.int(0, x.shape[axis]), x.shape[axis]), x.shape[axis])
+    if d.dtype.kind == "f" and d.flag(0.3):
+        x[d.reals(*x.shape) > 0.9] = np.nan
 
     def formula(x, _):
-        order = np.argsort(-x if largest else x, axis, kind="stable").take(range(k), axis)
+        ranks = np.where(np.isnan(x), np.inf, x)
+        order = np.argsort(-ranks if largest else ranks, axis, kind="stable").take(range(k), axis)
         return np.take_along_axis(x, order, axis), order
 
     return Case(x, ints(k), axis=axis, largest=largest, outputs=2, formula=formula)
