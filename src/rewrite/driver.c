@@ -102,13 +102,27 @@ static Status try_rule(Driver *driver, Notes *notes, int index, Node *node, bool
     return OK;
 }
 
-static Status decompose(Driver *driver, Node *node) {
+static bool reads_untyped_value(const Node *node) {
+    for (int i = 0; i < node->in_count; i++)
+        if (node->in[i] && !node->in[i]->type.dtype) return true;
+    return false;
+}
+
+static Status decompose(Driver *driver, Node *node, bool *fired) {
+    const int first_id = node->graph->node_count;
     Builder b = builder_before(driver->diag, node);
     Value **out = NEW_ARRAY(builder_arena(&b), Value *, node->out_count);
-    Status status = node->op->decompose(&b, node, out);
+    const Status status = node->op->decompose(&b, node, out);
     if (status == OK) {
+        *fired = true;
         rw_replace_all(&(Rewriter){.b = &b}, node, out);
         return b.status;
+    }
+    /* It follows a node that fails, in a body that may never run. */
+    if (node->graph->depth > 0 && driver->options->target->runs && reads_untyped_value(node)) {
+        discard_built(node, first_id);
+        node->failure = arena_strdup(builder_arena(&b), driver->diag->message);
+        return OK;
     }
     node_blame(driver->diag, node);
     return status;
@@ -124,8 +138,7 @@ static Status rewrite_node(Driver *driver, Notes *notes, Node *node, bool may_fi
             TRY(try_rule(driver, notes, candidates->items[i], node, fired));
     arena_reset(driver->scratch);
     if (*fired || !node->op->decompose || target_takes(driver->options->target, node->op)) return OK;
-    *fired = true;
-    return decompose(driver, node);
+    return decompose(driver, node, fired);
 }
 
 static Status settle(Driver *driver, Graph *graph, bool visits_all);

@@ -33,6 +33,10 @@ static void test_cast_removal(void **state) {
 
 static void test_like_replacement(void **state) {
     (void)state;
+    EXPECT_DECLINES("like-replacement",
+                    "(x: f32[2], c: bool[] = false) return If(c) { () return CastLike(x, Reshape(x, [3])) } { () "
+                    "return x }",
+                    "not known");
     EXPECT_FIRES("like-replacement", "(x: i32[4], y: f32[4]) return CastLike(x, Sin(y))", "return Cast<to=f32>(x)");
     EXPECT_FIRES("like-replacement", "(x: f32[2,3]) return RandomUniformLike<seed=1.0>(Sin(x))",
                  "return RandomUniform<seed=1.0, dtype=f32, shape=[2,3]>()");

@@ -80,6 +80,11 @@ static void test_concat_pieces(void **state) {
 
 static void test_sequence_items(void **state) {
     (void)state;
+#define EIGHT "x,x,x,x,x,x,x,x,"
+    EXPECT_DECLINES(
+        "sequence-items",
+        "(x: f32[2]) return SequenceInsert(SequenceConstruct(" EIGHT EIGHT EIGHT EIGHT EIGHT EIGHT EIGHT EIGHT "x), x)",
+        "is long");
     EXPECT_FIRES("sequence-items",
                  "(x: f32[2], y: f32[3]) return Neg(SequenceAt(SequenceInsert(SequenceConstruct(x, x), y, 1), -2))",
                  "return Neg(y)");

@@ -38,6 +38,20 @@ def relative_error(actual, expected):
     return float(difference / size if size else difference)
 
 
+def assert_same_results(actual, expected):
+    """For dicts of arrays: the same names, types and shapes, and the same values but for the rounding of floats."""
+    assert list(actual) == list(expected)
+    for name, array in expected.items():
+        tolerance = 1e-4 if array.dtype.kind == "f" else 0
+        np.testing.assert_allclose(actual[name], array, rtol=tolerance, atol=tolerance, strict=True, err_msg=name)
+
+
+def count_nodes(graph):
+    """Those in bodies too, but no Constant."""
+    bodies = (attribute.g for node in graph.node for attribute in node.attribute if attribute.HasField("g"))
+    return sum(node.op_type != "Constant" for node in graph.node) + sum(map(count_nodes, bodies))
+
+
 def run_onnxruntime(model, feeds):
     """Runs a ModelProto or a file in ONNX Runtime, without its optimisations. Gives a dict, as Planish does."""
     import onnxruntime

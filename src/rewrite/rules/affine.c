@@ -4,7 +4,7 @@
 #include <float.h>
 #include <math.h>
 
-/* What comes before the root is already as short as can be: a scale and a shift. */
+/* Any three steps merge into two: a scale and a shift. */
 enum { MAX_STEPS = 3 };
 /* Adding more than this drops low bits, which may be the point: (x + 2^23) - 2^23 rounds x. */
 #define LARGEST_SHIFT 1024.0
@@ -50,29 +50,27 @@ typedef struct {
     bool negates;
 } Affine;
 
-static Value *build_binary(Builder *b, const OpDef *op, Value *x, Value *y) {
-    return build_outputs(b, op, NO_ATTRS, VALUES(x, y), 1)[0];
+/* `so_far` op k, where a missing `so_far` is the operator's neutral element. */
+static Value *build_applied(Builder *b, const Step *step, Value *so_far) {
+    if (!so_far && (step->negates || (step->op->flags & OP_COMMUTATIVE))) return step->constant;
+    if (!so_far) so_far = build_scalar(b, step->constant->type.dtype, !shifts(step));
+    return build_outputs(b, step->op, NO_ATTRS,
+                         step->negates ? VALUES(step->constant, so_far) : VALUES(so_far, step->constant), 1)[0];
 }
 
 static void append_step(Builder *b, Affine *f, const Step *step) {
-    const DType dtype = step->constant->type.dtype;
-    if (shifts(step)) {
-        Value *shift = f->shift ? f->shift : build_scalar(b, dtype, 0);
-        f->shift =
-            step->negates ? EMIT(b, Sub, step->constant, shift) : build_binary(b, step->op, shift, step->constant);
-        f->negates ^= step->negates;
-        return;
-    }
-    f->scale = build_binary(b, step->op, f->scale ? f->scale : build_scalar(b, dtype, 1), step->constant);
-    if (f->shift) f->shift = build_binary(b, step->op, f->shift, step->constant);
+    if (!shifts(step)) f->scale = build_applied(b, step, f->scale);
+    if (shifts(step) || f->shift) f->shift = build_applied(b, step, f->shift);
+    f->negates ^= step->negates;
 }
 
 static Outcome merge_steps(Rewriter *rw, Node *node) {
-    Step steps[MAX_STEPS];
+    Step steps[MAX_STEPS] = {0};
     int count = 0;
-    for (const Node *at = node; count < MAX_STEPS && match_step(at, &steps[count]); count++)
+    for (const Node *at = node; merged_length(steps, count) == count; count++) {
+        if (!match_step(at, &steps[count])) return NO_MATCH;
         at = has_one_use(steps[count].x) ? steps[count].x->producer : NULL;
-    if (merged_length(steps, count) >= count) return NO_MATCH;
+    }
     Value *x = steps[count - 1].x;
     const DType dtype = x->type.dtype;
     GUARD(rw, dtype_in(dtype, BIT(DT_F32) | BIT(DT_F64) | INT_TYPES),

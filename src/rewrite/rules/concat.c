@@ -2,7 +2,7 @@
 #include "rewrite/rules/match.h"
 
 /* Flattening copies the list of operands at each step of a chain, so it has to stop somewhere. */
-enum { MAX_FLATTENED = 64 };
+enum { MAX_FLATTENED = 32 };
 
 typedef VEC(Value *) Operands;
 
