@@ -77,7 +77,9 @@ static Status run_in(Comparer *c, Arena *arena, const Side *side, Trial *trial) 
     const Tensor **inputs = NEW_ARRAY(arena, const Tensor *, graph->inputs.count);
     Tensor *outputs = NEW_ARRAY(arena, Tensor, graph->sink->in_count);
     TRY(bind_inputs(c->diag, graph, trial->sample, inputs));
-    TRY(program_run(c->diag, side->program, &(RunRequest){inputs, outputs, .arena = arena}));
+    const int64_t most_elements = c->probes.mode == RECORDING ? trial->sample->most_elements : 0;
+    TRY(program_run(c->diag, side->program,
+                    &(RunRequest){inputs, outputs, .arena = arena, .most_elements = most_elements}));
     for (int i = 0; i < c->probes.points.output_count; i++) {
         const Tensor *output = &outputs[side->positions ? side->positions[i] : i];
         observe(&c->probes, c->probes.points.all.items[i], output);
@@ -123,22 +125,24 @@ static const Tensor *source_output(const Trial *trial, int output) {
     return trial->trace.readings[output].expected.items;
 }
 
-/* Whether agreeing on this trial says anything: some output is not empty, and moves with the inputs. */
-static bool is_telling(const Comparer *c, const Trial *trial) {
-    for (int i = 0; i < c->probes.points.output_count; i++) {
-        const Tensor *output = source_output(trial, i);
-        const Spread spread = tensor_spread(output);
-        if (!spread.finite_count) continue;
-        if (c->trials.count == 1 && c->has_inputs[i] &&
-            !(spread.finite_count == 1 ? spread.is_zero : spread.is_uniform))
-            return true;
-        for (const Trial *other = c->trials.items; other < c->trials.items + c->trials.count; other++) {
-            const Tensor *theirs = source_output(other, i);
-            if (other == trial || (spread.is_zero && !tensors_match_in_type(output, theirs))) continue;
-            if (tensor_difference(output, theirs, true) > 0 && tensor_spread(theirs).nan_count == 0) return true;
-            if (!spread.is_uniform && c->has_inputs[i] && tensor_spread(theirs).nan_count) return true;
-        }
+/* Whether an output is neither empty nor constant. With nothing to hold it against, it need only look that way. */
+static bool moves_with_inputs(const Comparer *c, const Trial *trial, int index) {
+    const Tensor *output = source_output(trial, index);
+    const Spread spread = tensor_spread(output);
+    if (!spread.finite_count) return false;
+    bool is_alone = true;
+    for (const Trial *other = c->trials.items; other < c->trials.items + c->trials.count; other++) {
+        if (other == trial || !source_output(other, index)->count) continue;
+        if (!tensors_start_alike(output, source_output(other, index))) return true;
+        is_alone = false;
     }
+    return is_alone && c->has_inputs[index] && !(spread.finite_count == 1 ? spread.is_zero : spread.is_uniform);
+}
+
+/* Whether agreeing on this trial says anything. */
+static bool is_telling(const Comparer *c, const Trial *trial) {
+    for (int i = 0; i < c->probes.points.output_count; i++)
+        if (moves_with_inputs(c, trial, i)) return true;
     return false;
 }
 

@@ -78,6 +78,15 @@ double tensor_difference(const Tensor *actual, const Tensor *expected, bool forg
     return worst;
 }
 
+bool tensors_start_alike(const Tensor *a, const Tensor *b) {
+    Tensor starts[] = {*a, *b};
+    for (int i = 0; i < COUNT_OF(starts); i++) {
+        starts[i].count = min_i64(a->count, b->count);
+        starts[i].shape = SHAPE(starts[i].count);
+    }
+    return tensor_difference(&starts[0], &starts[1], false) == 0;
+}
+
 static void spread_numbers(Spread *spread, Tensor tensor) {
     double reals[STRETCH], first = NAN;
     FOR_EACH_STRETCH (start, length, tensor.count) {

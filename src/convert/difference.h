@@ -11,6 +11,10 @@ bool tensors_match_in_type(const Tensor *a, const Tensor *b);
  * differ, or where only one side is finite; `forgives_overflow` passes over elements whose expected value is not. */
 double tensor_difference(const Tensor *actual, const Tensor *expected, bool forgives_overflow);
 
+/* Whether the elements of one, in a row, are the first of the other's, as they are for a constant at two batch sizes.
+ * Both come from one output. */
+bool tensors_start_alike(const Tensor *a, const Tensor *b);
+
 typedef struct {
     int64_t finite_count, nan_count;
     bool is_uniform; /* the finite elements are all the same */

@@ -14,6 +14,7 @@ static const double SEARCH_BUDGET = 2e10, FAILURE_SHARE = 1.0 / 16, SEEDING_WORK
 static const RealStyle real_styles[] = {REALS_SIGNED, REALS_SIGNED, REALS_TINY, REALS_POSITIVE, REALS_PIXELS};
 
 enum { FREE_FAILURES = 16, FEWEST_ITERATIONS = 64, MOST_ITERATIONS = 100000 };
+enum { FEWEST_ELEMENTS = 1 << 20, MOST_ELEMENTS = 1 << 28 };
 
 typedef enum { OVERRIDE_ALL, OVERRIDE_REALS, OVERRIDE_NONE } Override;
 
@@ -151,8 +152,9 @@ static Status offer(Search *s, Arena *arena, const Sizes *sizes) {
     }
     sample->description = description.data;
     const bool is_users = sample->tensors.count && !sample->is_seeded;
-    sample->most_iterations =
-        is_users ? INT64_MAX : clamp_i64((int64_t)(RUN_BUDGET / sizes->work), FEWEST_ITERATIONS, MOST_ITERATIONS);
+    const int64_t iterations = clamp_i64((int64_t)(RUN_BUDGET / sizes->work), FEWEST_ITERATIONS, MOST_ITERATIONS);
+    sample->most_iterations = is_users ? INT64_MAX : iterations;
+    sample->most_elements = is_users ? INT64_MAX : clamp_i64((int64_t)sizes->work / 8, FEWEST_ELEMENTS, MOST_ELEMENTS);
     return s->run(s->diag, s->context, sample);
 }
 

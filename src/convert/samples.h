@@ -8,7 +8,8 @@ typedef struct {
     Map tensors;             /* by the inputs' names; one that is left out takes its default */
     const char *description; /* as in "x float32[2,3], n int64[]" */
     bool is_seeded;          /* in part, at least */
-    int64_t most_iterations; /* of all loops together */
+    /* Seeded values may make a loop endless or a tensor huge. The first is for all loops together. */
+    int64_t most_iterations, most_elements;
 } Sample;
 
 typedef struct Sampler Sampler;

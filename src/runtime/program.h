@@ -40,6 +40,7 @@ typedef struct {
     Arena *arena;
     const atomic_bool *cancel; /* may be NULL; checked between steps */
     Profile *profile;          /* may be NULL */
+    int64_t most_elements;     /* unless it is 0, a step with a larger result fails instead of running */
 } RunRequest;
 
 /* Catches running out of memory by itself. */

@@ -27,6 +27,12 @@ static Status check_cancel(const Run *run) {
     return is_cancelled ? fail_as(ERROR_CANCELLED, run->diag, "the run was cancelled") : OK;
 }
 
+static Status check_size(const Run *run, const Tensor *result) {
+    const int64_t most = run->request->most_elements;
+    if (!most || result->count <= most) return OK;
+    return fail_as(ERROR_UNSUPPORTED, run->diag, "its result %s is past the budget", shape_text(&result->shape).text);
+}
+
 /* A clock that stands still for the time that nested steps have been charged. */
 static double unprofiled_seconds(const Run *run) {
     return run->request->profile ? clock_seconds() - run->profiled_seconds : 0;
@@ -99,7 +105,8 @@ static Status run_stage(Run *run, Frame *frame, int stage, const RunRequest *req
         flush_denormals(run, call->kernel != &reference_kernel);
         c.scratch = frame->block + call->scratch_offset;
         const double start = unprofiled_seconds(run);
-        const Status status = call->kernel->run(&c, call->plan);
+        Status status = check_size(run, call->output);
+        if (status == OK) status = call->kernel->run(&c, call->plan);
         if (status != OK) return node_blame(run->diag, call->step->region->seed), status;
         if (run->request->profile) record_call(run, call, start);
     }
@@ -144,6 +151,7 @@ static Status evaluate_dynamic(Run *run, Frame *frame, const Step *step, Tensor 
     /* The rule for control flow needs its bodies' graphs, so only what it said at load vouches for the node. */
     if (node->failure && (op->bodies || !reference_takes(op))) return fail(run->diag, "%s", node->failure);
     TRY(describe_outputs(run->diag, scratch, node, in, out));
+    TRY(check_size(run, out));
     for (int i = 0; i < node->out_count && !(op->flags & OP_SIZES_OUTPUTS); i++)
         out[i].data = arena_data(frame->heap, tensor_bytes(&out[i]));
     BodyHost host = {run, frame, step};

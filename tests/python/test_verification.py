@@ -174,8 +174,10 @@ UNVERIFIABLE = {
     ),
     "zero": ("(float[N] x) => (float[N] y)", "a = Abs(x)  n = Neg(a)  y = Relu(n)", {}, "constant"),
     "constant": ("(float[4] x) => (float[4] y)", "z = Sub(x, x)  y = Add(z, c)", {"c": normal(4)}, "constant"),
+    "constant_rows": ("(float[N,4] x) => (float[N,4] y)", "z = Sub(x, x)  y = Add(z, c)", {"c": normal(4)}, "constant"),
     "no_sizes": ("(float[N] x) => (float[777] y)", "y = Reshape(x, size)", {"size": [777]}, "no sizes or values"),
     "endless": ("(float[4] x) => (float[4] y)", ENDLESS, {"on": True}, "does not end"),
+    "huge": ("(float[1] x) => (float[?] y)", "y = Expand(x, size)", {"size": [2**29]}, "past the budget"),
     "costly": ("(float[20000,20000] x) => (float[?,?] y)", "y = MatMul(x, x)", {}, "past the budget"),
 }
 
