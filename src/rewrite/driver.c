@@ -231,7 +231,7 @@ Status rewrite_module(Diag *diag, Module *module, const RewriteOptions *options)
     mark_stale(module->graph);
     TRY(run_rounds(&driver, module->graph));
     driver.is_late = true;
-    if (!options->legalize_only) TRY(run_rounds(&driver, module->graph));
+    if (!options->legalize_only || options->keeps_kernel_rules) TRY(run_rounds(&driver, module->graph));
     arena_destroy(driver.arena);
     return OK;
 }
