@@ -209,11 +209,17 @@ def check_model(model, feeds, expected, tolerance=TOLERANCE, steps=0):
                 raise
 
 
-def check_case(draw, case, schema, typed):
+def in_drawn_type(draw, case, schema, typed):
+    """The inputs and the expected outputs. The oracle computes in float32, from the inputs as the type holds them."""
+    if draw.dtype == F32:
+        return case.inputs, case.expected(draw.op, case.inputs)
     takes, gives, name = (schema.inputs, schema.outputs, schema.inputs[typed].type_str) if schema else (None,) * 3
     inputs = retyped(case.inputs, takes, name, lambda x: narrowed(x, draw.dtype))
     widened = case.inputs if draw.dtype.kind == "O" else retyped(inputs, takes, name, lambda x: x.astype(np.float32))
-    expected = retyped(case.expected(draw.op, widened), gives, name, lambda y: narrowed(y, draw.dtype))
+    return inputs, retyped(case.expected(draw.op, widened), gives, name, lambda y: narrowed(y, draw.dtype))
+
+
+def check_case(draw, case, inputs, expected):
     chance = draw.pick(0, 0.5, 1)
     constant = case.constant | {i for i in range(len(inputs)) if draw.flag(chance if i else 0.1)}
     check_model(*case.model(draw.op, inputs, constant), expected, case.tolerance or TOLERANCE, case.steps)
@@ -242,7 +248,7 @@ def drawn(ops, rounds=24, typed=0, floats=(F32,)):
                 draw = Draw([zlib.crc32(op.encode()), index], op, dtype)
                 case = generate(draw)
                 try:
-                    check_case(draw, case, schema, typed)
+                    check_case(draw, case, *in_drawn_type(draw, case, schema, typed))
                 except Exception as error:
                     error.add_note(f"case {index}, {dtype}: {', '.join(map(describe, case.inputs))} {case.attributes}")
                     raise
