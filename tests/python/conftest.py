@@ -35,7 +35,7 @@ def saved(tmp_path):
 def pytest_terminal_summary(terminalreporter):
     """Prints the pass rate of each group that tests put themselves in with a "group" property."""
     passed, total = Counter(), Counter()
-    for outcome in ("passed", "failed", "xfailed"):
+    for outcome in ("passed", "failed", "xfailed", "xpassed"):
         for report in terminalreporter.getreports(outcome):
             if group := dict(getattr(report, "user_properties", ())).get("group"):
                 total[group] += 1
