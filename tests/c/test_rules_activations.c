@@ -34,13 +34,15 @@ static void gelu_lookalikes(void **state) {
 
 static void swish_and_mish(void **state) {
     (void)state;
-    EXPECT_FIRES("swish", X "return Mul(Sigmoid(x), x)", "return Swish(x)");
-    EXPECT_FIRES("swish", X "return Mul(x, Sigmoid(Mul(x, 1.75)))", "return Swish<alpha=1.75>(x)");
+    EXPECT_FIRES("swish", X "return Mul(Sigmoid(x), x)", "return Swish(x)", .target = RUNNING);
+    EXPECT_FIRES("swish", X "return Mul(x, Sigmoid(Mul(x, 1.75)))", "return Swish<alpha=1.75>(x)", .target = RUNNING);
     EXPECT_DECLINES("swish", X "return Mul(x, Sigmoid(Add(x, 1.0)))", "another argument");
     EXPECT_DECLINES("swish", "(x: f64[4]) return Mul(x, Sigmoid(x))", "lacks");
-    EXPECT_FIRES("mish", X "return Mul(x, Tanh(Log(Add(Exp(x), 1.0))))", "return Mish(x)");
+    EXPECT_FIRES("mish", X "return Mul(x, Tanh(Log(Add(Exp(x), 1.0))))", "return Mish(x)", .target = RUNNING);
+    EXPECT_FIRES("mish", X "return Mul(x, Tanh(Softplus(x)))", "return Mish(x)");
+    EXPECT_DECLINES("swish", X "return Mul(x, Sigmoid(x))", "faster", .target = WRITING);
     EXPECT_DECLINES("mish", X "return Mul(x, Tanh(Softplus(Neg(x))))", NULL);
-    EXPECT_FIRES("softplus", X "return Log1p(Exp(x))", "return Softplus(x)");
+    EXPECT_FIRES("softplus", X "return Log1p(Exp(x))", "return Softplus(x)", .target = RUNNING);
     EXPECT_DECLINES("softplus", X "return Log(Add(Exp(x), 2.0))", NULL);
 }
 
@@ -68,7 +70,7 @@ static void hard_gates(void **state) {
 static void leaky_relus(void **state) {
     (void)state;
     EXPECT_FIRES("leaky-relu", X "return Max(Mul(0.25, x), x)", "return LeakyRelu<alpha=0.25>(x)");
-    EXPECT_FIRES("leaky-relu", X "return Max(x, Mul(x, random(f32[8])))", "return PRelu(x, f32[8])");
+    EXPECT_FIRES("leaky-relu", X "return Max(x, Mul(x, random(f32[8])))", "return PRelu(x, f32[8])", .target = RUNNING);
     EXPECT_FIRES("leaky-relu", X "return Where(Greater(x, 0.0), x, Mul(x, 2.0))", "return LeakyRelu<alpha=2.0>(x)");
     EXPECT_FIRES("leaky-relu", X "return Where(Less(x, 0.0), Mul(x, 2.0), x)", "return LeakyRelu<alpha=2.0>(x)");
     EXPECT_DECLINES("leaky-relu", X "return Max(x, Mul(x, 2.0))", "above 1");
@@ -84,9 +86,10 @@ static void softmaxes(void **state) {
                    "return Div(e, Unsqueeze(ReduceSum<keepdims=0>(e, [1]), [1]))",
                  "return Softmax<axis=1>(x)");
     EXPECT_FIRES("softmax", X "s = Sub(x, ReduceMax(x, [0])) return Sub(s, Log(ReduceSum(Exp(s), [0])))",
-                 "return LogSoftmax<axis=0>(x)");
+                 "return LogSoftmax<axis=0>(x)", .target = RUNNING);
     EXPECT_FIRES("softmax", X "e = Exp(Sub(x, ReduceMax(x, [0]))) return Div(e, ReduceSum(e, [1]))",
                  "return Softmax<axis=1>(Sub(x, ReduceMax(x, [0])))");
+    EXPECT_DECLINES("softmax", X "e = Exp(x) return Div(e, ReduceSum(e, [0]))", "faster", .target = WRITING);
     EXPECT_DECLINES("softmax", X "e = Exp(x) return Div(e, ReduceSum(e))", "several axes");
     EXPECT_DECLINES("softmax", "(x: f32[4,4]) e = Exp(x) return Div(e, ReduceSum<keepdims=0>(e, [1]))", "another axis");
     EXPECT_DECLINES("softmax", X "e = Exp(x) return Div(e, ReduceSum(e, [1]))", "lacks", .lacks = "Softmax");

@@ -56,6 +56,8 @@ static void heads_merged_with_the_batch(void **state) {
     EXPECT_FIRES("attention", MERGED "return MatMul(Softmax(" REMASKED("MatMul(q, k)") "), v)",
                  "return ScaledAttention<scale=1.0>(q, k, v, Reshape<allowzero=1>(Expand(m, [2,3,1,1]), [6,5,7]))",
                  .target = RUNNING);
+    EXPECT_DECLINES("attention", MERGED "return MatMul(Softmax(" REMASKED("Add(MatMul(q, k), random(f32[7]))") "), v)",
+                    "reshaped otherwise", .target = RUNNING);
     EXPECT_DECLINES("attention", MERGED "return MatMul(Softmax(" REMASKED("MatMul(p, k)") "), v)", "broadcast",
                     .target = RUNNING);
     EXPECT_DECLINES("attention",

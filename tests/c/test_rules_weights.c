@@ -182,6 +182,7 @@ static void input_scales_that_weights_cannot_hold_stay(void **state) {
                     IMAGE
                     "return MatMul(Mul(Div(x, Sqrt(ReduceMean(Mul(x, x), [3]))), random(f32[6])), random(f32[6,2]))",
                     "find the pattern", .target = WRITING, .lacks = "RMSNormalization");
+    EXPECT_DECLINES("input-fusion", "(x: f32[1,1,2]) return Conv(Add(x, 200.0), f32[1,1,1]{3e37})", "does not fit");
     EXPECT_DECLINES("input-fusion", "(x: f16[2,3]) return MatMul(Mul(x, f16[]{2}), random(f16[3,2]))", "half",
                     .target = WRITING);
 }

@@ -6,6 +6,8 @@
 
 static Outcome raise_activation(Rewriter *rw, Node *root, const OpDef *op, Attrs attrs, Values in) {
     GUARD(rw, can_raise(rw, op, root->out[0]->type.dtype), "the target lacks the operator for this type");
+    GUARD(rw, rw->target->runs || (op != &op_Swish && op != &op_Softplus && op != &op_PRelu),
+          "ONNX Runtime runs the parts faster than the operator");
     GUARD(rw, has_type_of(in.items[0], root->out[0]), "a constant enlarges the result");
     return rw_replace(rw, root, build_outputs(rw->b, op, attrs, in, 1)[0]);
 }

@@ -28,6 +28,8 @@ static Outcome softmax(Rewriter *rw, Node *root) {
     GUARD(rw, can_raise(rw, op, sum.x->type.dtype), "the target lacks the operator for this type");
     GUARD(rw, __builtin_popcount(sum.axes) == 1, "the sum spans several axes");
     GUARD(rw, lines_up(root->in[1], sum), "the sum is broadcast along another axis");
+    GUARD(rw, rw->target->runs || sum.axes == BIT(value_rank(sum.x) - 1),
+          "off the last axis, ONNX Runtime runs the parts faster than the operator");
     const Attrs attrs = ATTRS(int_attr("axis", __builtin_ctz(sum.axes)));
     return rw_replace(rw, root, build_outputs(rw->b, op, attrs, VALUES(unshifted(power->in[0], sum.axes)), 1)[0]);
 }
