@@ -56,13 +56,21 @@ static void heads_merged_with_the_batch(void **state) {
     EXPECT_FIRES("attention", MERGED "return MatMul(Softmax(" REMASKED("MatMul(q, k)") "), v)",
                  "return ScaledAttention<scale=1.0>(q, k, v, Reshape<allowzero=1>(Expand(m, [2,3,1,1]), [6,5,7]))",
                  .target = RUNNING);
-    EXPECT_DECLINES("attention", MERGED "return MatMul(Softmax(" REMASKED("Add(MatMul(q, k), random(f32[7]))") "), v)",
-                    "reshaped otherwise", .target = RUNNING);
+    EXPECT_FIRES("attention",
+                 MERGED "s = Add(Reshape(Add(MatMul(q, k), random(f32[6,1,7])), [2,3,5,7]), m)"
+                        "return MatMul(Reshape(Softmax(s), [6,5,7]), v)",
+                 "return ScaledAttention<scale=1.0>(q, k, v, "
+                 "Add(f32[6,1,7], Reshape<allowzero=1>(Expand(m, [2,3,1,1]), [6,5,7])))",
+                 .target = RUNNING);
+    EXPECT_DECLINES("attention",
+                    "(q: f32[2,3,5,4], k: f32[2,3,4,7], v: f32[6,7,3])"
+                    "return MatMul(Reshape(Softmax(MatMul(q, k)), [6,5,7]), v)",
+                    "stay so", .target = RUNNING);
     EXPECT_DECLINES("attention", MERGED "return MatMul(Softmax(" REMASKED("MatMul(p, k)") "), v)", "broadcast",
                     .target = RUNNING);
     EXPECT_DECLINES("attention",
                     MERGED "return MatMul(Softmax(Add(Reshape(MatMul(q, k), [2,3,5,7]), m)), Reshape(v, [2,3,7,3]))",
-                    "reshaped otherwise", .target = RUNNING);
+                    "stay so", .target = RUNNING);
 }
 
 static void fully_masked_rows_may_be_zeroed(void **state) {

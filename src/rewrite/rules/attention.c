@@ -125,36 +125,36 @@ static Outcome take_factor(Rewriter *rw, const Node *node, int input, Operands *
     return REWRITTEN;
 }
 
+/* An operand of the scores, with its batch and heads in one axis if those of the queries are. */
+static Value *build_regrouped(Builder *b, Value *x, const Operands *operands) {
+    if (!operands->heads || value_rank(x) <= 2) return x;
+    Value *count = build_extent(b, operands->queries, 0, 1), *heads = build_ints(b, INTS(operands->heads));
+    x = EMIT(b, Expand, x, build_size_list(b, VALUES(EMIT(b, Div, count, heads), heads, build_ints(b, INTS(1, 1)))));
+    return build_reshape_to(b, x, VALUES(count, build_extent(b, x, 2, 3), build_extent(b, x, 3, 4)));
+}
+
 static Outcome take_fill(Rewriter *rw, const Node *node, int input, bool is_last, Operands *operands) {
+    Builder *b = rw->b;
     const DType dtype = node->out[0]->type.dtype;
-    Value *in[] = {node->in[0], node->in[1], node->in[2]};
     double fill = 0;
-    const bool is_uniform = uniform_value(in[3 - input], &fill);
+    const bool is_uniform =
+        scalar_value(node->in[3 - input], &fill) && value_rank(node->in[3 - input]) <= value_rank(node->in[input]);
     /* With no other mask, a lower fill gives the same weights, even in a row that is all fill. */
-    if (is_uniform && fill <= WEIGHS_NOTHING && fill > SWALLOWS_SCORES && is_last && !operands->mask)
-        in[3 - input] = build_scaled(rw->b, in[3 - input], 2 * SWALLOWS_SCORES / fill);
-    else
-        GUARD(rw, is_uniform && fill <= SWALLOWS_SCORES, "the fill does not swallow the scores");
-    in[input] = operands->mask ? operands->mask : build_scalar(rw->b, dtype, 0);
-    operands->mask = EMIT(rw->b, Where, in[0], in[1], in[2]);
+    if (fill <= WEIGHS_NOTHING && is_last && !operands->mask) fill = fmin(fill, 2 * SWALLOWS_SCORES);
+    GUARD(rw, is_uniform && fill <= SWALLOWS_SCORES, "the fill does not swallow the scores");
+    Value *in[] = {build_regrouped(b, node->in[0], operands), NULL, NULL};
+    in[input] = operands->mask ? operands->mask : build_scalar(b, dtype, 0);
+    in[3 - input] = build_scalar(b, dtype, fill);
+    operands->mask = EMIT(b, Where, in[0], in[1], in[2]);
     return REWRITTEN;
 }
 
 static Outcome take_regrouping(Rewriter *rw, const Node *node, Operands *operands) {
-    Builder *b = rw->b;
-    const bool splits = value_rank(node->out[0]) == 4;
-    GUARD(rw, splits ? !operands->mask && value_rank(operands->queries) == 3 : operands->heads != 0,
-          "the scores are reshaped otherwise than around their masks");
-    const Dim own = operands->queries->type.shape.dims[0];
-    GUARD(rw, !splits || dim_equal(own, node->in[0]->type.shape.dims[0]) || !dim_is_const(own),
+    const Shape *queries = &operands->queries->type.shape, *scores = &node->in[0]->type.shape;
+    const bool splits = scores->rank == 3;
+    GUARD(rw, splits ? queries->rank == 3 : operands->heads != 0, "the heads are regrouped and stay so");
+    GUARD(rw, !splits || dim_equal(queries->dims[0], scores->dims[0]) || !dim_is_const(queries->dims[0]),
           "the queries are broadcast over the heads");
-    if (!splits && operands->mask) {
-        Value *count = build_extent(b, operands->queries, 0, 1), *heads = build_ints(b, INTS(operands->heads));
-        Value *sizes = build_size_list(b, VALUES(EMIT(b, Div, count, heads), heads, build_ints(b, INTS(1, 1))));
-        Value *mask = EMIT(b, Expand, operands->mask, sizes);
-        operands->mask =
-            build_reshape_to(b, mask, VALUES(count, build_extent(b, mask, 2, 3), build_extent(b, mask, 3, 4)));
-    }
     operands->heads = splits ? node->out[0]->type.shape.dims[1] : 0;
     return REWRITTEN;
 }
@@ -163,17 +163,22 @@ static Outcome take_step(Rewriter *rw, const Node *node, int input, bool is_last
     if (node->op == &op_Mul || node->op == &op_Div) return take_factor(rw, node, input, operands);
     if (node->op == &op_Where) return take_fill(rw, node, input, is_last, operands);
     if (node->op == &op_Reshape) return take_regrouping(rw, node, operands);
-    Value *other = node->in[1 - input];
     double floor;
-    GUARD(rw, node->op == &op_Add || (operands->mask && uniform_value(other, &floor) && floor <= SWALLOWS_SCORES),
+    GUARD(rw,
+          node->op == &op_Add ||
+              (operands->mask && uniform_value(node->in[1 - input], &floor) && floor <= SWALLOWS_SCORES),
           "the scores themselves are clamped");
-    operands->mask = operands->mask ? build_with_input(rw->b, node, input, operands->mask) : other;
+    Value *other = build_regrouped(rw->b, node->in[1 - input], operands);
+    operands->mask =
+        operands->mask ? build_outputs(rw->b, node->op, NO_ATTRS, VALUES(operands->mask, other), 1)[0] : other;
     return REWRITTEN;
 }
 
 static Outcome attention(Rewriter *rw, Node *root) {
-    Value *weights = before_zeroing(root->in[0]), *values = root->in[1];
-    const bool zeroes_nan = weights != root->in[0];
+    const Node *merge = sole_producer(root->in[0], &op_Reshape);
+    if (merge && !regroups_heads(merge)) return NO_MATCH;
+    Value *zeroed = merge ? merge->in[0] : root->in[0], *weights = before_zeroing(zeroed), *values = root->in[1];
+    const bool zeroes_nan = weights != zeroed;
     const Node *softmax = producer_if(weights, &op_Softmax);
     Scores scores;
     if (!softmax || !rw->target->runs || !trace_scores(softmax->in[0], 0, &scores)) return NO_MATCH;
@@ -186,7 +191,8 @@ static Outcome attention(Rewriter *rw, Node *root) {
     Operands operands = {queries, .scale = 1};
     for (int i = scores.count - 1; i >= 0; i--)
         if (take_step(rw, scores.steps[i].node, scores.steps[i].input, i == 0, &operands) == DECLINED) return DECLINED;
-    GUARD(rw, !operands.heads, "the scores are reshaped otherwise than around their masks");
+    if (merge && take_regrouping(rw, merge, &operands) == DECLINED) return DECLINED;
+    GUARD(rw, !operands.heads, "the heads are regrouped and stay so");
     GUARD(rw, !operands.mask || mask_fits(operands.mask, &scores.product->out[0]->type.shape),
           "the mask enlarges the scores");
     queries = build_unscaled(rw->b, operands.queries, 0, &operands.scale);
