@@ -16,8 +16,11 @@ static bool finite_scalar(const Value *value, double *element) {
 
 /* The line of a single node. */
 static bool step_of(const Node *node, Line *step) {
-    *step = (Line){node->in_count ? node->in[0] : NULL, -1, 0};
-    if (node->op == &op_Neg) return true;
+    if (node->op == &op_Neg) {
+        *step = (Line){node->in[0], -1, 0};
+        return true;
+    }
+    *step = (Line){0};
     double k;
     if (!finite_scalar(constant_operand(node, &step->x), &k)) return false;
     const bool is_first = step->x == node->in[0];
