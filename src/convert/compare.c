@@ -6,6 +6,7 @@
 #include "convert/prepare.h"
 #include "convert/probes.h"
 #include "ir/verify.h"
+#include "rewrite/rule.h"
 
 #include <math.h>
 
@@ -49,7 +50,9 @@ static Status open_side(Comparer *c, const Subject *subject, Side *side) {
 
 static Status compile_side(Comparer *c, Side *side, bool shakes) {
     TRY(add_probes(c->diag, side->module, &c->probes, shakes));
-    const PrepareOptions options = {.threads = c->job->threads, .applies_no_rule = true};
+    /* The kernels would like this rule, but conversions use it too: applied to both sides, its faults would cancel. */
+    const PrepareOptions options = {
+        .threads = c->job->threads, .skip = &rule_sink_transposes.name, .skip_count = 1, .applies_no_rule = true};
     return prepare_program(c->diag, side->module, &options, &side->program);
 }
 
