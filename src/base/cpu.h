@@ -6,6 +6,8 @@
 /* Each includes the operating system's support for the registers. */
 bool cpu_has_avx2(void);   /* with FMA */
 bool cpu_has_avx512(void); /* F, BW, DQ and VL */
+/* Whether vector additions run in pipes of their own, beside the multiply-adds. */
+bool cpu_adds_apart(void);
 /* The bytes of one core's second-level cache. */
 int64_t cpu_l2_bytes(void);
 

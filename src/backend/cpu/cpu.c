@@ -16,10 +16,11 @@ static bool always(void) { return true; }
 static const struct {
     const CpuKernels *kernels;
     bool (*is_available)(void);
+    bool pairs; /* it has the registers for the paired GEMM */
 } tiers[] = {
 #if defined(__x86_64__)
-    {&cpu_kernels_avx512, cpu_has_avx512},
-    {&cpu_kernels_avx2, cpu_has_avx2},
+    {&cpu_kernels_avx512, cpu_has_avx512, true},
+    {&cpu_kernels_avx2, cpu_has_avx2, true},
 #endif
     {&cpu_kernels_portable, always},
 };
@@ -32,7 +33,8 @@ Status cpu_backend_create(Diag *diag, Arena *arena, const Backend **backend) {
         text_printf(&available, "%s%s", available.length ? ", " : "", tiers[i].kernels->name);
         if (wanted && *wanted && !same_text(wanted, tiers[i].kernels->name)) continue;
         Machine *machine = NEW(arena, Machine);
-        *machine = (Machine){tiers[i].kernels, cpu_l2_bytes() / (int64_t)sizeof(float)};
+        *machine =
+            (Machine){tiers[i].kernels, cpu_l2_bytes() / (int64_t)sizeof(float), tiers[i].pairs && cpu_adds_apart()};
         *backend = arena_copy(arena, &(Backend){"cpu", steps, COUNT_OF(steps), machine}, sizeof(Backend));
         return OK;
     }

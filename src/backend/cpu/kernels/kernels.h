@@ -66,6 +66,31 @@ typedef struct {
     int64_t prefetch_bytes;
 } GemmPanel;
 
+/* The operands of the paired GEMM, which paired.c explains. The pitch is an odd number of cache lines. */
+enum { PAIRED_VECTORS = 2, MAX_PAIRED_DEPTH = 528, PAIRED_PITCH = MAX_PAIRED_DEPTH + 32 };
+
+/* A packed panel of PAIRED_VECTORS vectors' width, to be scaled in place. */
+typedef struct {
+    float *panel;
+    int64_t depth, stretch;
+    const float *inverse_factors; /* for each row */
+    float *scales, *excess;       /* a row of the first, and one of the second for each stretch of the depth */
+} PairedWeights;
+
+/* A scaled copy of a stretch of the rows of a. */
+typedef struct {
+    float *data;
+    int64_t first, depth;
+    const float *factors;   /* for each column */
+    float *scales, *excess; /* for each row, in whole vectors. The excess is NaN if a row could not be scaled. */
+} PairedRows;
+
+typedef struct {
+    GemmPanel panel; /* without its a */
+    const PairedRows *rows;
+    const float *scales, *excess;
+} PairedPanel;
+
 /* One row of a depthwise convolution or a pool, channels-last. */
 typedef struct {
     Block y; /* a row for each output pixel */
@@ -137,6 +162,10 @@ typedef struct {
     int lanes, panel_columns, tile_rows;
 
     void (*gemm)(const GemmPanel *panel);
+    /* False if a column has so many small weights that it would lose accuracy. */
+    bool (*pair_weights)(const PairedWeights *weights);
+    void (*pair_rows)(const GemmPanel *from, const PairedRows *to);
+    void (*paired_gemm)(const PairedPanel *panel);
     /* y[i] = the product of x with row i of the matrix. */
     void (*dot_rows)(const Block *matrix, const float *x, float *y);
     /* Copies a depth x columns matrix into dense rows of `width` floats, a multiple of the lanes, padded with zeros.

@@ -204,9 +204,6 @@ void ISA_NAME(dot_rows)(const Block *matrix, const float *x, float *y) {
             UNROLL for (int i = 0; i < VF32_LANES; i++) sums[i] =
                 vf32_fma(vf32_load_part(top + min_i64(i, last) * m.stride + at, part), factor, sums[i]);
         });
-        vf32_transpose(sums);
-        UNROLL for (int half = VF32_LANES / 2; half; half /= 2) UNROLL for (int i = 0; i < half; i++) sums[i] +=
-            sums[i + half];
-        vf32_store_part(y + first, vf32_part(last + 1), sums[0]);
+        vf32_store_part(y + first, vf32_part(last + 1), sum_each(sums));
     }
 }

@@ -7,14 +7,17 @@
 /* A GEMM tile fills three quarters of the registers with sums. */
 enum { PANEL_VECTORS = VF32_REGISTERS / 8, TILE_ROWS = 6 };
 
-#define TIER_KERNELS(X)                                                                                                \
-    X(gemm)                                                                                                            \
-    X(dot_rows) X(pack) X(transpose) X(depthwise) X(pool) X(winograd_weights) X(winograd_input) X(winograd_output)     \
-        X(pointwise) X(widen) X(narrow) X(blend) X(shuffle) X(recurrent_cell) X(softmax_rows) X(softmax_columns)       \
-            X(norm_rows) X(fold_rows) X(fold_columns)
+/* clang-format off */
+#define TIER_KERNELS(X) \
+    X(gemm) X(pair_weights) X(pair_rows) X(paired_gemm) X(dot_rows) X(pack) X(transpose) X(depthwise) X(pool) \
+    X(winograd_weights) X(winograd_input) X(winograd_output) X(pointwise) X(widen) X(narrow) X(blend) X(shuffle) \
+    X(recurrent_cell) X(softmax_rows) X(softmax_columns) X(norm_rows) X(fold_rows) X(fold_columns)
+/* clang-format on */
 
 #define DECLARE_KERNEL(name) __typeof__(*((CpuKernels *)0)->name) ISA_NAME(name);
 TIER_KERNELS(DECLARE_KERNEL)
+
+#define EACH(index, count) UNROLL for (int index = 0; (index) < (count); (index)++)
 
 /* Runs the statements for each vector of a row, with `at` and `part` set. `or_else(x, fill)` replaces the lanes past
  * the end, and costs nothing before the last vector. */
@@ -32,6 +35,13 @@ TIER_KERNELS(DECLARE_KERNEL)
         }                                                                                                              \
     } while (0)
 #define or_else(x, fill) (is_whole ? (x) : vf32_select(vf32_in_part(part), x, vf32_splat(fill)))
+
+/* Lane i is the sum of vector i. */
+INLINE vf32 sum_each(vf32 *vectors) {
+    vf32_transpose(vectors);
+    UNROLL for (int half = VF32_LANES / 2; half; half /= 2) EACH (i, half) vectors[i] += vectors[i + half];
+    return vectors[0];
+}
 
 INLINE vf32 operand_load(const RowOperand *operand, int64_t row, int64_t column, vpart part) {
     const float *start = operand->data + row * operand->stride;

@@ -56,19 +56,20 @@ INLINE void transform_products(const int size, const vf32 *m, vf32 *y) {
     y[3] = scaled_add(8, difference2, difference1) + m[5];
 }
 
-#define EACH(index, count) UNROLL for (int index = 0; (index) < (count); (index)++)
-
 INLINE void transform_weights(const int size, int64_t count, const float *taps, float *points) {
     for (int64_t at = 0; at < count; at += VF32_LANES) {
         vf32 half[3][MAX_POINTS], line[MAX_POINTS], u[MAX_POINTS];
-        EACH(j, 3) {
-            EACH(i, 3) line[i] = vf32_load(taps + (i * 3 + j) * count + at);
+        EACH (j, 3) {
+            EACH (i, 3)
+                line[i] = vf32_load(taps + (i * 3 + j) * count + at);
             transform_taps(size, line, half[j]);
         }
-        EACH(i, size + 2) {
-            EACH(j, 3) line[j] = half[j][i];
+        EACH (i, size + 2) {
+            EACH (j, 3)
+                line[j] = half[j][i];
             transform_taps(size, line, u);
-            EACH(j, size + 2) vf32_store(points + (i * (size + 2) + j) * count + at, u[j]);
+            EACH (j, size + 2)
+                vf32_store(points + (i * (size + 2) + j) * count + at, u[j]);
         }
     }
 }
@@ -95,20 +96,25 @@ INLINE bool is_inside(const WinogradTiles *t, Corner corner, int i, int j) {
     return (uint64_t)(corner.top + i) < (uint64_t)t->height && (uint64_t)(corner.left + j) < (uint64_t)t->width;
 }
 
-INLINE void input_tile(const WinogradTiles *t, const float *x, Corner corner, float *points, const int size, const bool is_edge) {
+INLINE void input_tile(const WinogradTiles *t, const float *x, Corner corner, float *points, const int size,
+                       const bool is_edge) {
     for (int64_t c = 0; c < t->channels; c += VF32_LANES) {
         const vpart part = vf32_part(t->channels - c);
         vf32 half[MAX_POINTS][MAX_POINTS], line[MAX_POINTS], v[MAX_POINTS];
-        EACH(i, size + 2) {
+        EACH (i, size + 2) {
             const int64_t row = corner.offset + i * t->width * t->pixel_stride + c;
-            EACH(j, size + 2) line[j] =
-                is_edge && !is_inside(t, corner, i, j) ? vf32_zero() : vf32_load_part(x + (row + j * t->pixel_stride), part);
+            EACH (j, size + 2)
+                line[j] = is_edge && !is_inside(t, corner, i, j)
+                              ? vf32_zero()
+                              : vf32_load_part(x + (row + j * t->pixel_stride), part);
             transform_pixels(size, line, half[i]);
         }
-        EACH(j, size + 2) {
-            EACH(i, size + 2) line[i] = half[i][j];
+        EACH (j, size + 2) {
+            EACH (i, size + 2)
+                line[i] = half[i][j];
             transform_pixels(size, line, v);
-            EACH(i, size + 2) vf32_store(points + (i * (size + 2) + j) * t->point_stride + c, v[i]);
+            EACH (i, size + 2)
+                vf32_store(points + (i * (size + 2) + j) * t->point_stride + c, v[i]);
         }
     }
 }
@@ -131,20 +137,23 @@ void ISA_NAME(winograd_input)(const WinogradTiles *tiles, const float *x) {
         input_tiles(tiles, x, 4);
 }
 
-INLINE void output_tile(const WinogradTiles *t, float *y, const Epilogue *epilogue, Corner corner, const float *points, const int size) {
+INLINE void output_tile(const WinogradTiles *t, float *y, const Epilogue *epilogue, Corner corner, const float *points,
+                        const int size) {
     const int64_t rows = min_i64(size, t->height - corner.top), columns = min_i64(size, t->width - corner.left);
     for (int64_t c = 0; c < t->channels; c += VF32_LANES) {
         const vpart part = vf32_part(t->channels - c);
         const vf32 bias = epilogue->bias ? vf32_load_part(epilogue->bias + c, part) : vf32_zero();
         vf32 half[MAX_POINTS][MAX_SIZE], line[MAX_POINTS], pixels[MAX_SIZE];
-        EACH(j, size + 2) {
-            EACH(i, size + 2) line[i] = vf32_load(points + (i * (size + 2) + j) * t->point_stride + c);
+        EACH (j, size + 2) {
+            EACH (i, size + 2)
+                line[i] = vf32_load(points + (i * (size + 2) + j) * t->point_stride + c);
             transform_products(size, line, half[j]);
         }
-        EACH(i, size) {
-            EACH(j, size + 2) line[j] = half[j][i];
+        EACH (i, size) {
+            EACH (j, size + 2)
+                line[j] = half[j][i];
             transform_products(size, line, pixels);
-            EACH(j, size) {
+            EACH (j, size) {
                 if (i >= rows || j >= columns) continue;
                 const int64_t at = corner.offset + (i * t->width + j) * t->pixel_stride + c;
                 vf32 result = pixels[j] + bias;

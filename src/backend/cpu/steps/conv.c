@@ -36,7 +36,8 @@ static const void *compile_conv(CompileCtx *c, const Region *region) {
     if (conv->winograd)
         pack_winograd(c, node->in[1], conv);
     else
-        pack_weights(c, node->in[1], conv->is_planar ? AS_PLANAR_FILTERS : AS_FILTERS, &conv->weights, conv->filter);
+        pack_product_weights(c, node->in[1], conv->is_planar ? AS_PLANAR_FILTERS : AS_FILTERS, &conv->weights,
+                             conv->filter, rows_of(node->out[0]), conv->is_planar ? last_dim(filter) : filter->dims[1]);
     return conv;
 }
 

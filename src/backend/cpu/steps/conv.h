@@ -3,7 +3,7 @@
 
 #include "backend/cpu/steps/epilogue.h"
 #include "backend/cpu/steps/image.h"
-#include "backend/cpu/steps/product.h"
+#include "backend/cpu/steps/paired.h"
 
 typedef struct {
     EpilogueNodes epilogue;

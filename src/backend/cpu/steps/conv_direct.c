@@ -15,6 +15,7 @@ typedef struct {
     int first_spatial; /* among the input's axes */
     Shape band;        /* the padded copy */
     int64_t band_rows, image_bands, row_pixels, parts;
+    int64_t band_offset; /* in the scratch memory */
 } DirectPlan;
 
 /* `source` is the input or a band of it, and `outputs` the pixels that it gives. */
@@ -52,8 +53,8 @@ static void plan_bands(PlanCtx *c, DirectPlan *p, Shape *outputs) {
     const Window *window = &p->common.window;
     const int64_t images = outputs->dims[0], height = window->axes[0].output;
     p->row_pixels = shape_span(outputs, 2, outputs->rank);
-    p->parts = p->tasks.shares_panels ? c->threads : 1;
-    const int64_t pixels = p->tasks.shares_panels ? MAX_BLOCK_ROWS : max_i64(p->tasks.block_rows, LEAST_BAND_PIXELS);
+    p->parts = min_i64(p->tasks.parts, c->threads);
+    const int64_t pixels = p->parts > 1 ? MAX_BLOCK_ROWS : max_i64(p->tasks.block_rows, LEAST_BAND_PIXELS);
     p->image_bands = ceil_div(height, ceil_div(pixels, p->row_pixels));
     if (p->parts == 1 && images % c->threads)
         p->image_bands = min_i64(round_up(p->image_bands, min_i64(c->threads, p->tasks.ranges.tasks)), height);
@@ -70,7 +71,8 @@ static void plan_bands(PlanCtx *c, DirectPlan *p, Shape *outputs) {
         p->band.dims[p->first_spatial + i] = i ? max_i64(reach, axis->pad_before + axis->input) : reach;
         p->is_padded_across |= i && p->band.dims[p->first_spatial + i] != axis->input;
     }
-    c->worker_bytes = float_bytes(shape_span(&p->band, 0, p->band.rank));
+    p->band_offset = product_scratch(&p->product.b, p->band_rows * p->row_pixels);
+    c->worker_bytes = float_bytes(p->band_offset + shape_span(&p->band, 0, p->band.rank));
 }
 
 /* Gives the band that starts at this input row, which may lie in the padding. */
@@ -111,16 +113,16 @@ static void multiply_bands(const void *context, int64_t first, int64_t end, void
     const WindowAxis *down = &p->common.window.axes[0];
     const int64_t panels = packed_panels(&p->product.b), bands = p->tasks.ranges.count / p->parts;
     Product product = *job->product;
+    product.scratch = scratch;
     for (int64_t item = first; item < end; item++) {
         const int64_t part = item / bands, image = item % bands / p->image_bands, band = item % p->image_bands;
         const int64_t row = down->output * band / p->image_bands,
                       rows = down->output * (band + 1) / p->image_bands - row;
         const int64_t offset = (image * down->output + row) * p->row_pixels * product.c_stride;
-        product.a = stage_band(p, image, row * down->stride - down->pad_before, scratch);
+        product.a = stage_band(p, image, row * down->stride - down->pad_before, product.scratch + p->band_offset);
         product.c = job->product->c + offset;
         product.epilogue = epilogue_at(&job->product->epilogue, offset, 0);
-        product_block(&product, (Span){0, rows * p->row_pixels},
-                      (Span){panels * part / p->parts, panels * (part + 1) / p->parts},
+        product_block(&product, (Span){0, rows * p->row_pixels}, share_of(panels, part, p->parts),
                       item == first || !p->tasks.weights_stay);
     }
 }
@@ -152,7 +154,7 @@ const ConvPlan *plan_direct_conv(PlanCtx *c, const ConvPlan *common) {
     p->first_spatial = common->conv->is_planar ? 2 : 1;
     Shape outputs = common->epilogue.result->shape;
     outputs.rank--;
-    p->tasks = product_tasks(c->backend_state, c->threads, shape_span(&outputs, 0, outputs.rank), weights);
+    p->tasks = product_tasks(c, shape_span(&outputs, 0, outputs.rank), weights);
     for (const WindowAxis *axis = common->window.axes; axis < common->window.axes + common->window.rank; axis++)
         p->is_padded |= axis->pad_before || window_reach(axis, axis->output) > axis->input;
     if (p->is_padded) plan_bands(c, p, &outputs);

@@ -155,8 +155,7 @@ static Status plan_depthwise(PlanCtx *c, const Region *region, const void *compi
         float_bytes(ring_size(p) + (projects_bands ? p->band_rows * p->window.across.output * p->channels : 0));
     if (projects && !projects_bands) {
         c->scratch_bytes = tensor_bytes(p->epilogues[FILTER].result);
-        p->projection =
-            product_tasks(c->backend_state, c->threads, p->rows * p->window.across.output, &layers[PROJECTION].weights);
+        p->projection = product_tasks(c, p->rows * p->window.across.output, &layers[PROJECTION].weights);
     }
     offer_addend(c, region, &layers[projects ? PROJECTION : FILTER].epilogue);
     static const char *const names[2][2] = {{"depthwise", "depthwise+1x1"}, {"1x1+depthwise", "1x1+depthwise+1x1"}};

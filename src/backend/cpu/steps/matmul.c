@@ -1,6 +1,6 @@
 /* MatMul with its epilogue: by packed weights, or by matrices that are packed as they come. */
 #include "backend/cpu/steps/epilogue.h"
-#include "backend/cpu/steps/product.h"
+#include "backend/cpu/steps/paired.h"
 #include "backend/cpu/steps/tiles.h"
 
 enum { A, B, C };
@@ -47,8 +47,9 @@ static const void *compile_matmul(CompileCtx *c, const Region *region) {
     if (!is_matrix_weight(source)) return matmul;
     const int64_t depth = b->type.shape.dims[0], columns = b->type.shape.dims[1];
     matmul->weights = packed_layout(kernels_of(c->backend_state), 1, depth, columns);
-    pack_weights(c, source, is_transposed ? AS_TRANSPOSED : AS_MATRIX, &matmul->weights,
-                 is_transposed ? (Unpacked){NULL, 1, depth} : (Unpacked){NULL, columns, 1});
+    pack_product_weights(c, source, is_transposed ? AS_TRANSPOSED : AS_MATRIX, &matmul->weights,
+                         is_transposed ? (Unpacked){NULL, 1, depth} : (Unpacked){NULL, columns, 1},
+                         rows_of(region->seed->out[0]), depth);
     return matmul;
 }
 
@@ -109,7 +110,7 @@ static Status plan_matmul(PlanCtx *c, const Region *region, const void *compiled
         plan_batches(c, p, &a, &b);
     } else {
         plan_shared_matrix(p, &a);
-        p->tasks = product_tasks(c->backend_state, c->threads, p->tasks.rows, &layout);
+        p->tasks = product_tasks(c, p->tasks.rows, &layout);
     }
     offer_addend(c, region, &matmul->epilogue);
     c->name = p->b ? "batched matmul" : "matmul";

@@ -3,11 +3,14 @@
 
 #include "backend/cpu/steps/step.h"
 
+typedef struct Pairing Pairing;
+
 /* Each group has a matrix of depth x columns, and panels of its own. */
 typedef struct {
     int64_t groups, depth, columns;
     int64_t width, group_panels;
     float *data;
+    Pairing *pairing; /* if not NULL, the data is scaled for the paired kernel */
 } Packed;
 
 /* Without data. The panels are of equal width, so that none is left too narrow to run at full speed. */

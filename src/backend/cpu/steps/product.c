@@ -1,5 +1,6 @@
 #include "backend/cpu/steps/product.h"
 
+#include "backend/cpu/steps/paired.h"
 #include "backend/cpu/steps/tiles.h"
 
 /* A panel of this depth, and the next one on its way in, take half of a second-level cache of 1 MB. */
@@ -9,7 +10,13 @@ static int64_t even_share(int64_t count, int64_t most) {
     return count > most ? ceil_div(count, ceil_div(count, most)) : count;
 }
 
-/* Goes through the depth in stretches, which add up in c. `weights_end` bounds the prefetching. */
+Epilogue stretch_epilogue(const GemmPanel *whole, bool is_first, bool is_last) {
+    Epilogue epilogue = is_last ? whole->epilogue : (Epilogue){0};
+    epilogue.addend = is_first ? whole->epilogue.addend : whole->c.data;
+    return epilogue;
+}
+
+/* `weights_end` bounds the prefetching. */
 static void multiply_deep_panel(const CpuKernels *kernels, const GemmPanel *whole, const float *weights_end) {
     const int64_t depth_step = even_share(whole->depth, MAX_DEPTH);
     const int64_t tap_step = even_share(whole->taps, MAX_DEPTH / depth_step);
@@ -20,10 +27,8 @@ static void multiply_deep_panel(const CpuKernels *kernels, const GemmPanel *whol
             part.tap_offsets = whole->tap_offsets + tap;
             part.taps = min_i64(tap_step, whole->taps - tap);
             part.depth = min_i64(depth_step, whole->depth - k);
-            const bool is_first = !tap && !k,
-                       is_last = tap + part.taps == whole->taps && k + part.depth == whole->depth;
-            part.epilogue = is_last ? whole->epilogue : (Epilogue){0};
-            part.epilogue.addend = is_first ? whole->epilogue.addend : whole->c.data;
+            part.epilogue =
+                stretch_epilogue(whole, !tap && !k, tap + part.taps == whole->taps && k + part.depth == whole->depth);
             const float *next = part.b + part.taps * part.depth * part.b_stride;
             part.prefetch = next;
             part.prefetch_bytes = weights_end ? (int64_t)float_bytes(min_i64(next - part.b, weights_end - next)) : 0;
@@ -32,41 +37,49 @@ static void multiply_deep_panel(const CpuKernels *kernels, const GemmPanel *whol
         }
 }
 
-static void multiply_rows(const Product *p, int64_t row, int64_t rows, Span panels, bool prefetches) {
-    static const int64_t only_tap = 0;
+static void multiply_plain(const Product *p, const GemmPanel *whole, Span panels, bool prefetches) {
     const Packed *b = &p->b;
-    int64_t row_offsets[MAX_BLOCK_ROWS];
-    if (p->row_starts) walk_offsets(p->row_starts, row, rows, row_offsets);
-    const float *a = p->row_starts ? p->a : p->a + row * p->a_stride;
     const float *weights_end = prefetches ? b->data + packed_size(b) : NULL;
+    GemmPanel part = *whole;
     for (int64_t index = panels.first; index < panels.end; index++) {
         const Panel panel = panel_at(b, index);
-        const int64_t offset = row * p->c_stride + panel.column;
-        const float *weights = b->data + index * panel_size(b), *next = weights + panel_size(b);
-        const GemmPanel whole = {.c = {p->c + offset, rows, panel.columns, p->c_stride},
-                                 .a = a + panel.group * p->a_group_stride,
+        part.c.data = whole->c.data + panel.column;
+        part.c.columns = panel.columns;
+        part.a = whole->a + panel.group * p->a_group_stride;
+        part.b = b->data + index * panel_size(b);
+        part.epilogue = epilogue_at(&whole->epilogue, panel.column, panel.column);
+        part.prefetch = part.b + panel_size(b);
+        part.prefetch_bytes = prefetches && index + 1 < packed_panels(b) ? (int64_t)float_bytes(panel_size(b)) : 0;
+        if (b->depth > MAX_DEPTH)
+            multiply_deep_panel(p->kernels, &part, weights_end);
+        else
+            p->kernels->gemm(&part);
+    }
+}
+
+static int64_t most_rows(const Packed *b) { return b->pairing ? MAX_PAIRED_ROWS : MAX_BLOCK_ROWS; }
+
+int64_t product_scratch(const Packed *b, int64_t rows) {
+    return b->pairing ? min_i64(rows, MAX_PAIRED_ROWS) * PAIRED_PITCH : 0;
+}
+
+void product_block(const Product *p, Span rows, Span panels, bool prefetches) {
+    static const int64_t only_tap = 0;
+    int64_t row_offsets[MAX_BLOCK_ROWS];
+    const int64_t step = round_up(even_share(rows.end - rows.first, most_rows(&p->b)), 8);
+    for (int64_t row = rows.first; row < rows.end; row += step) {
+        const GemmPanel whole = {.c = {p->c + row * p->c_stride, min_i64(step, rows.end - row), .stride = p->c_stride},
+                                 .a = p->row_starts ? p->a : p->a + row * p->a_stride,
                                  .a_stride = p->a_stride,
                                  .row_offsets = p->row_starts ? row_offsets : NULL,
                                  .tap_offsets = p->tap_offsets ? p->tap_offsets : &only_tap,
                                  .taps = p->taps,
-                                 .depth = p->taps > 1 ? b->depth / p->taps : b->depth,
-                                 .b = weights,
-                                 .b_stride = b->width,
-                                 .epilogue = epilogue_at(&p->epilogue, offset, panel.column),
-                                 .prefetch = next,
-                                 .prefetch_bytes =
-                                     prefetches && next < weights_end ? (int64_t)float_bytes(panel_size(b)) : 0};
-        if (b->depth > MAX_DEPTH)
-            multiply_deep_panel(p->kernels, &whole, weights_end);
-        else
-            p->kernels->gemm(&whole);
+                                 .depth = p->taps > 1 ? p->b.depth / p->taps : p->b.depth,
+                                 .b_stride = p->b.width,
+                                 .epilogue = epilogue_at(&p->epilogue, row * p->c_stride, 0)};
+        if (p->row_starts) walk_offsets(p->row_starts, row, whole.c.rows, row_offsets);
+        (p->b.pairing ? multiply_paired : multiply_plain)(p, &whole, panels, prefetches);
     }
-}
-
-void product_block(const Product *product, Span rows, Span panels, bool prefetches) {
-    const int64_t step = even_share(rows.end - rows.first, MAX_BLOCK_ROWS);
-    for (int64_t row = rows.first; row < rows.end; row += step)
-        multiply_rows(product, row, min_i64(step, rows.end - row), panels, prefetches);
 }
 
 double product_cycles(const CpuKernels *kernels, int64_t rows, const Packed *b) {
@@ -75,27 +88,35 @@ double product_cycles(const CpuKernels *kernels, int64_t rows, const Packed *b) 
            2;
 }
 
-ProductTasks product_tasks(const Machine *machine, int threads, int64_t rows, const Packed *b) {
-    const int64_t tile = machine->kernels->tile_rows, columns = b->groups * b->columns, panels = packed_panels(b);
+ProductTasks product_tasks(PlanCtx *c, int64_t rows, const Packed *b) {
+    const Machine *machine = c->backend_state;
+    const int threads = c->threads;
+    const int64_t tile = b->pairing ? 8 : machine->kernels->tile_rows, columns = b->groups * b->columns,
+                  panels = packed_panels(b);
     const double cycles = product_cycles(machine->kernels, rows, b);
     /* Weights that stay in the cache meet a few rows at a time. Others pass by once for each block of rows. */
-    const bool weights_stay = packed_size(b) <= machine->cache / 2;
-    const int64_t fitting =
-        weights_stay ? machine->cache / 16 / (b->groups * b->depth + columns + 1) : machine->cache / (b->depth + 1);
-    const int64_t most_rows = clamp_i64(fitting, weights_stay ? 8 * tile : 48 * tile, MAX_BLOCK_ROWS);
-    ProductTasks tasks = {rows, .row_blocks = ceil_div(rows, most_rows)};
+    ProductTasks tasks = {rows, .parts = 1, .weights_stay = packed_size(b) <= machine->cache / 2};
+    const int64_t fitting = tasks.weights_stay
+                                ? max_i64(machine->cache / 16 / (b->groups * b->depth + columns + 1), 8 * tile)
+                                : max_i64(machine->cache / (b->depth + 1), 48 * tile);
+    tasks.row_blocks = ceil_div(rows, min_i64(fitting, most_rows(b)));
 
-    /* Each core reads all of what is not shared out, so the larger side is. */
-    tasks.shares_panels = threads > 1 && rows * (b->depth + columns) < 2 * packed_size(b) && panels >= threads;
-    const int64_t wanted = ranges_for(threads, ceil_div(rows, tile) * (tasks.shares_panels ? panels : 1), cycles).tasks;
-    if (!tasks.shares_panels)
-        tasks.row_blocks = round_up(tasks.row_blocks, weights_stay ? wanted : min_i64(wanted, threads));
-    else if (panels % threads && panels < 8 * threads && rows >= 2 * tile * threads)
-        tasks.row_blocks = round_up(tasks.row_blocks, threads);
-    tasks.block_rows = round_up(ceil_div(rows, tasks.row_blocks), tile);
-    tasks.row_blocks = ceil_div(rows, tasks.block_rows);
-    tasks.ranges = ranges_for(threads, tasks.row_blocks * (tasks.shares_panels ? panels : 1), cycles);
-    tasks.weights_stay = weights_stay;
+    /* Each core reads all of what is not shared out, so the larger side is. Each part of paired weights scales the rows
+     * again, so those have few parts. */
+    const int64_t wanted = ranges_for(threads, INT32_MAX, cycles).tasks;
+    if (wanted > 1 && rows * (b->depth + columns) < 2 * packed_size(b) && panels >= threads) {
+        tasks.parts = b->pairing ? min_i64(wanted, threads) : panels;
+        if (!b->pairing && panels % threads && panels < 8 * threads && rows >= 2 * tile * threads)
+            tasks.row_blocks = round_up(tasks.row_blocks, threads);
+    } else {
+        tasks.row_blocks = round_up(tasks.row_blocks, tasks.weights_stay ? wanted : min_i64(wanted, threads));
+    }
+    tasks.row_blocks = min_i64(tasks.row_blocks, ceil_div(rows, tile));
+    tasks.tile_rows = tile;
+    tasks.block_rows = ceil_div(ceil_div(rows, tile), tasks.row_blocks) * tile;
+    tasks.ranges = ranges_for(threads, tasks.row_blocks * tasks.parts, cycles);
+    c->worker_bytes =
+        (size_t)max_i64((int64_t)c->worker_bytes, (int64_t)float_bytes(product_scratch(b, tasks.block_rows)));
     return tasks;
 }
 
@@ -105,17 +126,16 @@ typedef struct {
 } ProductJob;
 
 static void multiply_items(const void *context, int64_t first, int64_t end, void *scratch) {
-    (void)scratch;
     const ProductJob *job = context;
     const ProductTasks *tasks = job->tasks;
+    Product product = *job->product;
+    product.scratch = scratch;
+    const int64_t tiles = ceil_div(tasks->rows, tasks->tile_rows);
     for (int64_t item = first; item < end; item++) {
-        const int64_t block = item % tasks->row_blocks, panel = item / tasks->row_blocks;
-        const Span rows = {block * tasks->block_rows, min_i64((block + 1) * tasks->block_rows, tasks->rows)};
-        if (tasks->shares_panels)
-            product_block(job->product, rows, (Span){panel, panel + 1}, block == tasks->row_blocks - 1);
-        else
-            product_block(job->product, rows, (Span){0, packed_panels(&job->product->b)},
-                          item == first || !tasks->weights_stay);
+        const Span block = share_of(tiles, item % tasks->row_blocks, tasks->row_blocks);
+        const Span rows = {block.first * tasks->tile_rows, min_i64(block.end * tasks->tile_rows, tasks->rows)};
+        const Span panels = share_of(packed_panels(&product.b), item / tasks->row_blocks, tasks->parts);
+        product_block(&product, rows, panels, item == first || tasks->parts > 1 || !tasks->weights_stay);
     }
 }
 

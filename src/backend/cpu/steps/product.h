@@ -17,6 +17,7 @@ typedef struct {
     float *c;
     int64_t c_stride;
     Epilogue epilogue;
+    float *scratch; /* product_scratch() floats that are the worker's own */
 } Product;
 
 /* A product of dense matrices, still without its pointers. */
@@ -28,16 +29,26 @@ typedef struct {
     int64_t first, end;
 } Span;
 
+/* One of `shares` nearly equal shares of [0, count). */
+static inline Span share_of(int64_t count, int64_t index, int64_t shares) {
+    return shares == 1 ? (Span){0, count} : (Span){count * index / shares, count * (index + 1) / shares};
+}
+
+/* For blocks of at most this many rows. */
+int64_t product_scratch(const Packed *b, int64_t rows);
+/* The epilogue for one of the stretches of the depth, which add up in c. */
+Epilogue stretch_epilogue(const GemmPanel *whole, bool is_first, bool is_last);
 /* `prefetches` if the weights are not in the core's cache yet. */
 void product_block(const Product *product, Span rows, Span panels, bool prefetches);
 
 typedef struct {
-    int64_t rows, block_rows;
-    int64_t row_blocks; /* the items are blocks of rows, or each panel's blocks in turn */
-    bool shares_panels, weights_stay;
+    int64_t rows, block_rows, tile_rows;
+    int64_t row_blocks, parts; /* the items are the blocks of rows, for each part of the panels */
+    bool weights_stay;
     Ranges ranges;
 } ProductTasks;
 
 double product_cycles(const CpuKernels *kernels, int64_t rows, const Packed *b);
-ProductTasks product_tasks(const Machine *machine, int threads, int64_t rows, const Packed *b);
+/* Asks for the workers' scratch memory. */
+ProductTasks product_tasks(PlanCtx *c, int64_t rows, const Packed *b);
 void product_run(const RunCtx *c, const Product *product, const ProductTasks *tasks);

@@ -68,13 +68,13 @@ static Status plan_recurrent(PlanCtx *c, const Region *region, const void *compi
     p->length = p->in[RECURRENT_X]->shape.dims[layer->form.is_batch_first];
     p->batch = p->in[RECURRENT_X]->shape.dims[!layer->form.is_batch_first];
     const int64_t rows = p->length * p->batch, gates = gate_count(layer);
-    if (rows) p->projection = product_tasks(c->backend_state, c->threads, rows, &layer->input);
+    if (rows) p->projection = product_tasks(c, rows, &layer->input);
     p->ranges = ranges_for(c->threads, layer->form.directions * p->batch,
                            (double)p->length * product_cycles(p->kernels, p->batch, &layer->state));
     p->ranges.tasks = min_i64(p->ranges.tasks, c->threads);
     c->scratch_bytes =
         float_bytes(computed_size(&layer->input) + computed_size(&layer->state) + (rows + 1) * layer->input.columns);
-    c->worker_bytes = float_bytes(p->batch * (2 * gates + 3 * layer->size));
+    c->worker_bytes += float_bytes(p->batch * (2 * gates + 3 * layer->size));
     c->flops = 2 * (double)rows * (double)layer->input.columns * (double)(layer->input.depth + layer->size);
     c->name = node->op->name;
     return OK;

@@ -14,6 +14,7 @@ extern const Kernel attention_step, conv_step, copy_step, depthwise_step, elemen
 typedef struct {
     const CpuKernels *kernels;
     int64_t cache; /* the floats that one core's second-level cache holds */
+    bool pairs;    /* the paired GEMM is the faster one */
 } Machine;
 
 static inline const CpuKernels *kernels_of(const void *backend_state) {
