@@ -113,7 +113,15 @@ void copy_strided(const Shape *shape, size_t element_size, void *to, Strides to_
                   Strides from_strides) {
     Walk walk;
     walk_init(&walk, shape, 2, (const Strides[]){to_strides, from_strides});
-    copy_rows(&walk, 0, walk.rows, element_size, to, from);
+    /* A transposition goes in narrow strips, so that the lines that one row reads are still cached for the next. */
+    enum { STRIP = 32 };
+    const int64_t length = walk.length, size = (int64_t)element_size;
+    const bool transposes = walk.rank && walk.strides[walk.rank - 1][1] == 1 && walk.step[1] > STRIP;
+    for (int64_t done = 0; done < length && walk.rows; done += walk.length) {
+        walk.length = transposes ? min_i64(length - done, STRIP) : length;
+        copy_rows(&walk, 0, walk.rows, element_size, (char *)to + done * walk.step[0] * size,
+                  (const char *)from + done * walk.step[1] * size);
+    }
 }
 
 void tensor_fill_from(const Tensor *to, const void *from, Strides from_strides) {

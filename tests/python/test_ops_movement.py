@@ -35,7 +35,7 @@ def test_pad(d):
 
 @drawn("Transpose", 48)
 def test_transpose(d):
-    shape = d.shape(1, 5)
+    shape = d.pick(d.shape(1, 5), d.shape(1, 5), [d.int(1, 2), *d.ints(2, 30, 70)])
     return Case(d.data(*shape), perm=d.maybe(d.rng.permutation(len(shape)).tolist()))
 
 

@@ -40,7 +40,7 @@ static Status normal_eval(EvalCtx *c) {
     const Tensor *y = &c->out[0];
     const double mean = attr_float(c->attrs, "mean", 0), scale = attr_float(c->attrs, "scale", 1);
     uint64_t state = first_state(c);
-    double xs[BLOCK];
+    double xs[BLOCK] = {0};
     for (int64_t done = 0; done < y->count; done += BLOCK) {
         const int64_t count = min_i64(y->count - done, BLOCK);
         for (int64_t i = 0; i < count;) {

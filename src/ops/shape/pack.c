@@ -81,7 +81,24 @@ static Status pack_row(Diag *diag, const Packing *p, Row row) {
     return OK;
 }
 
+/* For the widths that quantized weights have. Inlined with each, the loop becomes vector code. */
+static ALWAYS_INLINE void split_bytes(int bits, const uint8_t *bytes, int64_t count, uint8_t *restrict codes) {
+    const int per_byte = 8 / bits;
+    for (int64_t byte = 0; byte < count / per_byte; byte++)
+        for (int i = 0; i < per_byte; i++)
+            codes[byte * per_byte + i] = bytes[byte] >> (i * bits) & (BIT(bits) - 1);
+}
+
 static void unpack_row(const Packing *p, Row row) {
+    const bool fills_bytes = p->word_bits == 8 && p->group_size == 1 && row.stride == 1 && row.code_count % 4 == 0;
+    if (fills_bytes && p->radix == 16) {
+        split_bytes(4, row.words, row.code_count, row.codes);
+        return;
+    }
+    if (fills_bytes && p->radix == 4) {
+        split_bytes(2, row.words, row.code_count, row.codes);
+        return;
+    }
     BitQueue queue = {0};
     for (int64_t first = 0, at = 0; first < row.code_count; first += p->group_size) {
         for (; queue.count < p->group_bits; at += row.stride)
