@@ -32,7 +32,7 @@ struct Rule {
     bool rounds;                   /* it changes float rounding; other rules are exact */
     /* It waits until the other rules have settled, because it would break up or hide their patterns. */
     bool is_late;
-    bool serves_kernels; /* the tuned kernels take no convolution without it */
+    bool serves_kernels; /* without it the tuned kernels would not take the node */
     /* The root has passed its type rule, but its types may be unranked or unknown. */
     Outcome (*apply)(Rewriter *rw, Node *root);
 };

@@ -167,6 +167,16 @@ static void test_zero_bias(void **state) {
                     .opset = 10);
 }
 
+static void test_einsum_matmul(void **state) {
+    (void)state;
+    EXPECT_FIRES("einsum-matmul", "(x: f32[2,3,4], y: f32[2,4,5]) return Einsum<equation=\"bij,bjk->bik\">(x, y)",
+                 "return MatMul(x, y)", .target = WRITING);
+    EXPECT_DECLINES("einsum-matmul", "(x: f32[2,3,4], y: f32[2,5,4]) return Einsum<equation=\"bij,bkj->bik\">(x, y)",
+                    "more than a MatMul", .target = WRITING);
+    EXPECT_DECLINES("einsum-matmul", "(x: i8[3,3]) return Einsum<equation=\"ij,jk->ik\">(x, x)", "may lack",
+                    .target = WRITING);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_neutral_element), cmocka_unit_test(test_applied_twice),
@@ -176,7 +186,7 @@ int main(void) {
         cmocka_unit_test(test_clamp_chain),     cmocka_unit_test(test_affine_chain),
         cmocka_unit_test(test_reduce_keepdims), cmocka_unit_test(test_reduce_pair),
         cmocka_unit_test(test_matmul_add),      cmocka_unit_test(test_gemm_transpose),
-        cmocka_unit_test(test_zero_bias),
+        cmocka_unit_test(test_zero_bias),       cmocka_unit_test(test_einsum_matmul),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,6 +11,8 @@ static void test_identity(void **state) {
 
 static void test_no_op_move(void **state) {
     (void)state;
+    EXPECT_FIRES("no-op-move", "(x: f32[N]) return Slice(Pad(x, [0,-2]), [0], [9223372036854775807])",
+                 "return Pad(x, [0,-2])");
     EXPECT_FIRES("no-op-move", "(x: f32[N,4]) return Neg(Expand(Reshape(x, [-1,4]), Shape(x)))", "return Neg(x)");
     EXPECT_FIRES("no-op-move", "(x: f32[N,4]) return Neg(Tile(Flatten(Transpose<perm=[0,1]>(x)), [1,1]))",
                  "return Neg(x)");

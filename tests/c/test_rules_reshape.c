@@ -108,12 +108,41 @@ static void test_shape_range(void **state) {
                     .opset = 14);
 }
 
+static void test_transposes_around(void **state) {
+    (void)state;
+    EXPECT_FIRES("transposes-around",
+                 "(x: f32[N,5,6]) return Transpose<perm=[0,1,3,2]>(Reshape(Transpose<perm=[0,2,1]>(x), [0,2,3,5]))",
+                 "return Transpose<perm=[0,2,1,3]>(Reshape(x, [0,5,2,3]))");
+    EXPECT_FIRES("transposes-around",
+                 "(x: f32[N,T,4]) return Transpose<perm=[0,1,3,2]>(Unsqueeze(Transpose<perm=[0,2,1]>(x), [1]))",
+                 "return Unsqueeze(x, [1])");
+    EXPECT_FIRES("transposes-around",
+                 "(x: f32[N,2,3,4]) return Transpose<perm=[0,2,1]>(Reshape(Transpose<perm=[0,3,1,2]>(x), [0,4,6]))",
+                 "return Reshape(x, [0,6,4])");
+    EXPECT_DECLINES("transposes-around", "(x: f32[2,3]) return Transpose(Reshape(Transpose(x), [2,3]))", "mixes axes");
+    EXPECT_DECLINES("transposes-around", "(x: f32[5,6]) t = Transpose(x); return Transpose(Reshape(t, [2,3,5])), t",
+                    "others read");
+}
+
+static void test_size_list(void **state) {
+    (void)state;
+    EXPECT_FIRES("size-list", "(x: f32[N,T]) return Gather(Gather(Shape(x), [1,0]), 1)", "return Gather(Shape(x), 0)",
+                 .sizes = "N=2");
+    EXPECT_FIRES("size-list",
+                 "(x: f32[N]) return Reshape(Transpose(Reshape(Concat<axis=0>([0], Shape(x), [1,2]), [2,2])), [-1])",
+                 "return Concat<axis=0>([0], [1], Shape(x), [2])");
+    EXPECT_DECLINES("size-list",
+                    "(x: f32[N], s: i64[1]) return Gather(Gather(Concat<axis=0>(Shape(x), s), [1,0]), [0,1,1])",
+                    "not known");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_reshape_target), cmocka_unit_test(test_reshape_chain),
-        cmocka_unit_test(test_to_reshape),     cmocka_unit_test(test_reshapes_around),
-        cmocka_unit_test(test_transpose_pair), cmocka_unit_test(test_channel_shuffle),
-        cmocka_unit_test(test_expand_target),  cmocka_unit_test(test_shape_range),
+        cmocka_unit_test(test_reshape_target),    cmocka_unit_test(test_reshape_chain),
+        cmocka_unit_test(test_to_reshape),        cmocka_unit_test(test_reshapes_around),
+        cmocka_unit_test(test_transpose_pair),    cmocka_unit_test(test_channel_shuffle),
+        cmocka_unit_test(test_expand_target),     cmocka_unit_test(test_shape_range),
+        cmocka_unit_test(test_transposes_around), cmocka_unit_test(test_size_list),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

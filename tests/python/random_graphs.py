@@ -96,11 +96,17 @@ class RandomGraph:
                 continue
             y, axis = self.random.choice(places)
             pieces.append(self.emit("Unsqueeze", self.emit("Gather", self.emit("Shape", y.name), axis), [0]))
-        return self.emit("Concat", *pieces, axis=0)
+        if self.chance(0.8):
+            return self.emit("Concat", *pieces, axis=0)
+        return self.emit("Slice", self.emit("Concat", *pieces[::-1], axis=0), [-1], [-(2**63)], [0], [-1])
 
     def partner(self, x):
         """A constant or an earlier value that broadcasts with x."""
-        fitting = [y for y in self.values if all(1 in p or p[0] == p[1] for p in zip(x.shape[::-1], y.shape[::-1], strict=False))]
+        fitting = [
+            y
+            for y in self.values
+            if all(1 in p or p[0] == p[1] for p in zip(x.shape[::-1], y.shape[::-1], strict=False))
+        ]
         if self.chance(0.3):
             return self.random.choice(fitting)
         shape = [size if self.chance() and size < BATCH else 1 for size in x.shape[self.random.randint(0, x.rank) :]]
@@ -139,6 +145,11 @@ class RandomGraph:
     def add_transpose(self, x):
         perm = self.random.sample(range(x.rank), x.rank)
         return x.rank and Value(self.emit("Transpose", x.name, perm=perm), tuple(x.shape[axis] for axis in perm))
+
+    def add_transposed_reshape(self, x):
+        for step in self.add_transpose, self.random.choice([self.add_reshape, self.add_unit_axis]), self.add_transpose:
+            x = x and step(x)
+        return x
 
     def add_slice(self, x):
         shape, axes = list(x.shape), self.some_axes(x.rank)

@@ -30,7 +30,7 @@ static SliceAxis slice_axis(DimPool *pool, Dim size, Dim start, Dim end, Dim ste
     const Dim stop = position(pool, end, size);
     if (step > 0) {
         if (dim_equal(dim_add(pool, start, size), 0)) first = 0;
-        span = overlap(pool, first, stop, size);
+        span = first == 0 && dim_equal(stop, size) ? size : overlap(pool, first, stop, size);
         first = dim_max(pool, first, 0);
     } else {
         Dim high = dim_add(pool, first, 1);

@@ -21,11 +21,6 @@ static bool holds_every(DType wide, DType narrow) {
     return significant_bits(wide) >= significant_bits(narrow);
 }
 
-/* Whether the one output takes all its elements from input 0. */
-static bool moves_one_tensor(const OpDef *op) {
-    return only_moves_elements(op) && op != &op_Concat && op != &op_Split && op != &op_Pad;
-}
-
 /* Cast(move(...Cast(x)))  =>  Cast(move(...x)), or no Cast at all. Equal readers of a mover have been merged. */
 static Outcome remove_cast(Rewriter *rw, Node *node) {
     const DType to = node->out[0]->type.dtype;

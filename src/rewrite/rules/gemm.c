@@ -75,3 +75,19 @@ const Rule rule_zero_bias = {.name = "zero-bias",
                              .roots = {&op_Conv, &op_ConvTranspose, &op_Gemm, &op_LayerNormalization},
                              .is_late = true,
                              .apply = drop_zero_bias};
+
+static Outcome multiply_plainly(Rewriter *rw, Node *node) {
+    if (!target_takes(rw->target, node->op) || node->in_count != 2 || !is_ranked(&node->out[0]->type)) return NO_MATCH;
+    Value *y = NULL;
+    const bool is_plain = node->op->decompose(rw->b, node, &y) == OK && rw->b->status == OK &&
+                          producer_if(y, &op_MatMul) && other_operand(y->producer, node->in[0]) == node->in[1];
+    GUARD(rw, is_plain, "it would take more than a MatMul");
+    GUARD(rw, dtype_is_float(y->type.dtype), "runtimes may lack MatMul for this type");
+    return rw_replace(rw, node, y);
+}
+
+const Rule rule_einsum_matmul = {.name = "einsum-matmul",
+                                 .summary = "turn an Einsum that is a plain product into MatMul",
+                                 .roots = {&op_Einsum},
+                                 .rounds = true,
+                                 .apply = multiply_plainly};

@@ -51,4 +51,5 @@ const Rule rule_widen_half = {.name = "widen-half",
                               .summary = "when running, do float16 and bfloat16 arithmetic in float32",
                               .rounds = true,
                               .is_late = true,
+                              .serves_kernels = true,
                               .apply = widen_half};

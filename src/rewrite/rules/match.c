@@ -91,6 +91,10 @@ bool only_moves_elements(const OpDef *op) {
     return op->flags & OP_RESHAPES;
 }
 
+bool moves_one_tensor(const OpDef *op) {
+    return only_moves_elements(op) && op != &op_Concat && op != &op_Split && op != &op_Pad;
+}
+
 bool has_type_of(const Value *value, const Value *result) {
     return value && result && is_plain_tensor(&value->type) && value->type.dtype == result->type.dtype &&
            shape_equal(&value->type.shape, &result->type.shape);

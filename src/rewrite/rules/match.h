@@ -32,6 +32,8 @@ Value *other_operand(const Node *node, const Value *operand);
 
 /* Whether the operator picks and places elements, whatever their type, and does no arithmetic. */
 bool only_moves_elements(const OpDef *op);
+/* The same, where the one output takes all its elements from input 0. */
+bool moves_one_tensor(const OpDef *op);
 /* Whether `value` is a tensor that may stand for `result`: they have the same element type and provably one shape. */
 bool has_type_of(const Value *value, const Value *result);
 /* The attribute `axis`, counted from the front of input 0, or -1 if that has no known rank. */

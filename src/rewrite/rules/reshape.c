@@ -54,13 +54,18 @@ static Value *build_with_axes(Rewriter *rw, Value *x, const Shape *to) {
     return NULL;
 }
 
+static Value *build_in_shape(Rewriter *rw, Value *x, const Shape *to, Ints old_target) {
+    if (shape_equal(&x->type.shape, to)) return x;
+    Value *y = build_with_target(rw, x, to, old_target);
+    return y || !is_ranked(&x->type) ? y : build_with_axes(rw, x, to);
+}
+
+Value *build_reshaped(Rewriter *rw, Value *x, const Shape *to) { return build_in_shape(rw, x, to, (Ints){0}); }
+
 Value *build_reshaped_like(Rewriter *rw, Value *x, const Node *node) {
     const Type *to = &node->out[0]->type;
     if (!is_plain_tensor(to) || !is_ranked(to)) return NULL;
-    if (shape_equal(&x->type.shape, &to->shape)) return x;
-    Value *y =
-        build_with_target(rw, x, &to->shape, node->op == &op_Reshape ? symbolic_ints(rw, node->in[1]) : (Ints){0});
-    return y || !is_ranked(&x->type) ? y : build_with_axes(rw, x, &to->shape);
+    return build_in_shape(rw, x, &to->shape, node->op == &op_Reshape ? symbolic_ints(rw, node->in[1]) : (Ints){0});
 }
 
 static Outcome fix_target(Rewriter *rw, Node *node) {
@@ -130,6 +135,7 @@ static bool keeps_bytes(const Rewriter *rw, const Node *node) {
 static Outcome replace_with_reshape(Rewriter *rw, Node *node) {
     if (!keeps_bytes(rw, node)) return NO_MATCH;
     Value *y = build_reshaped_like(rw, node->in[0], node);
+    if (!y && reshaping_producer(node->in[0])) y = build_reshaped_like(rw, node->in[0]->producer->in[0], node);
     GUARD(rw, y, "no constant gives the shape at every size");
     return rw_replace(rw, node, y);
 }

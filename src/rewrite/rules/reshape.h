@@ -3,8 +3,10 @@
 
 #include "rewrite/rules/match.h"
 
-/* x in the shape of the node's result, which has as many elements. It is x itself if that has the shape already, and
- * NULL if no constants say it for all sizes at which the node works. */
+/* x in a shape with as many elements. It is x itself if that has the shape already, and NULL if no constants say it for
+ * all sizes. */
+Value *build_reshaped(Rewriter *rw, Value *x, const Shape *to);
+/* The same for the shape of the node's result, and only for the sizes at which the node works. */
 Value *build_reshaped_like(Rewriter *rw, Value *x, const Node *node);
 
 /* The producer, if it keeps the bytes of its operand. */

@@ -1,5 +1,8 @@
 /* Sizes that a model computes, where a constant or an attribute says the same at every size. */
+#include "ops/math/build.h"
 #include "rewrite/rules/match.h"
+
+enum { MAX_MOVERS = 8 };
 
 static Outcome fix_expansion(Rewriter *rw, Node *node) {
     const Shape *from = &node->in[0]->type.shape, *to = &node->out[0]->type.shape;
@@ -40,6 +43,58 @@ const Rule rule_slice_end = {.name = "slice-end",
                              .summary = "replace a computed Slice end that is the axis's size with a constant",
                              .roots = {&op_Slice},
                              .apply = fix_ends};
+
+/* Where the list holds the size, or -1. */
+static int find_size(Ints list, Dim size) {
+    for (int i = 0; i < list.count; i++)
+        if (dim_equal(list.items[i], size)) return i;
+    return -1;
+}
+
+static Value *build_piece(Rewriter *rw, const Node *concat, Dim size) {
+    if (dim_is_const(size)) return build_ints(rw->b, INTS(size));
+    for (int i = 0; i < concat->in_count; i++) {
+        const Ints piece = symbolic_ints(rw, concat->in[i]);
+        if (piece.count == 1 && dim_equal(piece.items[0], size)) return concat->in[i];
+    }
+    return NULL;
+}
+
+/* A new Concat of the old one's operands and of constants, or NULL. */
+static Value *build_rejoined(Rewriter *rw, const Node *concat, Ints sizes) {
+    Value *pieces[MAX_CONTENTS];
+    for (int i = 0; i < sizes.count; i++)
+        if (!(pieces[i] = build_piece(rw, concat, sizes.items[i]))) return NULL;
+    return build_size_list(rw->b, (Values){pieces, sizes.count});
+}
+
+/* However a list of sizes is cut, turned and reshaped, the result only picks from it. */
+static Outcome pick_sizes(Rewriter *rw, Node *node) {
+    const Type *type = &node->out[0]->type;
+    if (!type->contents || type->dtype != DT_I64) return NO_MATCH;
+    Value *list = NULL, *source = node->in[0];
+    for (int i = 0; i < MAX_MOVERS && source->producer && moves_one_tensor(source->producer->op); i++) {
+        source = source->producer->in[0];
+        if (value_rank(source) == 1 && source->type.contents) list = source;
+    }
+    const Ints sizes = symbolic_ints(rw, node->out[0]);
+    const Node *concat = value_rank(source) == 1 && source->type.contents ? producer_if(source, &op_Concat) : NULL;
+    Value *rejoined = concat && type->shape.rank == 1 ? build_rejoined(rw, concat, sizes) : NULL;
+    if (rejoined) return rw_replace(rw, node, rejoined);
+    if (!list) return NO_MATCH;
+
+    int64_t places[MAX_CONTENTS];
+    for (int i = 0; i < sizes.count; i++)
+        GUARD(rw, (places[i] = find_size(symbolic_ints(rw, list), sizes.items[i])) >= 0, "an element is not known");
+    Tensor indices = *build_ints(rw->b, (Ints){places, sizes.count})->type.constant;
+    indices.shape = type->shape;
+    return rw_replace(rw, node, EMIT(rw->b, Gather, list, graph_constant(node->graph, &indices)));
+}
+
+const Rule rule_size_list = {.name = "size-list",
+                             .summary = "pick sizes from a list in one step, however it is cut, turned and reshaped",
+                             .roots = {&op_Reshape, &op_Squeeze, &op_Unsqueeze, &op_Transpose, &op_Slice, &op_Gather},
+                             .apply = pick_sizes};
 
 static Outcome narrow_shape(Rewriter *rw, Node *node) {
     const Node *whole = producer_if(node->in[0], &op_Shape);

@@ -19,6 +19,63 @@ const Rule rule_transpose_pair = {.name = "transpose-pair",
                                   .roots = {&op_Transpose},
                                   .apply = merge_transposes};
 
+/* Finds the axes [first[i], first[i + 1]) of `fine` that make up axis i of `coarse`; none where that has size 1. */
+static bool group_axes(DimPool *pool, const Shape *coarse, const Shape *fine, int *first) {
+    int at = 0;
+    for (int i = 0; i < coarse->rank; i++) {
+        first[i] = at;
+        while (!dim_equal(shape_product(pool, fine, first[i], at), coarse->dims[i]))
+            if (at++ == fine->rank) return false;
+    }
+    first[coarse->rank] = fine->rank;
+    return coarse->rank > 0 && shape_product(pool, fine, at, fine->rank) == 1;
+}
+
+/* Lists the fine axes of each coarse one, taking those in the given order. */
+static void list_groups(const int *first, const int64_t *order, int count, int64_t *axes) {
+    for (int i = 0; i < count; i++)
+        for (int axis = first[order[i]]; axis < first[order[i] + 1]; axis++)
+            *axes++ = axis;
+}
+
+static void invert(const int64_t *perm, int rank, int64_t *inverse) {
+    for (int i = 0; i < rank; i++)
+        inverse[perm[i]] = i;
+}
+
+/* A Reshape between two Transposes goes before them if it only divides axes, and after them if it only joins some. */
+static Outcome merge_across_reshape(Rewriter *rw, Node *node) {
+    const Node *reshape = reshaping_producer(node->in[0]), *before = reshape ? reshape->in[0]->producer : NULL;
+    int64_t inner[MAX_RANK], outer[MAX_RANK], axes[MAX_RANK], perm[MAX_RANK];
+    if (!match_transpose(before, inner) || !match_transpose(node, outer)) return NO_MATCH;
+    GUARD(rw, has_one_use(node->in[0]) && has_one_use(reshape->in[0]), "others read what lies between them");
+    const Shape *from = &reshape->in[0]->type.shape, *to = &node->in[0]->type.shape;
+    int first[MAX_RANK + 1];
+    Value *y = NULL;
+    if (group_axes(rw->dims, from, to, first)) {
+        invert(inner, from->rank, perm);
+        list_groups(first, perm, from->rank, axes);
+        const Shape divided = shape_permute(to, axes);
+        int64_t places[MAX_RANK];
+        invert(axes, to->rank, places);
+        for (int i = 0; i < to->rank; i++)
+            perm[i] = places[outer[i]];
+        if ((y = build_reshaped(rw, before->in[0], &divided))) y = build_transpose(rw->b, y, (Ints){perm, to->rank});
+    } else if (group_axes(rw->dims, to, from, first)) {
+        list_groups(first, outer, to->rank, axes);
+        for (int i = 0; i < from->rank; i++)
+            perm[i] = inner[axes[i]];
+        y = build_reshaped_like(rw, build_transpose(rw->b, before->in[0], (Ints){perm, from->rank}), node);
+    }
+    GUARD(rw, y, "the Reshape mixes axes, or no constant gives the new shape");
+    return rw_replace(rw, node, y);
+}
+
+const Rule rule_transposes_around = {.name = "transposes-around",
+                                     .summary = "merge two Transposes around a Reshape that divides or joins axes",
+                                     .roots = {&op_Transpose},
+                                     .apply = merge_across_reshape};
+
 /* The axis of `whole` that axes `at` and `at + 1` of `split` make up, or -1. */
 static int divided_axis(DimPool *pool, const Shape *whole, const Shape *split, int at) {
     const Dim outer = shape_product(pool, split, 0, at), size = shape_product(pool, split, at, at + 2);
