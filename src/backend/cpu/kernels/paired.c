@@ -67,7 +67,7 @@ INLINE void add_single(Sums sums, const float *a, const float *b, const int rows
     vf32 weights[PAIRED_VECTORS];
     EACH (v, vectors)
         weights[v] = vf32_load(b + v * VF32_LANES);
-    FOR_TILE sums[r][v] = vf32_fma(vf32_splat(a[r * PAIRED_PITCH]), weights[v], sums[r][v]);
+    FOR_TILE vf32_add_product(&sums[r][v], vf32_splat(a[r * PAIRED_PITCH]), weights[v]);
 }
 
 INLINE void add_pair(Sums sums, const float *a0, const float *a1, const float *b0, const float *b1, const int rows,
@@ -75,8 +75,8 @@ INLINE void add_pair(Sums sums, const float *a0, const float *a1, const float *b
     vf32 first[PAIRED_VECTORS], second[PAIRED_VECTORS];
     EACH (v, vectors)
         first[v] = vf32_load(b0 + v * VF32_LANES), second[v] = vf32_load(b1 + v * VF32_LANES);
-    FOR_TILE sums[r][v] =
-        vf32_fma(vf32_splat(a0[r * PAIRED_PITCH]) + second[v], vf32_splat(a1[r * PAIRED_PITCH]) + first[v], sums[r][v]);
+    FOR_TILE vf32_add_product(&sums[r][v], vf32_splat(a0[r * PAIRED_PITCH]) + second[v],
+                              vf32_splat(a1[r * PAIRED_PITCH]) + first[v]);
 }
 
 INLINE void multiply_tile(const PairedPanel *p, int64_t row, const int rows, Prefetch *shared) {

@@ -26,6 +26,9 @@ INLINE void vf32_store_part(float *p, vpart part, vf32 x) {
 INLINE vf32 vf32_splat(float x) { return _mm256_set1_ps(x); }
 
 INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return _mm256_fmadd_ps(a, b, c); }
+INLINE void vf32_add_product(vf32 *sum, vf32 a, vf32 b) {
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(*sum) : "x"(a), "x"(b));
+}
 INLINE vf32 vf32_min(vf32 a, vf32 b) { return _mm256_min_ps(a, b); }
 INLINE vf32 vf32_max(vf32 a, vf32 b) { return _mm256_max_ps(a, b); }
 INLINE vf32 vf32_sqrt(vf32 x) { return _mm256_sqrt_ps(x); }

@@ -16,6 +16,9 @@ INLINE void vf32_store_part(float *p, vpart part, vf32 x) { _mm512_mask_storeu_p
 INLINE vf32 vf32_splat(float x) { return _mm512_set1_ps(x); }
 
 INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return _mm512_fmadd_ps(a, b, c); }
+INLINE void vf32_add_product(vf32 *sum, vf32 a, vf32 b) {
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(*sum) : "v"(a), "v"(b));
+}
 INLINE vf32 vf32_min(vf32 a, vf32 b) { return _mm512_min_ps(a, b); }
 INLINE vf32 vf32_max(vf32 a, vf32 b) { return _mm512_max_ps(a, b); }
 INLINE vf32 vf32_sqrt(vf32 x) { return _mm512_sqrt_ps(x); }

@@ -42,6 +42,7 @@ INLINE vbool vf32_equal(vf32 a, vf32 b) { return a == b; }
 INLINE vf32 vf32_select(vbool which, vf32 yes, vf32 no) { return (vf32)((which & (vi32)yes) | (~which & (vi32)no)); }
 
 INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return a * b + c; }
+INLINE void vf32_add_product(vf32 *sum, vf32 a, vf32 b) { *sum = vf32_fma(a, b, *sum); }
 INLINE vf32 vf32_min(vf32 a, vf32 b) { return vf32_select(a < b, a, b); }
 INLINE vf32 vf32_max(vf32 a, vf32 b) { return vf32_select(a > b, a, b); }
 INLINE vf32 vf32_sqrt(vf32 x) { return (vf32){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])}; }

@@ -6,6 +6,7 @@
  *   VF32_REGISTERS         how many vectors the tier holds at once
  *   vpart, vf32_part(n)    the first min(n, VF32_LANES) lanes, for n >= 0
  *   vf32_load_part         zero in the other lanes. Like vf32_store_part, it touches no memory beyond the part.
+ *   vf32_add_product       vf32_fma in place and in order, where gcc would move a tile's sums around and spill them
  *   vf32_min, vf32_max     the second operand if either is NaN
  *   vbool                  from vf32_less, vf32_less_equal, vf32_equal and vf32_in_part; for vf32_select
  *   vf32_round             to nearest even
