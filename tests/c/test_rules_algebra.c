@@ -58,6 +58,8 @@ static void test_implicit_broadcast(void **state) {
 
 static void test_expand_later(void **state) {
     (void)state;
+    EXPECT_DECLINES("expand-later", "(x: f32[3,1]) return Cast<to=bf16>(Expand(x, [3,4]))", "few runtimes",
+                    .target = WRITING);
     EXPECT_FIRES("expand-later",
                  "(x: f32[64,1,1]) return Concat<axis=1>(x, Unsqueeze(Expand(random(f32[32]), [64,32]), [-1]))",
                  "return Concat<axis=1>(x, Expand(f32[1,32,1], [64,32,1]))");

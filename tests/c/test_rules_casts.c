@@ -27,7 +27,7 @@ static void test_cast_removal(void **state) {
     EXPECT_DECLINES("cast-removal", "(x: i16[4]) return Cast<to=i8>(Cast<to=f32>(x))", "wraps");
     EXPECT_DECLINES("cast-removal", "(x: i32[2,3]) t = Transpose(Cast<to=i64>(x)); return Cast<to=i32>(t), Neg(t)",
                     "others read");
-    EXPECT_DECLINES("cast-removal", "(x: bf16[2,3]) return Cast<to=f64>(Transpose(Cast<to=f32>(x)))", "bfloat16",
+    EXPECT_DECLINES("cast-removal", "(x: bf16[2,3]) return Cast<to=f64>(Transpose(Cast<to=f32>(x)))", "few runtimes",
                     .target = WRITING);
 }
 

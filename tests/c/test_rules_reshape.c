@@ -39,6 +39,9 @@ static void test_reshape_chain(void **state) {
 
 static void test_to_reshape(void **state) {
     (void)state;
+    EXPECT_FIRES("to-reshape", "(x: f32[N,4]) return Gather<axis=1>(x, i64[2,2]{0,1,2,3})",
+                 "return Reshape(x, [0,2,2])");
+    EXPECT_DECLINES("to-reshape", "(x: f32[N,2]) return Gather<axis=1>(x, i64[1,2]{-1})", NULL);
     EXPECT_FIRES("to-reshape", "(x: f32[N,1,4]) return Transpose<perm=[0,2,1]>(x)", "return Reshape(x, [0,4,1])");
     EXPECT_FIRES("to-reshape", "(x: f32[2,1,4]) return Flatten<axis=0>(Gather<axis=1>(x, 0))",
                  "return Reshape(x, [1,8])");

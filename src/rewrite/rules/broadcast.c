@@ -97,6 +97,7 @@ static Outcome expand_later(Rewriter *rw, Node *node) {
     const Node *repeat = node->in[operand]->producer;
     if (repeat->op == &op_Tile || !others_are_no_larger(node, operand, repeat)) return NO_MATCH;
     GUARD(rw, is_last_reader(node, repeat->out[0]), "others read the expanded value");
+    GUARD(rw, rw->target->runs || is_commonly_moved(node->out[0]->type.dtype), "few runtimes move this type");
     Value *small = build_with_input(rw->b, node, operand, build_repeated(rw->b, repeat));
     return rw_replace(rw, node, EMIT(rw->b, Expand, small, repeat->in[repeat->in_count - 1]));
 }

@@ -42,7 +42,7 @@ static Outcome remove_cast(Rewriter *rw, Node *node) {
           "an integer wraps where a float overflows");
     GUARD(rw, !is_shared || (to == from && count == 1 && (movers[0]->op->flags & OP_RESHAPES)),
           "others read what is moved between the Casts");
-    GUARD(rw, !count || rw->target->runs || from != DT_BF16, "few runtimes move bfloat16");
+    GUARD(rw, !count || rw->target->runs || is_commonly_moved(from), "few runtimes move this type");
     while (count--)
         x = build_with_input(rw->b, movers[count], 0, x);
     return rw_replace(rw, node, to == from ? x : build_with_input(rw->b, node, 0, x));

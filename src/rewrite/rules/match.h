@@ -34,6 +34,10 @@ Value *other_operand(const Node *node, const Value *operand);
 bool only_moves_elements(const OpDef *op);
 /* The same, where the one output takes all its elements from input 0. */
 bool moves_one_tensor(const OpDef *op);
+/* Whether other runtimes have those operators for the type. */
+static inline bool is_commonly_moved(DType dtype) {
+    return dtype != DT_BF16 && dtype_in(dtype, NUMBER_TYPES | BIT(DT_BOOL));
+}
 /* Whether `value` is a tensor that may stand for `result`: they have the same element type and provably one shape. */
 bool has_type_of(const Value *value, const Value *result);
 /* The attribute `axis`, counted from the front of input 0, or -1 if that has no known rank. */

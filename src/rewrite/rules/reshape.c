@@ -106,15 +106,16 @@ const Rule rule_reshape_chain = {.name = "reshape-chain",
                                  .roots = {&op_Reshape, &op_Flatten, &op_Squeeze, &op_Unsqueeze},
                                  .apply = merge_reshapes};
 
-/* Whether the result has the bytes of input 0, because only axes of size 1 are involved. */
+/* Whether the result has the bytes of input 0. */
 static bool keeps_bytes(const Rewriter *rw, const Node *node) {
     const Shape *from = &node->in[0]->type.shape, *to = &node->out[0]->type.shape;
     if (from->rank == UNRANKED || to->rank == UNRANKED) return false;
     if (node->op == &op_Expand)
         return dim_equal(shape_product(rw->dims, from, 0, from->rank), shape_product(rw->dims, to, 0, to->rank));
     if (node->op == &op_Gather) {
-        double index;
-        return from->dims[node_axis(node, 0)] == 1 && scalar_value(node->in[1], &index) && (index == 0 || index == -1);
+        const Dim size = from->dims[node_axis(node, 0)];
+        if (!is_const(node->in[1]) || node->in[1]->type.constant->count != size) return false;
+        return is_filled_with(node->in[1], -1) ? size == 1 : is_ascending(constant_ints(rw, node->in[1]));
     }
     int64_t perm[MAX_RANK], last = -1;
     if (match_transpose(node, perm)) {
@@ -141,10 +142,10 @@ static Outcome replace_with_reshape(Rewriter *rw, Node *node) {
 }
 
 /* Late, since patterns and the choice of layout look for Transposes. */
-const Rule rule_to_reshape = {.name = "to-reshape",
-                              .summary =
-                                  "turn a Transpose, Gather, Expand or reduction over axes of size 1 into a Reshape",
-                              .roots = {&op_Transpose, &op_Gather, &op_Expand, &op_ReduceSum, &op_ReduceMean,
-                                        &op_ReduceMax, &op_ReduceMin, &op_ReduceProd},
-                              .is_late = true,
-                              .apply = replace_with_reshape};
+const Rule rule_to_reshape = {
+    .name = "to-reshape",
+    .summary = "turn a Transpose, Gather, Expand or reduction that keeps the elements in order into a Reshape",
+    .roots = {&op_Transpose, &op_Gather, &op_Expand, &op_ReduceSum, &op_ReduceMean, &op_ReduceMax, &op_ReduceMin,
+              &op_ReduceProd},
+    .is_late = true,
+    .apply = replace_with_reshape};
