@@ -46,7 +46,7 @@ static void invert(const int64_t *perm, int rank, int64_t *inverse) {
 /* A Reshape between two Transposes goes before them if it only divides axes, and after them if it only joins some. */
 static Outcome merge_across_reshape(Rewriter *rw, Node *node) {
     const Node *reshape = reshaping_producer(node->in[0]), *before = reshape ? reshape->in[0]->producer : NULL;
-    int64_t inner[MAX_RANK], outer[MAX_RANK], axes[MAX_RANK], perm[MAX_RANK];
+    int64_t inner[MAX_RANK], outer[MAX_RANK], axes[MAX_RANK] = {0}, perm[MAX_RANK];
     if (!match_transpose(before, inner) || !match_transpose(node, outer)) return NO_MATCH;
     GUARD(rw, has_one_use(node->in[0]) && has_one_use(reshape->in[0]), "others read what lies between them");
     const Shape *from = &reshape->in[0]->type.shape, *to = &node->in[0]->type.shape;
