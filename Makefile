@@ -14,7 +14,7 @@ CTEST = ctest --output-on-failure --parallel "$$(nproc)"
 TIDY = xargs -P "$$(nproc)" -n 8 clang-tidy --quiet -p build/lint --extra-arg=-fno-caret-diagnostics
 WITH_PYTHON = -DPython_EXECUTABLE=$(PYTHON)
 
-.PHONY: demo build test sanitize lint bench bench-simplify test-models compiler environment peers clean
+.PHONY: demo build test sanitize lint bench bench-simplify test-conversions test-models compiler environment peers clean
 
 demo: compiler
 	$(call build,demo,-DPLANISH_PYTHON=OFF -DPLANISH_TESTS=OFF)

@@ -118,6 +118,11 @@ static Status decompose(Driver *driver, Node *node, bool *fired) {
         rw_replace_all(&(Rewriter){.b = &b}, node, out);
         return b.status;
     }
+    /* A writer lists all that it cannot express in one error. */
+    if (status == ERROR_UNSUPPORTED && !driver->options->target->runs) {
+        discard_built(node, first_id);
+        return OK;
+    }
     /* It follows a node that fails, in a body that may never run. */
     if (node->graph->depth > 0 && driver->options->target->runs && reads_untyped_value(node)) {
         discard_built(node, first_id);

@@ -149,7 +149,8 @@ OUTPUTS = """g (float[2,3] x, bool flag) => (float[2,3] x, float[2,3] copy, floa
         k2 = Identity(k)
         inner, held = If(flag) <
             then_branch = a () => (float[2,3] t, float[2] u) { t = Identity(y)  u = Identity(k) },
-            else_branch = b () => (float[2,3] t, float[2] u) { t = Identity(x)  u = Constant<value = float[2] {3, 4}>() }
+            else_branch = b () => (float[2,3] t, float[2] u) { t = Identity(x)
+                                                               u = Constant<value_floats = [3.0, 4.0]>() }
         >
     }"""
 
@@ -199,7 +200,8 @@ def test_shared_data_is_written_once():
             y = If(flag) <then_branch = a () => (float[2,4096] t) { t = local.Layer(x) },
                           else_branch = b () => (float[2,4096] t) { n = Neg(x)  t = local.Layer(n) }>
         }
-        <domain: "local", opset_import: ["" : 17]> Layer (p) => (q) { w = Constant<value = float {0}>()  q = MatMul(p, w) }""",
+        <domain: "local", opset_import: ["" : 17]>
+        Layer (p) => (q) { w = Constant<value = float {0}>()  q = MatMul(p, w) }""",
         imports=', "local" : 1',
     )
     source.functions[0].node[0].attribute[0].t.CopyFrom(numpy_helper.from_array(WEIGHT))

@@ -1,5 +1,7 @@
 """Writing ONNX at an old opset: the source's own, or one that is asked for."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
@@ -46,6 +48,10 @@ def new_forms():
     yield from forms("Pad", (18,), x, ints(1, 0, 2, 1), np.float32(3), ints(-1, 1))
     yield from forms("Resize", (18,), x, None, None, ints(7, 4), axes=[3, 2], mode="linear")
     yield from forms("ReduceL1", (18,), x, ints(), noop_with_empty_axes=1)
+    for padding, aligns, mode in product(("zeros", "border", "reflection"), (0, 1), ("linear", "nearest")):
+        yield from forms(
+            "GridSample", (20,), x, reals(2, 6, 7, 2), padding_mode=padding, align_corners=aligns, mode=mode
+        )
     yield from forms("ArgMax", (13,), small // 2 * np.float64(1), axis=1, select_last_index=1)
 
 
@@ -69,6 +75,17 @@ def test_precision_near_zero_survives(op, function):
         np.testing.assert_allclose(run_onnxruntime(rewritten(source, opset=11), feeds)["y0"], function(x), rtol=2e-6)
 
 
+@pytest.mark.parametrize("parts", [1, 2])
+def test_a_spectrogram_becomes_a_convolution(parts):
+    inputs = [reals(2, 100, parts), np.int64(7), reals(20)]
+    source, feeds = one_node_model("STFT", inputs, opset=17, constant=(1, 2), onesided=2 - parts)
+    result = rewritten(source, opset=13)
+    signal = feeds["x0"] @ np.array([1, 1j])[:parts]
+    spectra = np.fft.fft(np.lib.stride_tricks.sliding_window_view(signal, 20, axis=1)[:, ::7] * inputs[2])
+    expected = np.stack([spectra.real, spectra.imag], -1)[:, :, : 11 if parts == 1 else 20]
+    assert_same(run_onnxruntime(result, feeds), {"y0": expected.astype(np.float32)})
+
+
 def test_a_scan_over_a_batch_comes_back():
     state, item, total = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [2]) for name in "sit")
     body = helper.make_graph([helper.make_node("Sum", ["s", "i", "outer"], ["t"])], "body", [state, item], [total])
@@ -82,18 +99,18 @@ def test_a_scan_over_a_batch_comes_back():
 
 def test_one_error_lists_all_that_an_opset_lacks():
     nodes = [
-        helper.make_node("GridSample", ["x", "grid"], ["a"], name="first"),
-        helper.make_node("GridSample", ["a", "grid"], ["b"], name="second"),
+        helper.make_node("CumProd", ["x", "axis"], ["a"], name="first"),
+        helper.make_node("CumProd", ["a", "axis"], ["b"], name="second"),
         helper.make_node("Pad", ["b", "pads"], ["c"], name="pad", mode="wrap"),
         helper.make_node("Cast", ["c"], ["d"], name="cast", to=TensorProto.BFLOAT16),
         helper.make_node("Unsqueeze", ["c", "axes"], ["e"], name="unsqueeze"),
     ]
-    feeds = {"x": reals(1, 1, 2, 2), "grid": reals(1, 2, 2, 2), "axes": ints(0)}
-    source = make_model(nodes, feeds, ["d", "e"], {"pads": np.ones(8, np.int64)})
+    feeds = {"x": reals(1, 1, 2, 2), "axis": np.array(2), "axes": ints(0)}
+    source = make_model(nodes, feeds, ["d", "e"], {"pads": np.ones(8, np.int64)}, opset=26)
     with pytest.raises(planish.UnsupportedError, match="opset 11 cannot express") as caught:
         rewritten(source, opset=11)
     assert str(caught.value).splitlines()[1:] == [
-        "  GridSample: it needs opset 16 (first in node 'first')",
+        "  CumProd: it needs opset 26 (first in node 'first')",
         "  Pad: mode 'wrap' needs opset 19 (first in node 'pad')",
         "  Cast: bfloat16 needs opset 13 (first in node 'cast')",
         "  Unsqueeze: giving axes as a tensor needs opset 13 (first in node 'unsqueeze')",

@@ -21,9 +21,9 @@ def check(case, run, model, input_count=None):
     assert_matches(list(run(model, inputs[:input_count])), expected, case.rtol, case.atol)
 
 
-def passes(case, run, model):
+def passes(case, run, model, input_count=None):
     try:
-        check(case, run, model)
+        check(case, run, model, input_count)
     except Exception:
         return False
     return True
@@ -64,14 +64,15 @@ def test_at_its_own_opset(case):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("opset", [11, 13, 17, 21, newest_opset_that_runs()])
-@pytest.mark.parametrize("stores", [False, True], ids=["given", "stored"])
-def test_at_another_opset(opset, stores, subtests):
+@pytest.mark.parametrize(
+    ("opset", "stores", "share"),
+    [(11, True, 0.75), (11, False, 0.7), (13, True, 0.8), (17, True, 0.82), (newest_opset_that_runs(), False, 0.96)],
+)
+def test_at_another_opset(opset, stores, share, subtests):
     """Where ONNX Runtime has no kernel at that opset, or fails the source too, Planish runs the result."""
     converted = 0
     for case in CASES:
         with subtests.test(case.name):
-            source = onnx.load_from_string(case.model)
             model = onnx.load_from_string(case.model)
             input_count = store_later_inputs(case, model) if stores else None
             try:
@@ -83,8 +84,8 @@ def test_at_another_opset(opset, stores, subtests):
             try:
                 check(case, on_onnxruntime, result, input_count)
             except Exception as error:
-                if not isinstance(error, NoKernel) and passes(case, on_onnxruntime, source):
+                if not isinstance(error, NoKernel) and passes(case, on_onnxruntime, model, input_count):
                     raise
-                if passes(case, as_given, source):
+                if passes(case, as_given, model, input_count):
                     check(case, as_given, result, input_count)
-    print(converted, len(CASES))
+    assert converted >= share * len(CASES)

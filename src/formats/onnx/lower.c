@@ -12,17 +12,18 @@ typedef struct {
 } History;
 
 typedef struct {
+    const char *text;
+    const char *node; /* the first that it holds of; may be NULL */
+} Complaint;
+
+typedef struct {
     Diag *diag;
     Arena *arena, *node_arena;
     const Target *target;
     Map histories;
-    Map complaints; /* the node that each was first made of, as a Complaint */
-    VEC(struct Complaint *) list;
+    Map complaints; /* by their text */
+    VEC(Complaint *) list;
 } Lowering;
-
-typedef struct Complaint {
-    const char *text, *node;
-} Complaint;
 
 static const char *file_name_of(const OpDef *op) {
     return (is_flat_softmax(op) ? (const OpDef *)op->params : op)->name;
@@ -42,14 +43,14 @@ static const History *history_of(Lowering *l, const OpDef *op) {
     return history;
 }
 
-static void complain(Lowering *l, const Node *node, const char *reason) {
-    const char *text = arena_printf(l->node_arena, "%s: %s", file_name_of(node->op), reason);
+static void complain(Lowering *l, const char *subject, const char *reason, Origins origins) {
+    const char *text = arena_printf(l->node_arena, "%s: %s", subject, reason);
     void **slot = map_slot_text(l->arena, &l->complaints, text);
     if (!*slot) {
         *slot = arena_copy(l->arena, &(Complaint){arena_strdup(l->arena, text)}, sizeof(Complaint));
         VEC_PUSH(l->arena, l->list, *slot);
     }
-    ((Complaint *)*slot)->node = node->origins.count ? node->origins.names[0] : NULL;
+    ((Complaint *)*slot)->node = origins.count ? origins.names[0] : NULL;
 }
 
 static void adopt(Node *node, const Draft *d) {
@@ -135,7 +136,7 @@ static void lower_node(Lowering *l, Node *node) {
     if (is_built && b.status == OK)
         replace(node, out);
     else
-        complain(l, node, reason);
+        complain(l, file_name_of(node->op), reason, node->origins);
 }
 
 static void lower_graph(Lowering *l, Graph *graph) {
@@ -146,6 +147,14 @@ static void lower_graph(Lowering *l, Graph *graph) {
         for (int i = 0; node->graph && i < node->body_count; i++)
             lower_graph(l, node->bodies[i]);
     }
+}
+
+/* Such an output may pass through no node but the Identity that names it. */
+static void check_optional_outputs(Lowering *l, const Graph *graph) {
+    enum { IDENTITY_TAKES_OPTIONALS = 16 };
+    for (int i = 0; i < graph->sink->in_count && l->target->opset < IDENTITY_TAKES_OPTIONALS; i++)
+        if (graph->sink->in[i]->type.is_optional && !graph->sink->in[i]->producer)
+            complain(l, "Identity", "an optional needs opset 16", (Origins){0});
 }
 
 static Status report(const Lowering *l) {
@@ -175,6 +184,7 @@ Status onnx_lower(Diag *diag, Module *module, const Target *target) {
     Arena *arena = arena_create(module->arena);
     Lowering l = {diag, arena, arena_create(arena), target};
     lower_graph(&l, module->graph);
+    check_optional_outputs(&l, module->graph);
     const Status status = l.list.count ? report(&l) : OK;
     arena_destroy(arena);
     TRY(status);

@@ -86,6 +86,8 @@ Status downgrade_negative_axes(Draft *d) {
 /* Outside training the ratio and the seed mean nothing. */
 Status downgrade_dropout_training(Draft *d) {
     if (draft_input(d, 2) && !is_filled_with(draft_input(d, 2), 0)) return needs_opset(d, 12, "training");
+    if (d->out_count > 1 && d->node->out[1]->uses && d->b->graph->module->opset >= 12)
+        return needs_opset(d, 12, "a mask that is defined outside training");
     draft_drop_attr(d, "seed");
     if (!is_const(draft_input(d, 1))) draft_set_input(d, 1, NULL);
     draft_set_input(d, 2, NULL);

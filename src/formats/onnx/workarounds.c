@@ -113,6 +113,13 @@ static bool search_from_end(Builder *b, const Node *node, Value **out) {
     return true;
 }
 
+static bool keep_everything(Builder *b, const Node *node, Value **out) {
+    if (node->out_count < 2 || (node_input(node, 2) && !is_filled_with(node->in[2], 0))) return false;
+    out[0] = node->in[0];
+    out[1] = EMIT(b, Expand, build_scalar(b, DT_BOOL, true), EMIT(b, Shape, node->in[0]));
+    return true;
+}
+
 static bool ask_plain_value(Builder *b, const Node *node, Value **out) {
     Value *x = node_input(node, 0);
     out[0] = node->op == &op_OptionalGetElement ? x : build_scalar(b, DT_BOOL, x != NULL);
@@ -124,6 +131,7 @@ static const struct {
     bool (*build)(Builder *b, const Node *node, Value **out);
 } workarounds[] = {
     {"ArgMax ArgMin", search_from_end},
+    {"Dropout", keep_everything},
     {"OptionalGetElement OptionalHasElement", ask_plain_value},
     {"Pad", pad_all_axes},
     {"ReduceSum " OTHER_REDUCTIONS, reduce_new_axis},

@@ -116,50 +116,63 @@ static bool is_optional_output(const Node *node, int index) {
     return word && word[strcspn(word + 1, " ")] == '?';
 }
 
-/* A first round lets values keep the names that they have, and a second one invents the rest. */
-static void name_value(Names *names, Value *value, const char *stem, bool invents) {
-    if (!claim(names, value->name, value) && invents)
-        value->name = claim_like(names, value->name && *value->name ? value->name : stem, value);
+/* All who have a free name get it before any name is invented. */
+typedef struct {
+    Names value_names, node_names;
+    VEC(Value *) waiting_values;
+    VEC(Node *) waiting_nodes;
+} Naming;
+
+static void offer_value(Naming *n, Value *value) {
+    if (!claim(&n->value_names, value->name, value)) VEC_PUSH(n->value_names.arena, n->waiting_values, value);
 }
 
-static void name_values(Names *names, Graph *graph, bool invents) {
+/* The source's own nodes come first, and those that it left nameless stay so. */
+static void offer_node(Naming *n, Node *node) {
+    if (node->record.size && !proto_bytes(node->record, NODE_NAME).size) node->origins.count = 0;
+    if (node->origins.count && !(node->record.size && claim(&n->node_names, node->origins.names[0], node)))
+        VEC_PUSH(n->node_names.arena, n->waiting_nodes, node);
+}
+
+static void offer_graph(Naming *n, Graph *graph) {
     for (int i = 0; i < graph->inputs.count; i++)
-        name_value(names, graph->inputs.items[i], "input", invents);
+        offer_value(n, graph->inputs.items[i]);
     for (int i = 0; i < graph->sink->in_count; i++)
-        name_value(names, graph->sink->in[i], "output", invents);
+        offer_value(n, graph->sink->in[i]);
+    VEC(Graph *) bodies = {0};
     FOR_EACH_NODE (node, graph) {
+        offer_node(n, node);
         for (int i = 0; i < node->in_count; i++)
-            if (is_initializer(node->in[i])) name_value(names, node->in[i], "constant", invents);
+            if (is_initializer(node->in[i])) offer_value(n, node->in[i]);
         for (int i = 0; i < node->out_count; i++)
-            if (node->out[i]->name || node->out[i]->uses || !is_optional_output(node, i))
-                name_value(names, node->out[i], node->op->name, invents);
-    }
-    FOR_EACH_NODE (node, graph)
+            if (node->out[i]->name || node->out[i]->uses || !is_optional_output(node, i)) offer_value(n, node->out[i]);
         for (int i = 0; i < node->body_count; i++)
-            name_values(names, node->bodies[i], invents);
+            VEC_PUSH(n->value_names.arena, bodies, node->bodies[i]);
+    }
+    for (int i = 0; i < bodies.count; i++)
+        offer_graph(n, bodies.items[i]);
 }
 
-/* The source's own nodes have the first claim, and those that it left nameless stay so. */
-static void name_nodes(Names *names, Graph *graph, bool invents) {
-    FOR_EACH_NODE (node, graph) {
-        if (node->record.size && !proto_bytes(node->record, NODE_NAME).size) node->origins.count = 0;
-        if (node->origins.count && (invents || node->record.size) && !claim(names, node->origins.names[0], node) &&
-            invents) {
-            const char *name = claim_like(names, node->origins.names[0], node);
-            node->origins = (Origins){arena_copy(names->lasting, &name, sizeof name), 1};
-        }
-        for (int i = 0; i < node->body_count; i++)
-            name_nodes(names, node->bodies[i], invents);
-    }
+static const char *stem_for(const Value *value) {
+    if (value->name && *value->name) return value->name;
+    return value->producer ? value->producer->op->name : is_initializer(value) ? "constant" : "input";
 }
 
 void onnx_assign_names(Module *module) {
     Arena *scratch = arena_create(module->arena);
     join_graphs(&(Constants){scratch}, module->graph, NULL);
-    Names values = {scratch, module->arena}, nodes = values;
-    for (int invents = 0; invents <= 1; invents++) {
-        name_values(&values, module->graph, invents);
-        name_nodes(&nodes, module->graph, invents);
+    Naming n = {{scratch, module->arena}, {scratch, module->arena}};
+    offer_graph(&n, module->graph);
+    for (int i = 0; i < n.waiting_values.count; i++) {
+        Value *value = n.waiting_values.items[i];
+        if (!claim(&n.value_names, value->name, value))
+            value->name = claim_like(&n.value_names, stem_for(value), value);
+    }
+    for (int i = 0; i < n.waiting_nodes.count; i++) {
+        Node *node = n.waiting_nodes.items[i];
+        if (claim(&n.node_names, node->origins.names[0], node)) continue;
+        const char *name = claim_like(&n.node_names, node->origins.names[0], node);
+        node->origins = (Origins){arena_copy(module->arena, &name, sizeof name), 1};
     }
     arena_destroy(scratch);
 }

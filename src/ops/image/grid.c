@@ -1,9 +1,11 @@
 /* GridSample, and AffineGrid, which makes grids for it. A grid's coordinates run from -1 to 1, innermost axis first. */
 #include "ir/walk.h"
 #include "ops/image/interpolate.h"
+#include "ops/math/build.h"
 #include "ops/nn/window.h"
 #include "ops/ops.h"
-#include "ops/shape/operands.h"
+#include "ops/shape/slice.h"
+#include "ops/shape/transpose.h"
 
 typedef enum { LINEAR, NEAREST, CUBIC } Filter;
 typedef enum { ZEROS, BORDER, REFLECTION } Padding;
@@ -145,12 +147,88 @@ static Status grid_sample_eval(EvalCtx *c) {
     return OK;
 }
 
+/* A Tap for every point of the grid. A weight of 1 is NULL. */
+typedef struct {
+    Value *offset, *weight;
+} TapValues;
+
+static Value *build_product(Builder *b, Value *x, Value *y) { return x && y ? EMIT(b, Mul, x, y) : x ? x : y; }
+static Value *build_shifted(Builder *b, Value *x, double shift) {
+    return shift == 0 ? x : EMIT(b, Add, x, build_scalar(b, x->type.dtype, shift));
+}
+
+/* As padded_index(), on floats. */
+static TapValues build_tap(Builder *b, const Sampler *s, Value *index, Value *weight, Value *size) {
+    const DType dtype = index->type.dtype;
+    if (s->padding == REFLECTION) {
+        Value *period = build_scaled(b, build_shifted(b, size, -s->aligns_corners), 2);
+        period = EMIT(b, Max, period, build_scalar(b, dtype, 1));
+        Value *phase = EMIT(b, Sub, index, EMIT(b, Mul, EMIT(b, Floor, EMIT(b, Div, index, period)), period));
+        index = EMIT(b, Min, phase, EMIT(b, Sub, build_shifted(b, period, -!s->aligns_corners), phase));
+    }
+    Value *inside = EMIT(b, Min, EMIT(b, Max, index, build_scalar(b, dtype, 0)), build_shifted(b, size, -1));
+    if (s->padding == ZEROS) weight = build_product(b, weight, build_cast(b, EMIT(b, Equal, inside, index), dtype));
+    return (TapValues){build_cast(b, inside, DT_I64), weight};
+}
+
+static void build_axis_taps(Builder *b, const Sampler *s, Value *given, Value *size, TapValues *taps) {
+    Value *stretched = EMIT(b, Mul, build_shifted(b, given, 1), build_shifted(b, size, -s->aligns_corners));
+    Value *x = build_scaled(b, build_shifted(b, stretched, -!s->aligns_corners), 0.5);
+    if (s->filter == NEAREST) {
+        taps[0] = build_tap(b, s, EMIT(b, Round, x), NULL, size);
+        return;
+    }
+    Value *low = EMIT(b, Floor, x), *high = build_shifted(b, low, 1);
+    taps[0] = build_tap(b, s, low, EMIT(b, Sub, high, x), size);
+    taps[1] = build_tap(b, s, high, EMIT(b, Sub, x, low), size);
+}
+
+/* Gathers from planes of shape [batch, channels, pixels], with taps of shape [batch, 1, points]. */
+static Status grid_sample_decompose(Builder *b, const Node *node, Value **out) {
+    enum { MOST_AXES = 3 };
+    Sampler s;
+    TRY(read_sampler(b->diag, node->attrs, &s));
+    Value *x = build_widened(b, node->in[0]), *grid = build_widened(b, node->in[1]);
+    const int rank = value_rank(x) - 2, width = filter_widths[s.filter];
+    if (s.filter == CUBIC || rank < 1 || rank > MOST_AXES || !dtype_is_float(x->type.dtype))
+        return fail_as(ERROR_UNSUPPORTED, b->diag, "only linear and nearest sampling of floats can be decomposed");
+    Value *points = build_transpose(b, EMIT(b, Reshape, grid, build_ints(b, INTS(0, -1, rank))), INTS(0, 2, 1));
+
+    TapValues taps[1 << MOST_AXES] = {{NULL}}, along[2];
+    int count = 1;
+    for (int axis = 0; axis < rank; axis++, count *= width) {
+        Value *size = build_extent(b, x, axis + 2, axis + 3);
+        Value *given = build_slice(b, points, 1, rank - 1 - axis, rank - axis);
+        build_axis_taps(b, &s, given, build_cast(b, size, grid->type.dtype), along);
+        for (int t = count - 1; t >= 0; t--) {
+            const TapValues outer = {axis ? EMIT(b, Mul, taps[t].offset, size) : NULL, taps[t].weight};
+            for (int i = 0; i < width; i++)
+                taps[t * width + i] = (TapValues){axis ? EMIT(b, Add, outer.offset, along[i].offset) : along[i].offset,
+                                                  build_product(b, outer.weight, along[i].weight)};
+        }
+    }
+
+    Value *planes = EMIT(b, Reshape, x, build_ints(b, INTS(0, 0, -1))), *sum = NULL;
+    Value *channels = build_size_list(b, VALUES(build_extent(b, x, 1, 2), build_ints(b, INTS(1))));
+    for (int t = 0; t < count; t++) {
+        Value *offsets = EMIT(b, Expand, taps[t].offset, channels);
+        Value *term = EMIT_WITH(b, GatherElements, ATTRS(int_attr("axis", 2)), planes, offsets);
+        if (taps[t].weight) term = EMIT(b, Mul, term, build_cast(b, taps[t].weight, x->type.dtype));
+        sum = sum ? EMIT(b, Add, sum, term) : term;
+    }
+    Value *sizes =
+        build_size_list(b, VALUES(build_ints(b, INTS(0, 0)), build_slice(b, EMIT(b, Shape, grid), 0, 1, -1)));
+    out[0] = build_cast(b, EMIT(b, Reshape, sum, sizes), node->in[0]->type.dtype);
+    return OK;
+}
+
 const OpDef op_GridSample = {.name = "GridSample",
                              .signature = "T U -> T",
                              .types = {0, FLOAT_TYPES},
                              .attrs = "align_corners:i mode:s padding_mode:s",
                              .infer = grid_sample_infer,
-                             .eval = grid_sample_eval};
+                             .eval = grid_sample_eval,
+                             .decompose = grid_sample_decompose};
 
 static Status affine_grid_infer(InferCtx *c) {
     Shape size;

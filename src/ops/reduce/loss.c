@@ -1,5 +1,7 @@
 /* NegativeLogLikelihoodLoss, and SoftmaxCrossEntropyLoss, which is that after LogSoftmax. */
+#include "ops/math/build.h"
 #include "ops/ops.h"
+#include "ops/reduce/reduce.h"
 #include "ops/shape/operands.h"
 
 enum { MEAN_LOSS, SUMMED_LOSS, EACH_LOSS };
@@ -45,12 +47,37 @@ static Status likelihood_loss_eval(EvalCtx *c) {
     return OK;
 }
 
+static Status likelihood_loss_decompose(Builder *b, const Node *node, Value **out) {
+    int reduction;
+    TRY(read_reduction(b->diag, node->attrs, &reduction));
+    Value *x = build_widened(b, node->in[0]), *targets = build_cast(b, node->in[1], DT_I64), *is_ignored = NULL;
+    const DType dtype = x->type.dtype;
+    if (attr_find(node->attrs, "ignore_index")) {
+        is_ignored = EMIT(b, Equal, targets, build_int(b, attr_int(node->attrs, "ignore_index", 0)));
+        targets = EMIT(b, Where, is_ignored, build_int(b, 0), targets);
+    }
+    Value *classes = build_ints(b, INTS(1)), *zero = build_scalar(b, dtype, 0);
+    Value *picked = EMIT_WITH(b, GatherElements, ATTRS(int_attr("axis", 1)), x, EMIT(b, Unsqueeze, targets, classes));
+    Value *weights = node_input(node, 2) ? EMIT(b, Gather, build_widened(b, node->in[2]), targets)
+                                         : EMIT(b, Expand, build_scalar(b, dtype, 1), EMIT(b, Shape, targets));
+    Value *loss = EMIT(b, Mul, EMIT(b, Neg, EMIT(b, Squeeze, picked, classes)), weights);
+    if (is_ignored) {
+        loss = EMIT(b, Where, is_ignored, zero, loss);
+        weights = EMIT(b, Where, is_ignored, zero, weights);
+    }
+    if (reduction != EACH_LOSS) loss = build_reduce(b, &op_ReduceSum, loss, (Ints){0}, false);
+    if (reduction == MEAN_LOSS) loss = EMIT(b, Div, loss, build_reduce(b, &op_ReduceSum, weights, (Ints){0}, false));
+    out[0] = build_cast(b, loss, node->in[0]->type.dtype);
+    return OK;
+}
+
 const OpDef op_NegativeLogLikelihoodLoss = {.name = "NegativeLogLikelihoodLoss",
                                             .signature = "T I T? -> T",
                                             .types = {FLOAT_TYPES},
                                             .attrs = "ignore_index:i reduction:s",
                                             .infer = loss_infer,
-                                            .eval = likelihood_loss_eval};
+                                            .eval = likelihood_loss_eval,
+                                            .decompose = likelihood_loss_decompose};
 
 static Status cross_entropy_decompose(Builder *b, const Node *node, Value **out) {
     Value *logs = EMIT_WITH(b, LogSoftmax, ATTRS(int_attr("axis", 1)), node->in[0]);

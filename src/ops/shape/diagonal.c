@@ -1,5 +1,6 @@
 /* EyeLike and Trilu. Diagonal k holds the elements whose column is their row plus k. */
 #include "ir/walk.h"
+#include "ops/nn/heads.h"
 #include "ops/ops.h"
 #include "ops/shape/operands.h"
 
@@ -53,15 +54,11 @@ static Status trilu_eval(EvalCtx *c) {
     return OK;
 }
 
-/* 0, 1, ... along an axis that is counted from the end. */
-static Value *build_positions(Builder *b, Value *x, int axis) {
-    Value *length = EMIT(b, Gather, EMIT(b, Shape, x), build_int(b, axis));
-    return EMIT(b, Range, build_int(b, 0), length, build_int(b, 1));
-}
-
 static Status trilu_decompose(Builder *b, const Node *node, Value **out) {
-    Value *x = node->in[0], *columns = build_positions(b, x, -1);
-    Value *diagonal = EMIT(b, Unsqueeze, build_positions(b, x, -2), build_ints(b, INTS(1)));
+    Value *x = node->in[0], *shape = EMIT(b, Shape, x);
+    Value *rows = build_positions(b, EMIT(b, Gather, shape, build_ints(b, INTS(-2))));
+    Value *columns = build_positions(b, EMIT(b, Gather, shape, build_ints(b, INTS(-1))));
+    Value *diagonal = EMIT(b, Unsqueeze, rows, build_ints(b, INTS(1)));
     if (node_input(node, 1)) diagonal = EMIT(b, Add, diagonal, node->in[1]);
     const bool is_upper = attr_int(node->attrs, "upper", 1);
     Value *is_cleared = is_upper ? EMIT(b, Less, columns, diagonal) : EMIT(b, Less, diagonal, columns);

@@ -1,8 +1,12 @@
 /* DFT and STFT. The last axis of a signal holds its real part, and perhaps its imaginary part. */
+#include "ops/math/build.h"
 #include "ops/ops.h"
 #include "ops/shape/operands.h"
+#include "ops/shape/transpose.h"
 #include "ops/signal/fft.h"
 #include "ops/signal/lengths.h"
+
+#include <math.h>
 
 Status known_length(const InferCtx *c, int input, const char *name, Dim fallback, int64_t least, Dim *length) {
     Ints given;
@@ -181,10 +185,47 @@ static Status stft_eval(EvalCtx *c) {
     return OK;
 }
 
+/* Filters of shape [2 * bins, parts, length]: for each bin, one for the real part and one for the imaginary. */
+static Value *build_fourier_filters(Builder *b, DType dtype, int64_t bins, int64_t parts, int64_t length) {
+    Arena *scratch = arena_create(builder_arena(b));
+    double *filters = NEW_ARRAY(scratch, double, 2 * bins * parts * length), *next = filters;
+    for (int64_t row = 0; row < 2 * bins; row++)
+        for (int64_t part = 0; part < parts; part++)
+            for (int64_t i = 0; i < length; i++) {
+                const double angle = 2 * M_PI * (double)(row / 2 * i % length) / (double)length;
+                *next++ = row % 2 == part ? cos(angle) : part ? sin(angle) : -sin(angle);
+            }
+    Value *constant = build_reals(b, dtype, SHAPE(2 * bins, parts, length), filters);
+    arena_destroy(scratch);
+    return constant;
+}
+
+static Status stft_decompose(Builder *b, const Node *node, Value **out) {
+    enum { LONGEST_FRAME = 4096 }; /* the filters grow with its square */
+    Value *x = build_widened(b, node->in[0]), *window = node_input(node, STFT_WINDOW_IN);
+    if (value_rank(x) == 2) x = EMIT(b, Unsqueeze, x, build_ints(b, INTS(2)));
+    const InferCtx types = node_context(b->diag, builder_arena(b), node);
+    Dim step = DIM_UNKNOWN, length = DIM_UNKNOWN;
+    if (value_rank(x) == 3) TRY(stft_resolve(&types, &step, &length));
+    if (!dim_is_const(step) || !dim_is_const(length) || length > LONGEST_FRAME || !dim_is_const(x->type.shape.dims[2]))
+        return fail_as(ERROR_UNSUPPORTED, b->diag, "it needs a constant step, and frames of at most %d samples",
+                       LONGEST_FRAME);
+
+    const int64_t bins = attr_int(node->attrs, "onesided", 1) ? onesided_bins(NULL, length) : length;
+    Value *filters = build_fourier_filters(b, x->type.dtype, bins, x->type.shape.dims[2], length);
+    if (window) filters = EMIT(b, Mul, filters, build_widened(b, window));
+    Value *y =
+        EMIT_WITH(b, Conv, ATTRS(ints_attr("strides", INTS(step))), build_transpose(b, x, INTS(0, 2, 1)), filters);
+    y = EMIT(b, Reshape, build_transpose(b, y, INTS(0, 2, 1)), build_ints(b, INTS(0, 0, bins, 2)));
+    out[0] = build_cast(b, y, node->in[0]->type.dtype);
+    return OK;
+}
+
 const OpDef op_STFT = {.name = "STFT",
                        .signature = "T U T? U? -> T",
                        .types = {FLOAT_TYPES, INDEX_TYPES},
                        .attrs = "onesided:i",
                        .shape_inputs = BIT(STFT_STEP_IN) | BIT(STFT_LENGTH_IN),
                        .infer = stft_infer,
-                       .eval = stft_eval};
+                       .eval = stft_eval,
+                       .decompose = stft_decompose};
