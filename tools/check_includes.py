@@ -26,7 +26,8 @@ def objection(source: Path, header: Path) -> str | None:
     if LAYERS.index(other) < LAYERS.index(layer):
         return f"{layer} lies below {other}"
     if layer == other == "formats" and len(source.parts) > 3 and len(header.parts) > 3:
-        return None if header.parts[2] in (source.parts[2], "wire") else "formats never include each other"
+        shared = (source.parts[2], "wire", "foreign")
+        return None if header.parts[2] in shared else "formats never include each other"
     return None
 
 

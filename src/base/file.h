@@ -24,6 +24,11 @@ static inline bool is_git_lfs_pointer(Bytes file) {
 Status file_map(Diag *diag, Arena *arena, const char *path, Bytes *contents);
 /* Whether the path leads to a file with contents of its own: no folder, pipe or device. */
 bool file_is_regular(const char *path);
+bool file_is_folder(const char *path);
+
+typedef VEC(const char *) Paths;
+/* The paths of what a folder holds, sorted, without the hidden ones. */
+Status folder_list(Diag *diag, Arena *arena, const char *folder, Paths *paths);
 
 /* The absolute path, with every link resolved. Fails if there is no such file. */
 Status path_resolve(Diag *diag, Arena *arena, const char *path, const char **resolved);

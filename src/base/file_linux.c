@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "base/text.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -90,6 +91,28 @@ Status file_map(Diag *diag, Arena *arena, const char *path, Bytes *contents) {
 bool file_is_regular(const char *path) {
     struct stat info;
     return !stat(path, &info) && S_ISREG(info.st_mode);
+}
+
+bool file_is_folder(const char *path) {
+    struct stat info;
+    return !stat(path, &info) && S_ISDIR(info.st_mode);
+}
+
+static void close_folder(void *folder) {
+    if (*(DIR **)folder) closedir(*(DIR **)folder);
+}
+
+static int compare_paths(const void *a, const void *b) { return strcmp(*(char *const *)a, *(char *const *)b); }
+
+Status folder_list(Diag *diag, Arena *arena, const char *folder, Paths *paths) {
+    DIR **entries = NEW(arena, DIR *);
+    arena_defer(arena, close_folder, entries);
+    if (!(*entries = opendir(folder))) return fail_with_errno(diag);
+    *paths = (Paths){0};
+    for (const struct dirent *entry; (entry = readdir(*entries));)
+        if (entry->d_name[0] != '.') VEC_PUSH(arena, *paths, path_join(arena, folder, entry->d_name));
+    if (paths->count) qsort(paths->items, (size_t)paths->count, sizeof *paths->items, compare_paths);
+    return OK;
 }
 
 Status path_resolve(Diag *diag, Arena *arena, const char *path, const char **resolved) {

@@ -1,4 +1,6 @@
 #include "convert/open_steps.h"
+#include "formats/foreign/files.h"
+#include "formats/foreign/foreign.h"
 #include "formats/onnx/onnx.h"
 #include "ops/ops.h"
 
@@ -6,28 +8,62 @@ typedef struct {
     const char *name;
     bool (*recognizes)(Bytes file);
     Status (*read)(Diag *diag, Module *module, Bytes file, const char *path);
+    /* In place of `read`, for a framework: it cuts the graph and shapes the inputs itself, in foreign_convert(). */
+    Status (*read_framework)(Diag *diag, Arena *scratch, Module *module, Bytes file, const ReadOptions *options);
+    bool takes_weights, has_signatures;
+    bool (*recognizes_weights)(Bytes file);
+    const char *export_advice; /* for weights without a graph */
 } Format;
 
 static const Format formats[] = {
     {"ONNX", onnx_recognizes, onnx_read},
 };
 
-static Status read_as(Diag *diag, Module *module, const Format *format, Bytes file, const OpenOptions *options) {
-    if (options->weights)
-        return fail_as(ERROR_ARGUMENT, diag, "%s models name their own weights, so none can be given", format->name);
-    if (options->signature)
-        return fail_as(ERROR_ARGUMENT, diag, "%s models have no signatures, so none can be chosen", format->name);
-    module->format = format->name;
-    module->file_bytes = (int64_t)file.size;
-    return format->read(diag, module, file, options->path);
+static const Format *format_of(Bytes file) {
+    for (int i = 0; i < COUNT_OF(formats); i++)
+        if (formats[i].recognizes(file)) return &formats[i];
+    return NULL;
 }
 
-static Status read_file(Diag *diag, Module *module, const OpenOptions *options) {
-    Bytes file = {options->bytes, options->size};
-    if (options->path) TRY(file_map(diag, module->weights, options->path, &file));
-    for (int i = 0; i < COUNT_OF(formats); i++)
-        if (formats[i].recognizes(file)) return read_as(diag, module, &formats[i], file, options);
-    return refuse_file(diag, file);
+static bool is_framework_graph(Bytes file) {
+    const Format *format = format_of(file);
+    return format && format->read_framework;
+}
+
+static Status shape_inputs(Diag *diag, Graph *graph, const ReadOptions *options) {
+    return override_shapes(diag, graph->module->arena, graph, options->host);
+}
+
+/* Users may name a framework's folder, or its file of weights, in place of the graph. */
+static Status find_graph(Diag *diag, Arena *scratch, ReadOptions *options, const Format *of_weights) {
+    const char *given = options->path;
+    Paths found = {0};
+    if (given && !of_weights) TRY(find_files(diag, scratch, given, NULL, is_framework_graph, &found));
+    if (given && of_weights) {
+        TRY(find_files(diag, scratch, path_folder(scratch, given), given, of_weights->recognizes, &found));
+        if (!options->weights) options->weights = given;
+    }
+    if (found.count > 1)
+        return fail_as(ERROR_ARGUMENT, diag, "several models fit: %s; name one", list_paths(scratch, found));
+    if (!found.count && of_weights)
+        return fail(diag, "it holds %s weights, but no graph lies beside it; %s", of_weights->name,
+                    of_weights->export_advice);
+    if (!found.count)
+        return fail_as(ERROR_FILE, diag, "it is a folder, and holds no TensorFlow, Paddle or MXNet model");
+    options->path = found.items[0];
+    return OK;
+}
+
+static Status map_graph(Diag *diag, Arena *scratch, Module *module, ReadOptions *options, Bytes *file) {
+    if (options->path && file_is_folder(options->path)) TRY(find_graph(diag, scratch, options, NULL));
+    if (options->path) TRY(file_map(diag, module->weights, options->path, file));
+    if (format_of(*file)) return OK;
+    for (int i = 0; i < COUNT_OF(formats); i++) {
+        if (!formats[i].recognizes_weights || !formats[i].recognizes_weights(*file)) continue;
+        TRY(find_graph(diag, scratch, options, &formats[i]));
+        return file_map(diag, module->weights, options->path, file);
+    }
+    return OK;
 }
 
 static Status adjust_graph(Diag *diag, Arena *scratch, Graph *graph, const OpenOptions *options) {
@@ -41,11 +77,29 @@ static Status adjust_graph(Diag *diag, Arena *scratch, Graph *graph, const OpenO
     return OK;
 }
 
+static Status read_model(Diag *diag, Arena *scratch, Module *module, const OpenOptions *options) {
+    ReadOptions request = {options->path,         options->weights, options->signature,
+                           options->inputs,       options->outputs, options->input_count,
+                           options->output_count, shape_inputs,     options};
+    Bytes file = {options->bytes, options->size};
+    TRY(map_graph(diag, scratch, module, &request, &file));
+    const Format *format = format_of(file);
+    if (!format) return refuse_file(diag, file);
+    if (options->weights && !format->takes_weights)
+        return fail_as(ERROR_ARGUMENT, diag, "%s models name their own weights, so none can be given", format->name);
+    if (options->signature && !format->has_signatures)
+        return fail_as(ERROR_ARGUMENT, diag, "%s models have no signatures, so none can be chosen", format->name);
+    module->format = format->name;
+    module->file_bytes = (int64_t)file.size;
+    if (format->read_framework) return format->read_framework(diag, scratch, module, file, &request);
+    TRY(format->read(diag, module, file, options->path));
+    return adjust_graph(diag, scratch, module->graph, options);
+}
+
 Status open_model(Diag *diag, Arena *arena, const OpenOptions *options, Module **module) {
     Module *opened = module_create(arena, &core_ops);
     Arena *scratch = arena_create(opened->arena);
-    Status status = read_file(diag, opened, options);
-    if (status == OK) status = adjust_graph(diag, scratch, opened->graph, options);
+    const Status status = read_model(diag, scratch, opened, options);
     arena_destroy(status == OK ? scratch : opened->arena);
     *module = status == OK ? opened : NULL;
     TRY_IN(status, diag, "%s", options->path ? options->path : "the model in memory");
