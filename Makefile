@@ -6,6 +6,8 @@ PYTEST_FLAGS ?= -m "not slow"
 PYTHON = $(abspath $(VENV))/bin/python
 C_FILES = $(shell find include src cli python examples tests -name '*.[ch]')
 OLD_ONNX = $(PLANISH_CACHE)/old-onnx/onnx
+FRAMEWORKS = $(patsubst tests/frameworks/%/requirements.txt,%,$(wildcard tests/frameworks/*/requirements.txt))
+ORACLES = $(PLANISH_CACHE)/frameworks
 # $(call build,NAME,OPTIONS) configures and builds build/NAME, and $(call using,NAME) runs a command with what is there.
 configure = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2)
 build = $(call configure,$(1),$(2)) && cmake --build build/$(1)
@@ -14,7 +16,7 @@ CTEST = ctest --output-on-failure --parallel "$$(nproc)"
 TIDY = xargs -P "$$(nproc)" -n 8 clang-tidy --quiet -p build/lint --extra-arg=-fno-caret-diagnostics
 WITH_PYTHON = -DPython_EXECUTABLE=$(PYTHON)
 
-.PHONY: demo build test sanitize lint bench bench-simplify test-conversions test-models compiler environment peers clean
+.PHONY: demo build test sanitize lint bench bench-simplify test-conversions test-models test-frameworks compiler environment peers clean
 
 demo: compiler
 	$(call build,demo,-DPLANISH_PYTHON=OFF -DPLANISH_TESTS=OFF)
@@ -58,8 +60,27 @@ test-conversions: build peers
 	@tools/need time
 	$(call using,release) $(PYTHON) -m pytest -q tests/conversions
 
-test-models: build peers
+test-models: build peers $(FRAMEWORKS:%=$(ORACLES)/%/large/written)
+	$(call using,release) $(PYTHON) -m pytest -q tests/frameworks -k large
 	$(call using,release) $(PYTHON) -m pytest tests/models
+
+test-frameworks: build $(FRAMEWORKS:%=$(ORACLES)/%/small/written)
+	$(call using,release) $(PYTHON) -m pytest -q tests/frameworks -k "not large"
+
+# Each framework lives in an environment of its own, where one process writes all its cases.
+.PRECIOUS: $(ORACLES)/%/env/installed
+$(ORACLES)/%/env/installed: tests/frameworks/%/requirements.txt | environment
+	$(PYTHON) -m venv --without-pip $(@D)
+	$(PYTHON) -m pip --python $(@D)/bin/python install -q --disable-pip-version-check --no-compile -r $<
+	touch $@
+
+write_cases = PYTHONPATH=tests/frameworks $(ORACLES)/$*/env/bin/python tests/frameworks/$*/write_cases.py $(@D)
+.SECONDEXPANSION:
+ORACLE_SOURCES = $(ORACLES)/%/env/installed tests/frameworks/recorder.py $$(wildcard tests/frameworks/$$*/*.py)
+$(ORACLES)/%/small/written: $(ORACLE_SOURCES)
+	$(write_cases)
+$(ORACLES)/%/large/written: $(ORACLE_SOURCES)
+	$(write_cases)
 
 compiler:
 	@tools/need gcc libc6-dev cmake ninja-build libxxhash-dev libjson-c-dev
