@@ -27,8 +27,9 @@ def _encode_feeds(feeds: Mapping[str, object] | None) -> list[tuple[bytes, objec
 
 def _verification(fields: "_native.VerificationFields") -> Verification:
     verdict, reason, error, tolerance = fields[:4]
-    measured = (None, None) if verdict == "unverified" else (error, tolerance)
-    return Verification(verdict, reason, *measured, *fields[4:])
+    if verdict == "unverified":
+        return Verification(verdict, reason, None, None, *fields[4:])
+    return Verification(verdict, reason, error, tolerance, *fields[4:])
 
 
 def _convert(
@@ -111,7 +112,8 @@ def simplify(
     report, result = _convert(model.SerializeToString(), None, settings, feeds)
     if verify and not report.verification:
         warnings.warn(f"the simplified model is not verified: {report.verification.reason}", stacklevel=2)
-    return type(model).FromString(result or b"")
+    simplified: onnx.ModelProto = type(model).FromString(result or b"")
+    return simplified
 
 
 def check(
