@@ -112,7 +112,7 @@ def simplify(
     report, result = _convert(model.SerializeToString(), None, settings, feeds)
     if verify and not report.verification:
         warnings.warn(f"the simplified model is not verified: {report.verification.reason}", stacklevel=2)
-    simplified: onnx.ModelProto = type(model).FromString(result or b"")
+    simplified: ModelProto = type(model).FromString(result or b"")
     return simplified
 
 
