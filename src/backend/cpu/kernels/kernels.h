@@ -67,7 +67,7 @@ typedef struct {
 } GemmPanel;
 
 /* The operands of the paired GEMM, which paired.c explains. The pitch is an odd number of cache lines. */
-enum { PAIRED_VECTORS = 2, MAX_PAIRED_DEPTH = 528, PAIRED_PITCH = MAX_PAIRED_DEPTH + 32 };
+enum { PAIRED_VECTORS = 2, MAX_PAIRED_DEPTH = 816, PAIRED_PITCH = MAX_PAIRED_DEPTH + 32 };
 
 /* A packed panel of PAIRED_VECTORS vectors' width, to be scaled in place. */
 typedef struct {
