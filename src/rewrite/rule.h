@@ -8,9 +8,10 @@
 /* What rules have noted of the nodes before the root, in one sweep over one graph. */
 typedef struct {
     Arena *arena;
-    Map results;   /* by a hash of what they compute */
-    Map constants; /* by a hash of their elements */
-    Map narrowed;  /* half-precision values that stand for an f32 result */
+    VEC(bool) is_passed; /* by a node's id: no rule wanted it */
+    Map results;         /* by a hash of what they compute */
+    Map constants;       /* by a hash of their elements */
+    Map narrowed;        /* half-precision values that stand for an f32 result */
 } Notes;
 
 typedef struct {

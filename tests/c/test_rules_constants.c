@@ -39,6 +39,10 @@ static void test_share_constants(void **state) {
 
 static void test_common_subexpression(void **state) {
     (void)state;
+    EXPECT_FIRES("common-subexpression",
+                 "(x: f32[4]) "
+                 "return Sum(Sin(x), Sin(x), Sin(x), Sin(x), Sin(x), Sin(x), Sin(x), Sin(x), Sin(x), Sin(x))",
+                 "t0 = Sin(x); return Sum(t0, t0, t0, t0, t0, t0, t0, t0, t0, t0)");
     EXPECT_FIRES("common-subexpression", "(x: f32[4], y: f32[4]) return Sub(Sin(Add(x, y)), Sin(Add(y, x)))",
                  "t0 = Sin(Add(x, y)); return Sub(t0, t0)");
     EXPECT_FIRES("common-subexpression", "(x: f32[4]) return Sub(Pow(x, 2.0), Pow(x, 2.0))",

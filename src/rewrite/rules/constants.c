@@ -64,13 +64,15 @@ static bool is_same_constant(const Value *a, const Value *b) {
 
 /* Weights nearly always differ at their ends, so their pages stay unread. */
 static Value *first_equal_constant(Notes *notes, Value *value) {
-    void **compared = map_slot_pointer(notes->arena, &notes->constants, value);
-    if (*compared) return value;
-    *compared = value;
     const size_t bytes = tensor_bytes(value->type.constant);
-    Value *first = first_with_hash(notes, value, bytes < SAMPLE_BYTES ? bytes : SAMPLE_BYTES);
-    if (is_same_constant(first, value)) return first;
-    first = first_with_hash(notes, value, bytes);
+    if (bytes > SAMPLE_BYTES) {
+        void **compared = map_slot_pointer(notes->arena, &notes->constants, value);
+        if (*compared) return value;
+        *compared = value;
+        Value *similar = first_with_hash(notes, value, SAMPLE_BYTES);
+        if (is_same_constant(similar, value)) return similar;
+    }
+    Value *first = first_with_hash(notes, value, bytes);
     return is_same_constant(first, value) ? first : value;
 }
 

@@ -3,6 +3,7 @@
 
 /* Larger constants are the same only if they are one value, so that weights are never read. */
 enum { MAX_COMPARED_BYTES = 512 };
+enum { FEW_READERS = 8 };
 
 static uint64_t mixed(uint64_t hash, uint64_t more) { return random_bits(&(uint64_t){hash * 31 + more}); }
 
@@ -69,17 +70,49 @@ static bool same_sizes(const Node *a, const Node *b) {
     return known_sizes(a) && has_type_of(a->out[0], b->out[0]) && tensor_same_bytes(known_sizes(a), known_sizes(b));
 }
 
-static Outcome merge_results(Rewriter *rw, Node *node) {
-    if (node->body_count || (node->op->flags & OP_OPAQUE)) return NO_MATCH;
-    GUARD(rw, !(node->op->flags & OP_RANDOM), "each random node is a draw of its own");
+static const Node *twin_by_hash(Notes *notes, Node *node) {
     const Tensor *sizes = known_sizes(node);
     const uint64_t key = sizes ? mixed(hash_tensor(sizes), node->out[0]->type.dtype) : hash_node(node);
-    void **slot = map_slot(rw->notes->arena, &rw->notes->results, &key, sizeof key);
+    void **slot = map_slot(notes->arena, &notes->results, &key, sizeof key);
     const Node *earlier = *slot;
     if (earlier && earlier != node && earlier->graph &&
         (sizes ? same_sizes(earlier, node) : same_computation(earlier, node)))
-        return rw_replace_all(rw, node, earlier->out);
+        return earlier;
     *slot = node;
+    return NULL;
+}
+
+static bool has_few_readers(const Value *value) {
+    int count = 0;
+    FOR_EACH_USE (use, value)
+        if (++count > FEW_READERS) return false;
+    return true;
+}
+
+/* A twin reads the same operands, and a short list of readers is quicker to search than a large table. */
+static const Node *earlier_twin(Notes *notes, Node *node) {
+    for (int i = 0; i < node->in_count && !known_sizes(node); i++) {
+        if (!node->in[i] || small_constant(node->in[i]) || !has_few_readers(node->in[i])) continue;
+        FOR_EACH_USE (use, node->in[i]) {
+            const Node *reader = use->user;
+            const bool is_earlier =
+                reader != node && reader->id < notes->is_passed.count && notes->is_passed.items[reader->id];
+            if (is_earlier && same_computation(reader, node)) return reader;
+        }
+        return NULL;
+    }
+    return twin_by_hash(notes, node);
+}
+
+static Outcome merge_results(Rewriter *rw, Node *node) {
+    if (node->body_count || (node->op->flags & OP_OPAQUE)) return NO_MATCH;
+    GUARD(rw, !(node->op->flags & OP_RANDOM), "each random node is a draw of its own");
+    Notes *notes = rw->notes;
+    const Node *twin = earlier_twin(notes, node);
+    if (twin) return rw_replace_all(rw, node, twin->out);
+    while (notes->is_passed.count <= node->id)
+        VEC_PUSH(notes->arena, notes->is_passed, false);
+    notes->is_passed.items[node->id] = true;
     return NO_MATCH;
 }
 
