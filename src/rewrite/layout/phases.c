@@ -176,11 +176,13 @@ const Rule rule_untranspose_conv = {
 
 static Outcome widen_conv(Rewriter *rw, Node *node) {
     if (!has_float_weights(rw, node) || attr_int(node->attrs, "group", 1) > 1) return NO_MATCH;
-    const int64_t phases = FULL_VECTOR / node->in[1]->type.shape.dims[0];
+    int64_t phases = FULL_VECTOR / node->in[1]->type.shape.dims[0];
     Window window;
     if (phases < 2 || !resolve_window(rw, node, &window)) return NO_MATCH;
     const int last = window.rank - 1;
     const WindowAxis *row = &window.axes[last];
+    /* Two vectors run faster than one, which pays where they add few taps. */
+    if (6 * phases * row->stride <= row->kernel) phases *= 2;
     const int64_t spread = (phases - 1) * row->stride;
     GUARD(rw, row->dilation == 1 && 4 * (row->kernel + spread) <= 3 * phases * row->kernel,
           "adjacent windows overlap too little");

@@ -1,6 +1,16 @@
 /* The register tile behind every matrix product and dense convolution. */
 #include "backend/cpu/kernels/tile.h"
 
+INLINE void add_term(Sums sums, const float *const *a, int64_t k, const float *b, const int rows, const int vectors,
+                     Prefetch *prefetch) {
+    EACH (i, vectors / 2)
+        prefetch_line(prefetch);
+    vf32 weights[PANEL_VECTORS];
+    EACH (v, vectors)
+        weights[v] = vf32_load(b + v * VF32_LANES);
+    FOR_TILE sums[r][v] = vf32_fma(vf32_splat(a[r][k]), weights[v], sums[r][v]);
+}
+
 INLINE void multiply_tile(const GemmPanel *p, int64_t row, const int rows, const int vectors, Prefetch *shared) {
     Sums sums;
     EACH (v, vectors)
@@ -11,18 +21,15 @@ INLINE void multiply_tile(const GemmPanel *p, int64_t row, const int rows, const
         a[r] = p->a + (p->row_offsets ? p->row_offsets[row + r] : (row + r) * p->a_stride);
 
     const float *b = p->b;
-    const int64_t b_stride = p->b_stride;
+    const int64_t b_stride = p->b_stride, depth = p->depth, *tap = p->tap_offsets, *taps_end = tap + p->taps;
     Prefetch prefetch = *shared;
-    for (int64_t tap = 0; tap < p->taps; tap++) {
-        const int64_t end = p->tap_offsets[tap] + p->depth;
-        for (int64_t k = p->tap_offsets[tap]; k < end; k++, b += b_stride) {
-            EACH (i, (vectors + 1) / 2)
-                prefetch_line(&prefetch);
-            vf32 weights[PANEL_VECTORS];
-            EACH (v, vectors)
-                weights[v] = vf32_load(b + v * VF32_LANES);
-            FOR_TILE sums[r][v] = vf32_fma(vf32_splat(a[r][k]), weights[v], sums[r][v]);
-        }
+    if (depth == 1) {
+        for (; tap < taps_end; tap++, b += b_stride)
+            add_term(sums, a, *tap, b, rows, vectors, &prefetch);
+    } else {
+        for (; tap < taps_end; tap++)
+            for (int64_t k = *tap, end = k + depth; k < end; k++, b += b_stride)
+                add_term(sums, a, k, b, rows, vectors, &prefetch);
     }
     *shared = prefetch;
     store_tile(&p->c, &p->epilogue, sums, row, rows, vectors);
@@ -31,7 +38,7 @@ INLINE void multiply_tile(const GemmPanel *p, int64_t row, const int rows, const
 INLINE void multiply_panel(const GemmPanel *p, const int vectors) {
     /* A narrow tile is taller, so that enough independent sums hide the latency of a multiply-add. */
     const int tallest = vectors == PANEL_VECTORS ? TILE_ROWS : MAX_TILE_ROWS;
-    Prefetch prefetch = prefetch_over(p, ceil_div(p->c.rows, tallest) * p->taps * p->depth * ((vectors + 1) / 2));
+    Prefetch prefetch = prefetch_over(p, ceil_div(p->c.rows, tallest) * p->taps * p->depth * (vectors / 2));
     for (int64_t row = 0, finished = 0; row < p->c.rows;) {
         const int64_t count = next_tile_rows(p->c.rows - row, tallest);
         WITH_TILE_ROWS(count, tallest, multiply_tile(p, row, rows, vectors, &prefetch));

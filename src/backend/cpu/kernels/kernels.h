@@ -99,7 +99,8 @@ typedef struct {
     /* The input rows that the window meets start at x + (top + i * window_row_stride) % ring. */
     int64_t window_rows, top, window_row_stride, ring;
     int64_t window_columns, stride, dilation, pad;
-    /* Depthwise: for each vector of channels, the taps of the rows that it meets, row by row, a vector each. */
+    /* Depthwise, unless NULL: for each vector of channels, the taps of the rows that it meets, row by row, a vector
+     * each. */
     const float *weights;
     int64_t weights_per_vector;
     Epilogue epilogue;
@@ -174,8 +175,7 @@ typedef struct {
                  int64_t column_stride);
     void (*transpose)(const Block *to, const float *from, int64_t from_stride);
 
-    void (*depthwise)(const WindowRow *row);
-    void (*pool)(const WindowRow *row);
+    void (*window)(const WindowRow *row);
 
     /* From 9 runs of `count` floats, a multiple of the lanes, to a run for each point. */
     void (*winograd_weights)(int size, int64_t count, const float *taps, float *points);

@@ -1,118 +1,133 @@
-/* Depthwise convolution and pooling: a vector of channels at a time, along one output row. */
+/* Depthwise convolution and pooling: a tile of pixels by a vector of channels at a time, along one output row. */
 #include "backend/cpu/kernels/tier.h"
 
 enum { TILE_PIXELS = 7, WIDEST_UNROLLED = 7 };
 
-INLINE const float *input_row(const WindowRow *w, int64_t index) {
-    const int64_t offset = w->top + index * w->window_row_stride;
-    return w->x + (offset < w->ring ? offset : offset - w->ring);
+/* What is constant in one instance of the loops. */
+typedef struct {
+    enum { WEIGHTED_SUM, LARGEST, AVERAGE } kind;
+    int columns, stride; /* of the window; 0 if it is not unrolled */
+    bool is_edge;        /* only such a tile may overhang the input or the output, or have a partial vector */
+} Form;
+
+INLINE vf32 neutral(const Form form) { return vf32_splat(form.kind == LARGEST ? -INFINITY : 0); }
+
+INLINE vf32 join(const Form form, vf32 so_far, vf32 x, vf32 tap) {
+    return form.kind == WEIGHTED_SUM ? vf32_fma(x, tap, so_far)
+           : form.kind == LARGEST    ? vf32_max(x, so_far)
+                                     : so_far + x;
 }
 
-INLINE vf32 load_pixel(const WindowRow *w, const float *row, int64_t pixel, vpart part, bool may_be_outside) {
-    if (may_be_outside && (uint64_t)pixel >= (uint64_t)w->width) return vf32_zero();
-    return vf32_load_part(row + pixel * w->x_stride, part);
+INLINE vf32 load_tap(const Form form, const float *weights, int64_t index) {
+    return form.kind == WEIGHTED_SUM ? vf32_load(weights + index * VF32_LANES) : vf32_zero();
+}
+
+INLINE vf32 load_pixel(const WindowRow *w, const Form form, const float *at, int64_t pixel, vpart part) {
+    if (!form.is_edge) return vf32_load(at);
+    return (uint64_t)pixel < (uint64_t)w->width ? vf32_load_part(at, part) : neutral(form);
 }
 
 /* With a constant window, each input pixel is loaded once and meets every tap that it is under. */
-INLINE void slide_window(const WindowRow *w, vf32 *sums, const float *row, const float *weights, int64_t left,
-                         vpart part, const int columns, const int stride, const bool is_edge) {
+INLINE void slide_window(const WindowRow *w, const Form form, vf32 *sums, const float *x, const float *weights,
+                         int64_t left, vpart part) {
     vf32 taps[WIDEST_UNROLLED];
-    UNROLL for (int k = 0; k < columns; k++) taps[k] = vf32_load(weights + k * VF32_LANES);
-    UNROLL for (int i = 0; i < (TILE_PIXELS - 1) * stride + columns; i++) {
-        const vf32 x = load_pixel(w, row, left + i, part, is_edge);
-        UNROLL for (int k = 0; k < columns; k++) if (i >= k && (i - k) % stride == 0 && (i - k) / stride < TILE_PIXELS)
-            sums[(i - k) / stride] = vf32_fma(x, taps[k], sums[(i - k) / stride]);
+    EACH (k, form.columns)
+        taps[k] = load_tap(form, weights, k);
+    EACH (i, (TILE_PIXELS - 1) * form.stride + form.columns) {
+        const vf32 pixel = load_pixel(w, form, x, left + i, part);
+        x += w->x_stride;
+        __asm__("" : "+r"(x)); /* or gcc works out every address beforehand, and keeps them on the stack */
+        EACH (k, form.columns) {
+            const int p = (i - k) / form.stride;
+            if (i >= k && (i - k) % form.stride == 0 && p < TILE_PIXELS) sums[p] = join(form, sums[p], pixel, taps[k]);
+        }
     }
 }
 
-INLINE void step_window(const WindowRow *w, vf32 *sums, const float *row, const float *weights, int64_t left,
-                        vpart part, const bool is_edge) {
+INLINE void step_window(const WindowRow *w, const Form form, vf32 *sums, const float *x, const float *weights,
+                        int64_t left, vpart part) {
     for (int64_t k = 0; k < w->window_columns; k++) {
-        const vf32 tap = vf32_load(weights + k * VF32_LANES);
-        UNROLL for (int p = 0; p < TILE_PIXELS; p++) sums[p] =
-            vf32_fma(load_pixel(w, row, left + p * w->stride + k * w->dilation, part, is_edge), tap, sums[p]);
+        const vf32 tap = load_tap(form, weights, k);
+        EACH (p, TILE_PIXELS) {
+            const int64_t i = p * w->stride + k * w->dilation;
+            sums[p] = join(form, sums[p], load_pixel(w, form, x + i * w->x_stride, left + i, part), tap);
+        }
     }
 }
 
-/* `columns` is 0 for a window that is not unrolled. Only an edge tile may overhang the input or the output. */
-INLINE void depthwise_tile(const WindowRow *w, int64_t first, const int columns, const int stride, const bool is_edge) {
+INLINE void window_tile(const WindowRow *w, const Form form, int64_t first, int64_t channel, const float *weights) {
     const Epilogue *epilogue = &w->epilogue;
-    const int64_t left = first * w->stride - w->pad, offset = first * w->y.stride;
-    const int64_t pixels = is_edge ? min_i64(TILE_PIXELS, w->y.rows - first) : TILE_PIXELS;
-    const float *vector_weights = w->weights;
-    for (int64_t c = 0; c < w->y.columns; c += VF32_LANES, vector_weights += w->weights_per_vector) {
-        const vpart part = vf32_part(w->y.columns - c);
-        vf32 sums[TILE_PIXELS];
-        sums[0] = epilogue->bias ? vf32_load_part(epilogue->bias + c, part) : vf32_zero();
-        UNROLL for (int p = 1; p < TILE_PIXELS; p++) sums[p] = sums[0];
-        for (int64_t r = 0; r < w->window_rows; r++) {
-            const float *row = input_row(w, r) + c;
-            const float *weights = vector_weights + r * w->window_columns * VF32_LANES;
-            if (columns)
-                slide_window(w, sums, row, weights, left, part, columns, stride, is_edge);
-            else
-                step_window(w, sums, row, weights, left, part, is_edge);
-        }
-        UNROLL for (int p = 0; p < TILE_PIXELS; p++) {
-            if (p >= pixels) continue;
-            const int64_t at = offset + p * w->y.stride + c;
-            if (epilogue->addend) sums[p] += vf32_load_part(epilogue->addend + at, part);
-            vf32_store_part(w->y.data + at, part,
-                            epilogue_clamps(epilogue) ? epilogue_clamp(epilogue, sums[p]) : sums[p]);
-        }
+    const int64_t left = first * w->stride - w->pad, pixels = form.is_edge ? w->y.rows - first : TILE_PIXELS;
+    const vpart part = vf32_part(form.is_edge ? w->y.columns - channel : VF32_LANES);
+    vf32 sums[TILE_PIXELS];
+    sums[0] =
+        form.kind == WEIGHTED_SUM && epilogue->bias ? vf32_load_part(epilogue->bias + channel, part) : neutral(form);
+    EACH (p, TILE_PIXELS)
+        sums[p] = sums[0];
+    const float *x = w->x + left * w->x_stride + channel;
+    for (int64_t r = 0, top = w->top; r < w->window_rows; r++) {
+        if (form.columns)
+            slide_window(w, form, sums, x + top, weights, left, part);
+        else
+            step_window(w, form, sums, x + top, weights, left, part);
+        if (form.kind == WEIGHTED_SUM) weights += (form.columns ? form.columns : w->window_columns) * VF32_LANES;
+        top += w->window_row_stride;
+        top -= top >= w->ring ? w->ring : 0;
     }
-    epilogue_finish(epilogue, &(Block){w->y.data + offset, pixels, w->y.columns, w->y.stride}, offset);
+    const int64_t offset = first * w->y.stride + channel;
+    if (form.kind == AVERAGE) {
+        EACH (p, TILE_PIXELS)
+            if (p < pixels) sums[p] *= w->row_factor * w->column_factors[first + p];
+    }
+    if (form.kind == WEIGHTED_SUM && epilogue->addend) {
+        EACH (p, TILE_PIXELS)
+            if (p < pixels) sums[p] += vf32_load_part(epilogue->addend + offset + p * w->y.stride, part);
+    }
+    if (form.kind == WEIGHTED_SUM && epilogue_clamps(epilogue)) {
+        EACH (p, TILE_PIXELS)
+            sums[p] = epilogue_clamp(epilogue, sums[p]);
+    }
+    float *y = w->y.data + offset;
+    EACH (p, TILE_PIXELS)
+        if (p < pixels) vf32_store_part(y + p * w->y.stride, part, sums[p]);
 }
 
-INLINE void depthwise_row(const WindowRow *given, const int columns, const int stride) {
+INLINE void window_row(const WindowRow *given, const Form form) {
     const WindowRow w = *given; /* a copy, which no store can alias */
     const int64_t span = (TILE_PIXELS - 1) * w.stride + (w.window_columns - 1) * w.dilation + 1;
+    const Form edge = {form.kind, form.columns, form.stride, true};
     for (int64_t first = 0; first < w.y.rows; first += TILE_PIXELS) {
         const int64_t left = first * w.stride - w.pad;
-        if (left >= 0 && left + span <= w.width && first + TILE_PIXELS <= w.y.rows)
-            depthwise_tile(&w, first, columns, stride, false);
-        else
-            depthwise_tile(&w, first, columns, stride, true);
+        const bool is_inside = left >= 0 && left + span <= w.width && first + TILE_PIXELS <= w.y.rows;
+        const float *weights = w.weights;
+        int64_t channel = 0;
+        for (; is_inside && channel + VF32_LANES <= w.y.columns; channel += VF32_LANES, weights += w.weights_per_vector)
+            window_tile(&w, form, first, channel, weights);
+        for (; channel < w.y.columns; channel += VF32_LANES, weights += w.weights_per_vector)
+            window_tile(&w, edge, first, channel, weights);
     }
+    epilogue_finish(&w.epilogue, &w.y, 0);
 }
 
-void ISA_NAME(depthwise)(const WindowRow *row) {
-#define UNROLLED(columns, step)                                                                                        \
-    if (row->window_columns == (columns) && row->stride == (step) && row->dilation == 1) {                             \
-        depthwise_row(row, columns, step);                                                                             \
+/* The first that fits is taken. */
+#define WINDOW_FORMS(X)                                                                                                \
+    X(WEIGHTED_SUM, 3, 1)                                                                                              \
+    X(WEIGHTED_SUM, 3, 2) X(WEIGHTED_SUM, 5, 1) X(WEIGHTED_SUM, 5, 2) X(WEIGHTED_SUM, 7, 1) X(WEIGHTED_SUM, 0, 0)      \
+        X(LARGEST, 2, 2) X(LARGEST, 3, 2) X(LARGEST, 0, 0) X(AVERAGE, 0, 0)
+
+#define DEFINE_FORM(kind, columns, stride)                                                                             \
+    static __attribute__((noinline)) void row_##kind##_##columns##_##stride(const WindowRow *row) {                    \
+        window_row(row, (Form){kind, columns, stride});                                                                \
+    }
+WINDOW_FORMS(DEFINE_FORM)
+
+void ISA_NAME(window)(const WindowRow *row) {
+    const int own_kind = row->weights ? WEIGHTED_SUM : row->column_factors ? AVERAGE : LARGEST;
+#define TRY_FORM(kind, columns, step)                                                                                  \
+    if (own_kind == (kind) &&                                                                                          \
+        (!(columns) || (row->window_columns == (columns) && row->stride == (step) && row->dilation == 1))) {           \
+        row_##kind##_##columns##_##step(row);                                                                          \
         return;                                                                                                        \
     }
-    UNROLLED(3, 1)
-    UNROLLED(3, 2)
-    UNROLLED(5, 1)
-    UNROLLED(5, 2)
-    UNROLLED(7, 1)
-    depthwise_row(row, 0, 0);
-}
-
-INLINE void pool_row(const WindowRow *given, const bool is_max) {
-    const WindowRow w = *given;
-    for (int64_t p = 0; p < w.y.rows; p++) {
-        const int64_t left = p * w.stride - w.pad,
-                      right = min_i64(left + (w.window_columns - 1) * w.dilation + 1, w.width);
-        const int64_t first = left < 0 ? left + round_up(-left, w.dilation) : left;
-        for (int64_t c = 0; c < w.y.columns; c += VF32_LANES) {
-            const vpart part = vf32_part(w.y.columns - c);
-            vf32 result = vf32_splat(is_max ? -INFINITY : 0);
-            for (int64_t r = 0; r < w.window_rows; r++)
-                for (int64_t i = first; i < right; i += w.dilation) {
-                    const vf32 x = vf32_load_part(input_row(&w, r) + i * w.x_stride + c, part);
-                    result = is_max ? vf32_max(x, result) : result + x;
-                }
-            if (!is_max) result *= w.row_factor * w.column_factors[p];
-            vf32_store_part(w.y.data + p * w.y.stride + c, part, result);
-        }
-    }
-}
-
-void ISA_NAME(pool)(const WindowRow *row) {
-    if (row->column_factors)
-        pool_row(row, false);
-    else
-        pool_row(row, true);
+    WINDOW_FORMS(TRY_FORM)
 }

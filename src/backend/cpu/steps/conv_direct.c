@@ -3,7 +3,8 @@
 #include "backend/cpu/steps/conv.h"
 #include "backend/cpu/steps/strided.h"
 
-enum { LEAST_BAND_PIXELS = 192 };
+/* A loop over a shorter run costs more than a list of its elements. */
+enum { LEAST_BAND_PIXELS = 192, SHORTEST_RUN = 12 };
 
 typedef struct {
     ConvPlan common;
@@ -42,7 +43,7 @@ static void aim_product(PlanCtx *c, DirectPlan *p, const Shape *source, const Sh
 
     Walk runs;
     walk_init(&runs, &taps, 1, &tap_strides);
-    if (runs.step[0] == 1) runs.length = 1;
+    if (runs.step[0] == 1 && (runs.length >= SHORTEST_RUN || p->product.b.pairing)) runs.length = 1;
     p->product.taps = runs.rows * runs.length;
     int64_t *tap_offsets = arena_data(c->arena, (size_t)p->product.taps * sizeof(int64_t));
     walk_offsets(&runs, 0, p->product.taps, tap_offsets);

@@ -209,7 +209,7 @@ static void filter_rows(const Pass *pass, int64_t image, int64_t first, int64_t 
         row.weights = weights->data + pass->channel * weights->depth + tap * weights->width;
         row.y.data = pass->filtered ? pass->filtered + offset : pass->band + (r - first) * pitch;
         row.epilogue = epilogue_at(&epilogue, offset, pass->channel);
-        p->kernels->depthwise(&row);
+        p->kernels->window(&row);
     }
 }
 

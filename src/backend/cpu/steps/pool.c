@@ -53,7 +53,7 @@ static void pool_rows(const void *job, int64_t first, int64_t end, void *scratch
         row.y.data = floats_of(p->y) + r * row.y.rows * channels;
         if (p->row_factors) row.row_factor = p->row_factors[r % height];
         aim_window_row(&row, &p->window, r % height);
-        p->kernels->pool(&row);
+        p->kernels->window(&row);
     }
 }
 
