@@ -195,7 +195,8 @@ static bool search_sizes(Search *s) {
     const bool is_smallest_first = sampler->accepted.count == 2;
     for (int level = is_smallest_first; level <= 2; level++) {
         for (int i = 0; i < count && (level == 2 || !is_exhausted(s)); i++) {
-            Sizes *sizes = &sampler->table.candidates.items[is_smallest_first ? count - 1 - i : i];
+            const int index = is_smallest_first ? (sampler->table.smallest - i + count) % count : i;
+            Sizes *sizes = &sampler->table.candidates.items[index];
             const int own_level = (int)max_i64(familiarity(sampler, sizes), is_smallest_first);
             if (own_level == level && try_sizes(s, sizes)) return true;
         }

@@ -96,6 +96,7 @@ void sizes_propose(SizeTable *table) {
         for (int b = 0; b < COUNT_OF(batches); b++)
             for (Pattern pattern = 0; pattern < ALL_EQUAL; pattern++)
                 propose(table, &seen, pattern, batches[b], extents[e]);
+    table->smallest = table->candidates.count - 1;
     for (int e = 0; e < COUNT_OF(extents); e++)
         if (extents[e] <= 256) propose(table, &seen, ALL_EQUAL, 0, extents[e]);
 }

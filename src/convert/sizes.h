@@ -17,7 +17,8 @@ typedef struct {
     const Module *module;
     VEC(Symbol *) symbols;
     Map by_dim, by_name;
-    VEC(Sizes) candidates; /* the likeliest first, and the smallest last; one if nothing is dynamic */
+    VEC(Sizes) candidates; /* the likeliest first; one if nothing is dynamic */
+    int smallest;          /* going back from this candidate, they grow */
 } SizeTable;
 
 SizeTable sizes_start(Arena *arena, const Module *module);
