@@ -193,12 +193,19 @@ static bool search_sizes(Search *s) {
     const int count = sampler->table.candidates.count;
     /* The third sample is the smallest, since dimensions of 1 broadcast and squeeze as others do not. */
     const bool is_smallest_first = sampler->accepted.count == 2;
+    VEC(Sizes *) failed = {0};
     for (int level = is_smallest_first; level <= 2; level++) {
         for (int i = 0; i < count && (level == 2 || !is_exhausted(s)); i++) {
             const int index = is_smallest_first ? (sampler->table.smallest - i + count) % count : i;
             Sizes *sizes = &sampler->table.candidates.items[index];
-            const int own_level = (int)max_i64(familiarity(sampler, sizes), is_smallest_first);
-            if (own_level == level && try_sizes(s, sizes)) return true;
+            if (sizes->is_refused || max_i64(familiarity(sampler, sizes), is_smallest_first) != level) continue;
+            if (!try_sizes(s, sizes)) {
+                if (level < 2) VEC_PUSH(sampler->arena, failed, sizes);
+                continue;
+            }
+            while (failed.count)
+                failed.items[--failed.count]->is_refused = true;
+            return true;
         }
     }
     return false;

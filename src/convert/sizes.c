@@ -4,9 +4,9 @@
 
 #include <math.h>
 
-/* An odd size first, since that catches most; then sizes that strides divide, sizes that audio needs, and sizes that
- * fit in any table of positions. */
-static const int64_t extents[] = {35, 64, 96, 13, 224, 256, 512, 640, 1024, 4096, 16000, 8, 5, 3, 2, 1};
+/* An odd size first, since that catches most; then sizes that strides divide, sizes that fit in any table of
+ * positions, and sizes that audio needs. */
+static const int64_t usual_extents[] = {35, 64, 96, 13, 224, 256, 8, 5, 4, 3, 2, 1, 512, 640, 1024, 4096, 16000};
 static const int64_t batches[] = {2, 1};
 
 /* Files seldom say which dimensions must be equal. */
@@ -14,7 +14,7 @@ typedef enum { DISTINCT_EXTENTS, EQUAL_EXTENTS, ONE_EXTENT, ALL_EQUAL } Pattern;
 
 typedef enum { BATCH, EXTENT, PAST, TOTAL } Role; /* a decoder's TOTAL length is its PAST and the first EXTENT */
 
-enum { PAST_LENGTH = 3, STRIDE = 32 };
+enum { PAST_LENGTH = 3, STRIDE = 32, LARGEST_BATCH = 35, MOST_OWN_EXTENTS = 16, MANY_ELEMENTS = 1 << 21 };
 
 struct Symbol {
     int index;
@@ -78,29 +78,6 @@ static int64_t size_for(Role role, Pattern pattern, int64_t batch, int64_t exten
     return pattern == ONE_EXTENT && earlier ? batch : extent;
 }
 
-static void propose(SizeTable *table, Map *seen, Pattern pattern, int64_t batch, int64_t extent) {
-    int64_t *of = NEW_ARRAY(table->arena, int64_t, table->symbols.count), first_extent = 0;
-    for (int i = 0, earlier = 0; i < table->symbols.count; i++) {
-        const Symbol *symbol = table->symbols.items[i];
-        of[i] = symbol->fixed >= 0 ? symbol->fixed : size_for(symbol->role, pattern, batch, extent, earlier);
-        if (symbol->role == EXTENT && !earlier++) first_extent = of[i];
-    }
-    void **slot = map_slot(table->arena, seen, of, (size_t)table->symbols.count * sizeof *of);
-    if (!*slot) VEC_PUSH(table->arena, table->candidates, (Sizes){of, first_extent});
-    *slot = of;
-}
-
-void sizes_propose(SizeTable *table) {
-    Map seen = {0};
-    for (int e = 0; e < COUNT_OF(extents); e++)
-        for (int b = 0; b < COUNT_OF(batches); b++)
-            for (Pattern pattern = 0; pattern < ALL_EQUAL; pattern++)
-                propose(table, &seen, pattern, batches[b], extents[e]);
-    table->smallest = table->candidates.count - 1;
-    for (int e = 0; e < COUNT_OF(extents); e++)
-        if (extents[e] <= 256) propose(table, &seen, ALL_EQUAL, 0, extents[e]);
-}
-
 Shape sizes_shape(const SizeTable *table, const Sizes *sizes, const Value *input, int rank) {
     Shape shape = is_ranked(&input->type) ? input->type.shape : shape_unknown(rank);
     for (int axis = 0; axis < shape.rank; axis++) {
@@ -109,6 +86,79 @@ Shape sizes_shape(const SizeTable *table, const Sizes *sizes, const Value *input
         shape.dims[axis] = symbol ? sizes->of[symbol->index] : 3;
     }
     return shape;
+}
+
+static double largest_input(const SizeTable *table, const Sizes *sizes) {
+    double largest = 0;
+    for (int i = 0; i < table->module->graph->inputs.count; i++) {
+        const Shape shape = sizes_shape(table, sizes, table->module->graph->inputs.items[i], 0);
+        double count = 1;
+        for (int axis = 0; axis < shape.rank; axis++)
+            count *= (double)shape.dims[axis];
+        largest = fmax(largest, count);
+    }
+    return largest;
+}
+
+static Sizes make_sizes(const SizeTable *table, Pattern pattern, int64_t batch, int64_t extent) {
+    int64_t *of = NEW_ARRAY(table->arena, int64_t, table->symbols.count), first_extent = 0;
+    for (int i = 0, earlier = 0; i < table->symbols.count; i++) {
+        const Symbol *symbol = table->symbols.items[i];
+        of[i] = symbol->fixed >= 0 ? symbol->fixed : size_for(symbol->role, pattern, batch, extent, earlier);
+        if (symbol->role == EXTENT && !earlier++) first_extent = of[i];
+    }
+    return (Sizes){of, first_extent};
+}
+
+static void propose(SizeTable *table, Map *seen, double most_elements, Sizes sizes) {
+    void **slot = map_slot(table->arena, seen, sizes.of, (size_t)table->symbols.count * sizeof *sizes.of);
+    if (!*slot && largest_input(table, &sizes) <= most_elements) VEC_PUSH(table->arena, table->candidates, sizes);
+    *slot = table;
+}
+
+typedef struct {
+    int64_t items[COUNT_OF(usual_extents) + MOST_OWN_EXTENTS];
+    int count;
+} Extents;
+
+static void add_extent(Extents *extents, int64_t size) {
+    for (int i = 0; i < extents->count; i++)
+        if (extents->items[i] == size) return;
+    if (size > 0 && size <= MANY_ELEMENTS && extents->count < COUNT_OF(extents->items))
+        extents->items[extents->count++] = size;
+}
+
+/* Many a dimension is declared dynamic, though a weight or a Reshape takes only one size. */
+static void add_own_extents(Extents *extents, const Graph *graph) {
+    FOR_EACH_NODE (node, graph) {
+        for (int i = 0; i < node->in_count && extents->count < COUNT_OF(extents->items); i++) {
+            const Tensor *constant = is_const(node->in[i]) ? node->in[i]->type.constant : NULL;
+            for (int axis = 0; constant && axis < constant->shape.rank; axis++)
+                add_extent(extents, constant->shape.dims[axis]);
+            for (int j = 0; constant && constant->dtype == DT_I64 && j < min_i64(constant->count, MAX_RANK); j++)
+                add_extent(extents, tensor_int(constant, j));
+        }
+    }
+}
+
+void sizes_propose(SizeTable *table) {
+    Extents extents = {.count = COUNT_OF(usual_extents)};
+    memcpy(extents.items, usual_extents, sizeof usual_extents);
+    if (table->symbols.count) add_own_extents(&extents, table->module->graph);
+    /* Large inputs would take long to make, mostly to be refused. */
+    const Sizes ones = make_sizes(table, ALL_EQUAL, 1, 1);
+    const double most = fmax(MANY_ELEMENTS, 4 * largest_input(table, &ones));
+
+    Map seen = {0};
+    for (int e = 0; e < extents.count; e++) {
+        for (int b = 0; b < COUNT_OF(batches); b++)
+            for (Pattern pattern = 0; pattern < ALL_EQUAL; pattern++)
+                propose(table, &seen, most, make_sizes(table, pattern, batches[b], extents.items[e]));
+        if (extents.items[e] == 1) table->smallest = table->candidates.count - 1;
+    }
+    for (int e = extents.count - 1; e >= 0; e--)
+        if (extents.items[e] <= LARGEST_BATCH)
+            propose(table, &seen, most, make_sizes(table, ALL_EQUAL, 1, extents.items[e]));
 }
 
 double sizes_distance(const SizeTable *table, const Sizes *a, const Sizes *b) {

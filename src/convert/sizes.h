@@ -10,6 +10,7 @@ typedef struct {
     const int64_t *of; /* a size for each symbol */
     int64_t extent;    /* of the first dimension that is no batch */
     double work;       /* 0 until sizes_work() is asked */
+    bool is_refused;   /* the model failed on them, with values that it took at other sizes */
 } Sizes;
 
 typedef struct {
