@@ -163,7 +163,7 @@ static Value *to_earlier_draw(Builder *b, Node *node) {
 static void test_merged_random_draws(void **state) {
     (void)state;
     expect_caught(&op_RandomNormalLike, to_earlier_draw,
-                  "(x: f32[8]) a = RandomNormalLike(x) b = RandomNormalLike(x) d = Sub(a, b) return Mul(x, d) as y",
+                  "(x: f32[N]) a = RandomNormalLike(x) b = RandomNormalLike(x) d = Sub(a, b) return Mul(x, d) as y",
                   "d");
 }
 
