@@ -152,6 +152,7 @@ static char *add_chunk(Arena *arena, size_t capacity) {
 }
 
 static void *allocate(Arena *arena, size_t size, size_t alignment) {
+    if (!size) size = 1; /* constants are told apart by their addresses, so an empty one needs its own too */
     const size_t padding = -(uintptr_t)arena->free & (alignment - 1), left = (size_t)(arena->end - arena->free);
     if (arena->free && padding <= left && size <= left - padding) {
         arena->free += padding + size;

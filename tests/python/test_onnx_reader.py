@@ -276,3 +276,12 @@ def test_a_model_runs_again_after_a_bad_index():
 def test_the_lowest_integer_has_a_remainder_by_minus_one():
     model, feeds = one_node_model("Mod", [np.array([-(2**63)]), np.array([-1])])
     assert run_planish(model, feeds)["y0"].tolist() == [0]
+
+
+def test_an_empty_constant_does_not_share_the_next_ones_data():
+    nodes = [helper.make_node("Reshape", ["x", "none"], ["s"]), helper.make_node("Where", ["c", "s", "k"], ["y"])]
+    feeds = {"x": np.float32([5])}
+    constants = {"none": np.zeros(0, np.int64), "c": [True, False], "k": np.float32([1, 2])}
+    model = make_model(nodes, feeds, ["y"], constants)
+    model.graph.initializer[0].ClearField("raw_data")
+    assert run_planish(model, feeds, backend="reference")["y"].tolist() == [5, 2]
