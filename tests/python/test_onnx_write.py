@@ -229,7 +229,7 @@ def test_sparse_weights_stay_small(is_initializer):
 @pytest.mark.parametrize("dtype", sorted(helper.get_all_tensor_dtypes()), ids=TensorProto.DataType.Name)
 @pytest.mark.parametrize("count", [0, 5, 2051])
 def test_constants_of_every_type(dtype, count):
-    array = RNG.integers(-2, 5, count).astype(str if dtype == TensorProto.STRING else np.float32)
+    array = RNG.integers(-2, 5, count).astype(str if dtype == TensorProto.STRING else np.int64)
     array = array.astype(helper.tensor_dtype_to_np_dtype(dtype))
     tensor = numpy_helper.from_array(array, "k")
     source = make_model([], {}, ["k"], {"k": array}, opset=13)

@@ -5,7 +5,8 @@ from itertools import product
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
-from support import make_model, one_node_model, run_onnxruntime
+from random_graphs import BATCH, LENGTH, RandomGraph
+from support import assert_same_results, make_model, one_node_model, run_onnxruntime
 from test_onnx_opsets import FORMS, assert_same, floats, forms, ints, reals
 from written import operators_in, opset_of, rewritten, written_back
 
@@ -95,6 +96,16 @@ def test_a_scan_over_a_batch_comes_back():
     result = rewritten(source)
     assert operators_in(result) == ["Scan", "Sum"]
     assert_same(run_onnxruntime(result, feeds), run_onnxruntime(source, feeds))
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_a_random_model_at_opset_11(seed):
+    """Both as it is converted, and as a source, on which the rules must keep to what the opset has."""
+    graph = RandomGraph(seed)
+    source, feeds = graph.model(), graph.feeds(BATCH, LENGTH)
+    expected = run_onnxruntime(source, feeds)
+    for result in rewritten(source, opset=11), rewritten(written_back(source, opset=11)):
+        assert_same_results(run_onnxruntime(result, feeds), expected)
 
 
 def test_one_error_lists_all_that_an_opset_lacks():

@@ -194,7 +194,7 @@ static Status grid_sample_decompose(Builder *b, const Node *node, Value **out) {
         return fail_as(ERROR_UNSUPPORTED, b->diag, "only linear and nearest sampling of floats can be decomposed");
     Value *points = build_transpose(b, EMIT(b, Reshape, grid, build_ints(b, INTS(0, -1, rank))), INTS(0, 2, 1));
 
-    TapValues taps[1 << MOST_AXES] = {{NULL}}, along[2];
+    TapValues taps[1 << MOST_AXES] = {{NULL}}, along[2] = {{NULL}};
     int count = 1;
     for (int axis = 0; axis < rank; axis++, count *= width) {
         Value *size = build_extent(b, x, axis + 2, axis + 3);
