@@ -266,7 +266,7 @@ static void conclude_agreement(Comparer *c) {
         VEC_PUSH(c->arena, v->samples, trial->sample->description);
         if (worst->error < v->error) continue;
         v->error = worst->error;
-        v->tolerance = reading_tolerance(worst);
+        v->tolerance = fmin(reading_tolerance(worst), LARGEST_TELLING_ERROR);
     }
     conclude(c, v->samples.count ? VERIFIED : UNVERIFIED, v->samples.count ? NULL : reason);
 }

@@ -12,7 +12,7 @@ static const double NOISE_MARGIN = 8;
 typedef struct {
     double tolerance; /* what passes without a look at the model's sensitivity */
     double shake;     /* the largest relative error that is added to an element */
-    int exact_bits;   /* a number with no more significant bits is taken for exact, as sizes and masks are */
+    int exact_bits;   /* a number with no more significant bits is taken for exact, as sizes, masks and bytes are */
 } Precision;
 
 /* Sums of many f32 terms err by several units in the last place. f64 fares no better, since attributes are f32. */
@@ -22,8 +22,8 @@ static Precision precision_of(DType dtype) {
     case DT_F64:
     case DT_C64:
     case DT_C128: return (Precision){1e-4, 0x1p-19, 12};
-    case DT_F16: return (Precision){4e-3, 0x1p-9, 5};
-    case DT_BF16: return (Precision){3e-2, 0x1p-6, 4};
+    case DT_F16: return (Precision){4e-3, 0x1p-10, 5};
+    case DT_BF16: return (Precision){3e-2, 0x1p-7, 4};
     default: return (Precision){0};
     }
 }
@@ -83,7 +83,7 @@ static Status count_eval(EvalCtx *c) {
 static bool looks_exact(double x, int significant_bits) {
     uint64_t bits;
     memcpy(&bits, &x, sizeof bits);
-    return !(bits << (11 + significant_bits));
+    return !(bits << (11 + significant_bits)) || (fabs(x) <= UINT8_MAX && x == (int)x);
 }
 
 static Status shake_eval(EvalCtx *c) {

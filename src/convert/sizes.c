@@ -156,9 +156,8 @@ void sizes_propose(SizeTable *table) {
                 propose(table, &seen, most, make_sizes(table, pattern, batches[b], extents.items[e]));
         if (extents.items[e] == 1) table->smallest = table->candidates.count - 1;
     }
-    for (int e = extents.count - 1; e >= 0; e--)
-        if (extents.items[e] <= LARGEST_BATCH)
-            propose(table, &seen, most, make_sizes(table, ALL_EQUAL, 1, extents.items[e]));
+    for (int64_t size = LARGEST_BATCH; size > 0; size--)
+        propose(table, &seen, most, make_sizes(table, ALL_EQUAL, size, size));
 }
 
 double sizes_distance(const SizeTable *table, const Sizes *a, const Sizes *b) {

@@ -21,14 +21,16 @@ def beside_the_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_commands():
-    for block in code_blocks("cli.md", "console"):
+@pytest.mark.parametrize("page", ["cli.md", "convert.md"])
+def test_commands(page):
+    for block in code_blocks(page, "console"):
         for command, first_line in re.findall(r"^\$ planish (.*)\n(.*)", block, re.MULTILINE):
             assert run_command(*shlex.split(command)).stdout.splitlines()[0] == first_line
 
 
-def test_python(saved):
-    runpy.run_path(saved("page.py", "".join(code_blocks("python.md", "python")).encode()))
+@pytest.mark.parametrize("page", ["python.md", "convert.md"])
+def test_python(saved, page):
+    runpy.run_path(saved("page.py", "".join(code_blocks(page, "python")).encode()))
 
 
 def test_c():
