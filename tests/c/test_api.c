@@ -1,5 +1,4 @@
 /* The public interface, as a C program uses it. */
-#include "formats/onnx/write.h"
 #include "planish.h"
 #include "support/support.h"
 
@@ -214,12 +213,7 @@ TEST(a_cancel_stops_one_run) {
 }
 
 static planish_model *load_text(const char *text) {
-    Module *module = parse_text(text);
-    const Target *target;
-    Bytes bytes;
-    expect_ok(onnx_target(&test_diag, module, 21, &target));
-    expect_ok(onnx_lower(&test_diag, module, target));
-    expect_ok(onnx_write_memory(&test_diag, test_arena(), module, &bytes));
+    const Bytes bytes = text_to_onnx(text);
     planish_model *loaded;
     expect_done(planish_load_bytes(bytes.data, bytes.size, NULL, &loaded, &error));
     return loaded;

@@ -1,5 +1,4 @@
 /* Verification catches wrong rules. The linker plants them: the library has no way to add one. */
-#include "formats/onnx/write.h"
 #include "planish.h"
 #include "rewrite/rule.h"
 #include "support/support.h"
@@ -21,20 +20,10 @@ static Outcome apply_fault(Rewriter *rw, Node *node) {
 
 const Rule planted __asm__("__wrap_rule_freeze_weights") = {.name = "planted", .summary = "", .apply = apply_fault};
 
-static Bytes onnx_from(const char *text) {
-    Module *module = parse_text(text);
-    const Target *target;
-    Bytes bytes;
-    expect_ok(onnx_target(&test_diag, module, 21, &target));
-    expect_ok(onnx_lower(&test_diag, module, target));
-    expect_ok(onnx_write_memory(&test_diag, test_arena(), module, &bytes));
-    return bytes;
-}
-
 static void free_report(void *report) { planish_report_free(report); }
 
 static const planish_report *convert_text(const char *text, const char *destination, planish_status expected) {
-    const Bytes source = onnx_from(text);
+    const Bytes source = text_to_onnx(text);
     planish_report *report;
     planish_error error = {""};
     const planish_status status = planish_convert_bytes(source.data, source.size, destination, NULL, &report, &error);

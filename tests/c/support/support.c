@@ -1,5 +1,6 @@
 #include "support.h"
 
+#include "formats/onnx/write.h"
 #include "ir/verify.h"
 
 #include <math.h>
@@ -28,6 +29,16 @@ Module *parse_text(const char *text) {
     expect_ok_for(module_parse(&test_diag, test_arena(), &core_ops, text, &module), text);
     expect_ok_for(module_verify(&test_diag, module), text);
     return module;
+}
+
+Bytes text_to_onnx(const char *text) {
+    Module *module = parse_text(text);
+    const Target *target;
+    Bytes bytes;
+    expect_ok(onnx_target(&test_diag, module, 21, &target));
+    expect_ok(onnx_lower(&test_diag, module, target));
+    expect_ok(onnx_write_memory(&test_diag, test_arena(), module, &bytes));
+    return bytes;
 }
 
 const char *print_module(const Module *module, TextStyle style) {

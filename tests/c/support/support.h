@@ -30,6 +30,8 @@ void expect_ok(Status status);
 
 /* Parses and verifies. */
 Module *parse_text(const char *text);
+/* The bytes of an ONNX file that holds the model. */
+Bytes text_to_onnx(const char *text);
 const char *print_module(const Module *module, TextStyle style);
 
 typedef struct {
