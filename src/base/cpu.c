@@ -9,7 +9,8 @@ bool cpu_has_avx512(void) {
     return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
            __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
 }
-bool cpu_adds_apart(void) { return __builtin_cpu_is("amd") && __builtin_cpu_supports("vaes"); /* Zen 3 and later */ }
+/* Zen 3 and later. */
+bool cpu_adds_apart(void) { return __builtin_cpu_is("amd") && __builtin_cpu_supports("vpclmulqdq"); }
 #else
 bool cpu_adds_apart(void) { return false; }
 bool cpu_has_avx2(void) { return false; }
