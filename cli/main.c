@@ -52,7 +52,7 @@ static const Option options[] = {
     {"--signature", "KEY", READING, "the signature, for formats that have several"},
     {"--skip", "RULE", READING, "leave out a rewrite rule"},
     {"--threads", "N", RUNNING | COMPARING, "how many to run on (default: as many as the process may use)"},
-    {"--precision", "f32", RUNNING, "the arithmetic of float models"},
+    {"--precision", "NAME", RUNNING, "f32 (default), or fast, which multiplies in scaled int16"},
     {"--backend", "NAME", RUNNING, "cpu (default), or reference, which is slow and rewrites nothing"},
     {"--json", NULL, READING | RULES, "print the result as JSON"},
 };

@@ -119,7 +119,7 @@ void planish_options_free(planish_options *options);
 /* Copies the value. The keys are the command line's options; those marked + add to a list.
  *   threads    a count; the default is as many as the process may use
  *   backend    "cpu", or "reference", which is slow and rewrites nothing
- *   precision  "f32"
+ *   precision  "f32", or "fast", which multiplies in scaled int16
  *   shape +    "NAME=1,3,224,224" or "NAME=N,3,H,W": an input's shape; a model's only input needs no name
  *   input +    a tensor at which to cut the graph and start
  *   output +   a tensor at which to cut the graph and stop

@@ -23,7 +23,7 @@ struct planish_options {
     VEC(ShapeOption) shapes;
     Names inputs, outputs, skip;
     int64_t opset;
-    bool skips_verification;
+    bool is_fast, skips_verification;
     VEC(Feed) feeds;
 };
 

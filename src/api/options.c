@@ -39,8 +39,11 @@ static Status set_backend(Diag *diag, planish_options *options, const char *valu
     return OK;
 }
 
-static Status check_precision(Diag *diag, const char *value) {
-    return same_text(value, "f32") ? OK : fail_as(ERROR_ARGUMENT, diag, "precision must be 'f32', not '%s'", value);
+static Status set_precision(Diag *diag, planish_options *options, const char *value) {
+    if (!same_text(value, "f32") && !same_text(value, "fast"))
+        return fail_as(ERROR_ARGUMENT, diag, "precision must be 'f32' or 'fast', not '%s'", value);
+    options->is_fast = same_text(value, "fast");
+    return OK;
 }
 
 static Status set_opset(Diag *diag, planish_options *options, const char *value) {
@@ -81,7 +84,7 @@ static Status set_option(Diag *diag, void *context) {
     const char *key = setting->key, *value = arena_strdup(options->arena, setting->value);
     if (same_text(key, "threads")) return set_threads(diag, options, value);
     if (same_text(key, "backend")) return set_backend(diag, options, value);
-    if (same_text(key, "precision")) return check_precision(diag, value);
+    if (same_text(key, "precision")) return set_precision(diag, options, value);
     if (same_text(key, "opset")) return set_opset(diag, options, value);
     if (same_text(key, "verify")) return set_verify(diag, options, value);
     if (same_text(key, "shape")) return add_shape(options, value);

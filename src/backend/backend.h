@@ -35,6 +35,7 @@ struct CompileCtx {
     Arena *arena;   /* lives as long as the model */
     Arena *scratch; /* until the kernel's compile returns */
     Pool *pool;     /* may be NULL */
+    int threads;
     const void *backend_state;
     VEC(const Value *) absorbed;
     Map packings;

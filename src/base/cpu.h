@@ -6,6 +6,7 @@
 /* Each includes the operating system's support for the registers. */
 bool cpu_has_avx2(void);   /* with FMA */
 bool cpu_has_avx512(void); /* F, BW, DQ and VL */
+bool cpu_has_vnni(void);   /* of AVX-512 */
 /* Whether vector additions run in pipes of their own, beside the multiply-adds. */
 bool cpu_adds_apart(void);
 /* The bytes of one core's second-level cache. */

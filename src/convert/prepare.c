@@ -24,7 +24,7 @@ Status prepare_program(Diag *diag, Module *module, const PrepareOptions *options
     if (!is_reference && !same_text(name, "cpu"))
         return fail_as(ERROR_ARGUMENT, diag, "there is no back end '%s'; use 'cpu' or 'reference'", name);
     const Backend *backend = &reference_backend;
-    if (!is_reference) TRY(cpu_backend_create(diag, module->arena, &backend));
+    if (!is_reference) TRY(cpu_backend_create(diag, module->arena, options->is_fast, &backend));
 
     const RewriteOptions rewrite = {.legalize_only = is_reference || options->applies_no_rule,
                                     .keeps_kernel_rules = !is_reference,

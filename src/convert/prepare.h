@@ -10,6 +10,7 @@ typedef struct {
     const char *const *skip;
     int skip_count;
     bool applies_no_rule; /* run the graph as it stands, whatever the back end */
+    bool is_fast;         /* the precision "fast" */
 } PrepareOptions;
 
 Status prepare_program(Diag *diag, Module *module, const PrepareOptions *options, Program **program);

@@ -112,7 +112,9 @@ Status program_compile(Diag *diag, Module *module, const Backend *backend, int t
     arena_defer(module->arena, program_cleanup, program);
 
     Compiler compiler = {
-        module, program, {module->arena, arena_create(module->weights), pool_acquire(program->pool), backend->state}};
+        module,
+        program,
+        {module->arena, arena_create(module->weights), pool_acquire(program->pool), threads, backend->state}};
     graph_remove_dead(module->graph);
     visit_inputs(&compiler, module->graph, count_reader);
     keep_defaults(module);

@@ -22,7 +22,7 @@ static DrawnModel with_epilogue(const char *inputs, const char *body, int axis, 
     const Shape y = parse_text(format_text("(%s) %s return y", inputs, body))->graph->sink->in[0]->type.shape;
     const char *epilogue = y.rank ? draw_epilogue("y", &y, axis < 0 ? y.rank - 1 : axis, "out") : "out = Relu(y)";
     return (DrawnModel){format_text("(%s, z: f32%s) %s %s return out", inputs, dims_text(&y), body, epilogue), kernel,
-                        2e-5};
+                        2e-5, .has_products = true};
 }
 
 static DrawnModel draw_conv(void) {

@@ -16,16 +16,16 @@ static bool always(void) { return true; }
 static const struct {
     const CpuKernels *kernels;
     bool (*is_available)(void);
-    bool pairs; /* it has the registers for the paired GEMM */
+    bool (*narrows)(void); /* whether int16 is faster; NULL for a tier without the paired GEMM */
 } tiers[] = {
 #if defined(__x86_64__)
-    {&cpu_kernels_avx512, cpu_has_avx512, true},
-    {&cpu_kernels_avx2, cpu_has_avx2, true},
+    {&cpu_kernels_avx512, cpu_has_avx512, cpu_has_vnni},
+    {&cpu_kernels_avx2, cpu_has_avx2, always},
 #endif
     {&cpu_kernels_portable, always},
 };
 
-Status cpu_backend_create(Diag *diag, Arena *arena, const Backend **backend) {
+Status cpu_backend_create(Diag *diag, Arena *arena, bool is_fast, const Backend **backend) {
     const char *wanted = getenv("PLANISH_ISA");
     Text available = text_start(arena);
     for (int i = 0; i < COUNT_OF(tiers); i++) {
@@ -33,8 +33,8 @@ Status cpu_backend_create(Diag *diag, Arena *arena, const Backend **backend) {
         text_printf(&available, "%s%s", available.length ? ", " : "", tiers[i].kernels->name);
         if (wanted && *wanted && !same_text(wanted, tiers[i].kernels->name)) continue;
         Machine *machine = NEW(arena, Machine);
-        *machine =
-            (Machine){tiers[i].kernels, cpu_l2_bytes() / (int64_t)sizeof(float), tiers[i].pairs && cpu_adds_apart()};
+        *machine = (Machine){tiers[i].kernels, cpu_l2_bytes() / (int64_t)sizeof(float),
+                             tiers[i].narrows && cpu_adds_apart(), is_fast && tiers[i].narrows && tiers[i].narrows()};
         *backend = arena_copy(arena, &(Backend){"cpu", steps, COUNT_OF(steps), machine}, sizeof(Backend));
         return OK;
     }

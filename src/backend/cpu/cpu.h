@@ -4,4 +4,4 @@
 #include "backend/backend.h"
 
 /* Uses the best instruction set that the processor has, or the one that PLANISH_ISA names. */
-Status cpu_backend_create(Diag *diag, Arena *arena, const Backend **backend);
+Status cpu_backend_create(Diag *diag, Arena *arena, bool is_fast, const Backend **backend);

@@ -39,7 +39,7 @@ static bool has_elements(const RunResult *run) {
 static bool choose_isa(const char *name) {
     const Backend *backend;
     setenv("PLANISH_ISA", name, 1);
-    return cpu_backend_create(&test_diag, test_arena(), &backend) == OK;
+    return cpu_backend_create(&test_diag, test_arena(), false, &backend) == OK;
 }
 
 enum { MOST_EXPECTED = 16 };
@@ -61,11 +61,17 @@ void check_drawn_models(DrawnModel (*draw_model)(void), int count, const char *e
         for (int i = 0; i < COUNT_OF(isas); i++) {
             if (!choose_isa(isas[i])) continue;
             options.backend = "cpu";
+            options.is_fast = false;
             options.threads = 1 + (seed + i) % 3;
             const RunResult run = run_module(parse_text(model.text), options);
             const char *about =
                 format_text("%s\non %s, %d threads, as %s", model.text, isas[i], options.threads, run.kernels);
             expect_same_outputs(&run, &reference, model.tolerance, about);
+            options.is_fast = model.has_products;
+            if (options.is_fast) {
+                const RunResult fast = run_module(parse_text(model.text), options);
+                expect_same_outputs(&fast, &reference, FAST_TOLERANCE, format_text("%s, in int16", about));
+            }
             if (model.kernel && has_elements(&run) && !strstr(run.kernels, model.kernel))
                 fail_msg("no %s in %s", model.kernel, about);
             for (int k = 0; k < MOST_EXPECTED; k++)

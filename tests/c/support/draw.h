@@ -3,6 +3,8 @@
 
 #include "support/support.h"
 
+#define FAST_TOLERANCE 1e-3
+
 extern uint64_t draw_state;
 
 /* From low to high, both included. */
@@ -23,6 +25,7 @@ typedef struct {
     const char *kernel; /* must be among the steps, unless it is NULL or the outputs are empty */
     double tolerance;
     const char *sizes;
+    bool has_products; /* it is also run in the precision "fast" */
 } DrawnModel;
 
 /* Compares each model with the reference back end, on every instruction set that this processor has and on one to three

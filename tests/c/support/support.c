@@ -81,6 +81,7 @@ RunResult run_module(Module *module, RunOptions options) {
                                 .arena = test_arena(),
                                 .profile = &result.profile};
     const PrepareOptions prepare = {.backend = options.backend,
+                                    .is_fast = options.is_fast,
                                     .threads = options.threads ? options.threads : 1,
                                     .skip = &options.skip,
                                     .skip_count = options.skip != NULL};

@@ -67,28 +67,47 @@ typedef struct {
 } GemmPanel;
 
 /* The operands of the paired GEMM, which paired.c explains. The pitch is an odd number of cache lines. */
-enum { PAIRED_VECTORS = 2, MAX_PAIRED_DEPTH = 816, PAIRED_PITCH = MAX_PAIRED_DEPTH + 32 };
+enum {
+    PAIRED_VECTORS = 2,
+    MAX_PAIRED_ROWS = 256,
+    MAX_PAIRED_WORDS = 816,
+    PAIRED_PITCH = MAX_PAIRED_WORDS + 32,
+    MAX_NARROW_BLOCK = 288,
+};
 
-/* A packed panel of PAIRED_VECTORS vectors' width, to be scaled in place. */
 typedef struct {
-    float *panel;
-    int64_t depth, stretch;
-    const float *inverse_factors; /* for each row */
-    float *scales, *excess;       /* a row of the first, and one of the second for each stretch of the depth */
+    int64_t block;  /* the depth that shares a scale; in whole vectors of words */
+    bool is_narrow; /* the operands are int16 */
+    bool pairs;     /* or else all the terms go the usual way */
+} PairedForm;
+
+/* The words that hold this many elements. */
+static inline int64_t paired_words(int64_t depth, int64_t lanes, bool is_narrow) {
+    return is_narrow ? (depth + 2 * lanes - 1) / (2 * lanes) * lanes : depth;
+}
+
+/* Panels of PAIRED_VECTORS vectors' width. */
+typedef struct {
+    PairedForm form;
+    int64_t depth;
+    const float *from, *inverse_factors; /* a factor for each row */
+    float *to, *columns;                 /* for each block, a row of scales and a row of excess */
 } PairedWeights;
 
-/* A scaled copy of a stretch of the rows of a. */
+/* A scaled copy of a stretch of the rows of a. Floats have a single block. */
 typedef struct {
+    PairedForm form;
     float *data;
     int64_t first, depth;
-    const float *factors;   /* for each column */
-    float *scales, *excess; /* for each row, in whole vectors. The excess is NaN if a row could not be scaled. */
+    const float *factors; /* for each column of a */
+    /* MAX_PAIRED_ROWS for each block. The excess is NaN for a row of floats that could not be scaled. */
+    float *scales, *excess;
 } PairedRows;
 
 typedef struct {
     GemmPanel panel; /* without its a */
     const PairedRows *rows;
-    const float *scales, *excess;
+    const float *columns;
 } PairedPanel;
 
 /* One row of a depthwise convolution or a pool, channels-last. */

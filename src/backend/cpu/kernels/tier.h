@@ -43,6 +43,18 @@ INLINE vf32 sum_each(vf32 *vectors) {
     return vectors[0];
 }
 
+/* Two vectors of four lanes gain nothing by it. */
+enum { HAS_PAIRED_GEMM = VF32_LANES > 4 };
+
+/* On the words of the paired GEMM. Narrow ones wrap around. */
+INLINE vf32 words_add(vf32 a, vf32 b, const bool is_narrow) { return is_narrow ? (vf32)((vu16)a + (vu16)b) : a + b; }
+INLINE void words_add_product(vf32 *sum, vf32 a, vf32 b, const bool is_narrow) {
+    if (is_narrow)
+        vi16_add_products(sum, a, b);
+    else
+        vf32_add_product(sum, a, b);
+}
+
 INLINE vf32 operand_load(const RowOperand *operand, int64_t row, int64_t column, vpart part) {
     const float *start = operand->data + row * operand->stride;
     return operand->is_uniform ? vf32_splat(*start) : vf32_load_part(start + column, part);

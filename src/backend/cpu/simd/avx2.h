@@ -29,6 +29,10 @@ INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return _mm256_fmadd_ps(a, b, c); 
 INLINE void vf32_add_product(vf32 *sum, vf32 a, vf32 b) {
     __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(*sum) : "x"(a), "x"(b));
 }
+INLINE void vi16_add_products(vf32 *sum, vf32 a, vf32 b) {
+    __asm__ volatile("vpaddd %1, %0, %0" : "+x"(*sum) : "x"(_mm256_madd_epi16((__m256i)a, (__m256i)b)));
+}
+INLINE vi32 vi32_nearest(vf32 x) { return (vi32)_mm256_cvtps_epi32(x); }
 INLINE vf32 vf32_min(vf32 a, vf32 b) { return _mm256_min_ps(a, b); }
 INLINE vf32 vf32_max(vf32 a, vf32 b) { return _mm256_max_ps(a, b); }
 INLINE vf32 vf32_sqrt(vf32 x) { return _mm256_sqrt_ps(x); }

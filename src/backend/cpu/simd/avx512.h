@@ -19,6 +19,10 @@ INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return _mm512_fmadd_ps(a, b, c); 
 INLINE void vf32_add_product(vf32 *sum, vf32 a, vf32 b) {
     __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(*sum) : "v"(a), "v"(b));
 }
+INLINE void vi16_add_products(vf32 *sum, vf32 a, vf32 b) {
+    __asm__ volatile("vpdpwssd %2, %1, %0" : "+v"(*sum) : "v"(a), "v"(b));
+}
+INLINE vi32 vi32_nearest(vf32 x) { return (vi32)_mm512_cvtps_epi32(x); }
 INLINE vf32 vf32_min(vf32 a, vf32 b) { return _mm512_min_ps(a, b); }
 INLINE vf32 vf32_max(vf32 a, vf32 b) { return _mm512_max_ps(a, b); }
 INLINE vf32 vf32_sqrt(vf32 x) { return _mm512_sqrt_ps(x); }

@@ -70,3 +70,13 @@ INLINE void vf32_transpose(vf32 *rows) {
     const vf32 a = rows[0], b = rows[1], c = rows[2], d = rows[3];
     UNROLL for (int i = 0; i < VF32_LANES; i++) rows[i] = (vf32){a[i], b[i], c[i], d[i]};
 }
+
+INLINE vi32 vi32_nearest(vf32 x) { return __builtin_convertvector(vf32_round(x), vi32); }
+INLINE void vi16_add_products(vf32 *sum, vf32 a, vf32 b) {
+    typedef int16_t Halves __attribute__((vector_size(16)));
+    typedef uint32_t Words __attribute__((vector_size(16)));
+    Words total = (Words)*sum;
+    for (int i = 0; i < 2 * VF32_LANES; i++)
+        total[i / 2] += (uint32_t)(((Halves)a)[i] * ((Halves)b)[i]);
+    *sum = (vf32)total;
+}

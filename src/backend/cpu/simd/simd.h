@@ -7,6 +7,8 @@
  *   vpart, vf32_part(n)    the first min(n, VF32_LANES) lanes, for n >= 0
  *   vf32_load_part         zero in the other lanes. Like vf32_store_part, it touches no memory beyond the part.
  *   vf32_add_product       vf32_fma in place and in order, where gcc would move a tile's sums around and spill them
+ *   vi16_add_products      the same on the bits: each int32 gains the products of two int16. AVX-512 needs VNNI for it.
+ *   vi32_nearest           from floats that fit
  *   vf32_min, vf32_max     the second operand if either is NaN
  *   vbool                  from vf32_less, vf32_less_equal, vf32_equal and vf32_in_part; for vf32_select
  *   vf32_round             to nearest even
@@ -35,6 +37,9 @@
 #else
 #include "backend/cpu/simd/portable.h"
 #endif
+
+typedef uint32_t vu32 __attribute__((vector_size(sizeof(vf32))));
+typedef uint16_t vu16 __attribute__((vector_size(sizeof(vf32))));
 
 INLINE vf32 vf32_load(const float *p) {
     vf32 x;

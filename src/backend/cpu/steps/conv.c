@@ -37,7 +37,8 @@ static const void *compile_conv(CompileCtx *c, const Region *region) {
         pack_winograd(c, node->in[1], conv);
     else
         pack_product_weights(c, node->in[1], conv->is_planar ? AS_PLANAR_FILTERS : AS_FILTERS, &conv->weights,
-                             conv->filter, rows_of(node->out[0]), conv->is_planar ? last_dim(filter) : filter->dims[1]);
+                             conv->filter,
+                             (Operand){rows_of(node->out[0]), conv->is_planar ? last_dim(filter) : filter->dims[1]});
     return conv;
 }
 
@@ -51,6 +52,7 @@ static Status plan_conv(PlanCtx *c, const Region *region, const void *compiled, 
                        .epilogue = plan_epilogue(c, &conv->epilogue)};
     TRY(image_window(c->diag, node, &plan_tensor(c, node->in[0])->shape, &common.window));
     *plan = (conv->winograd ? plan_winograd_conv : plan_direct_conv)(c, &common);
+    if (conv->weights.pairing) c->name = is_narrow(&conv->weights) ? "conv int16" : "conv paired";
     offer_addend(c, region, &conv->epilogue);
     c->flops = 2 * (double)common.epilogue.result->count * (double)conv->weights.depth;
     return OK;

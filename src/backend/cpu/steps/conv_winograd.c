@@ -9,15 +9,19 @@ enum { TAPS = 9, ASSUMED_SIDE = 64 };
 static int points_of(int size) { return (size + 2) * (size + 2); }
 
 /* Larger tiles need fewer multiplications but more weights, and on a small image reading those takes longest. */
-static double estimate_cycles(const CpuKernels *kernels, int size, const Shape *filter, const Shape *y) {
+static double estimate_cycles(const Machine *machine, int size, const Shape *filter, const Shape *y) {
+    const CpuKernels *kernels = machine->kernels;
     const double floats_per_cycle = 3, transform_cycles_per_point = 2.5;
     double rows = dim_is_const(y->dims[0]) ? (double)y->dims[0] : 1;
     for (int i = 1; i <= 2; i++)
         rows *= (double)ceil_div(dim_is_const(y->dims[i]) ? y->dims[i] : ASSUMED_SIDE, size ? size : 1);
     const double in = (double)filter->dims[1], out = (double)round_up(filter->dims[0], kernels->lanes);
-    const double points = size ? points_of(size) : TAPS, overhead = size ? 6 : 0;
-    const double multiplying = rows * points * (in + overhead) * out / kernels->lanes / 2,
-                 reading = points * in * out / floats_per_cycle;
+    const double points = size ? points_of(size) : TAPS;
+    const Packed direct = packed_layout(kernels, 1, TAPS * filter->dims[1], filter->dims[0]);
+    const double multiplying =
+        rows * (size ? points * (in + 6) * out / kernels->lanes / 2
+                     : row_cycles(machine, &direct, (Operand){DIM_UNKNOWN, 3 * filter->dims[1]}));
+    const double reading = points * in * out / floats_per_cycle / (!size && machine->narrows ? 2 : 1);
     const double vectors = (double)ceil_div(filter->dims[1], kernels->lanes) + out / kernels->lanes;
     return fmax(multiplying, reading) + fmin(multiplying, reading) / 3 +
            (size ? rows * points * vectors * transform_cycles_per_point : 0);
@@ -32,8 +36,7 @@ int choose_winograd(const Machine *machine, const Node *node) {
             return 0;
     int best = 0;
     for (int size = 2; size <= 4; size += 2)
-        if (estimate_cycles(machine->kernels, size, filter, y) < estimate_cycles(machine->kernels, best, filter, y))
-            best = size;
+        if (estimate_cycles(machine, size, filter, y) < estimate_cycles(machine, best, filter, y)) best = size;
     return best;
 }
 

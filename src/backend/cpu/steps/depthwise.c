@@ -2,7 +2,7 @@
  * them exist only a few rows at a time. */
 #include "backend/cpu/steps/epilogue.h"
 #include "backend/cpu/steps/image.h"
-#include "backend/cpu/steps/product.h"
+#include "backend/cpu/steps/paired.h"
 
 enum { EXPANSION, FILTER, PROJECTION, LAYERS };
 
@@ -77,10 +77,15 @@ static const void *compile_depthwise(CompileCtx *c, const Region *region) {
         if (!layers[i].node) continue;
         const Shape *filter = conv_filter(layers[i].node);
         const int64_t depth = shape_span(filter, 1, filter->rank), columns = filter->dims[0];
-        layers[i].weights = i == FILTER ? (Packed){1, depth, columns, kernels->lanes, ceil_div(columns, kernels->lanes)}
-                                        : packed_layout(kernels, 1, depth, columns);
-        pack_weights(c, layers[i].node->in[1], i == FILTER ? AS_DEPTHWISE : AS_FILTERS, &layers[i].weights,
-                     (Unpacked){NULL, 1, depth});
+        const Unpacked from = {NULL, 1, depth};
+        if (i == FILTER) {
+            layers[i].weights = (Packed){1, depth, columns, kernels->lanes, ceil_div(columns, kernels->lanes)};
+            pack_weights(c, layers[i].node->in[1], AS_DEPTHWISE, &layers[i].weights, from);
+        } else {
+            layers[i].weights = packed_layout(kernels, 1, depth, columns);
+            pack_product_weights(c, layers[i].node->in[1], AS_FILTERS, &layers[i].weights, from,
+                                 (Operand){rows_of(layers[i].node->out[0]), depth});
+        }
     }
     return layers;
 }
@@ -95,7 +100,7 @@ typedef struct {
     FlatWindow window;
     int64_t rows, channels;
     int64_t slices, slice_width, pieces;
-    int64_t band_rows, ring_rows;
+    int64_t band_rows, ring_rows, product_scratch;
     Ranges ranges;
     ProductTasks projection;
 } DepthwisePlan;
@@ -103,7 +108,12 @@ typedef struct {
 static void plan_slices(const PlanCtx *c, DepthwisePlan *p, double cycles) {
     const Machine *machine = c->backend_state;
     const Layer *layers = p->layers;
-    const int64_t width = layers[EXPANSION].node ? layers[EXPANSION].weights.width : p->kernels->panel_columns;
+    const Packed *expansion = &layers[EXPANSION].weights;
+    /* Each slice of paired weights scales the input again, so those have few slices. */
+    const int64_t width =
+        !layers[EXPANSION].node
+            ? p->kernels->panel_columns
+            : expansion->width * (expansion->pairing ? ceil_div(packed_panels(expansion), c->threads) : 1);
     const int64_t weights = packed_size(&layers[EXPANSION].weights) + packed_size(&layers[PROJECTION].weights);
     const int64_t filtered = p->epilogues[FILTER].result->count,
                   tasks = ranges_for(c->threads, INT32_MAX, cycles).tasks;
@@ -111,7 +121,7 @@ static void plan_slices(const PlanCtx *c, DepthwisePlan *p, double cycles) {
     const bool is_sliced = layers[PROJECTION].node  ? weights * c->threads > filtered || weights > machine->cache / 2
                            : layers[EXPANSION].node ? weights * 4 > p->x->count
                                                     : p->rows < 4 * tasks;
-    p->slice_width = is_sliced ? width : p->channels;
+    p->slice_width = is_sliced ? min_i64(width, p->channels) : p->channels;
     p->slices = ceil_div(p->channels, p->slice_width);
     /* Each piece expands the rows that it shares with its neighbours again, so there are as few as balance allows. */
     const int64_t sharers = min_i64(tasks, c->threads);
@@ -122,7 +132,9 @@ static void plan_slices(const PlanCtx *c, DepthwisePlan *p, double cycles) {
 
     const WindowAxis *down = &p->window.down, *across = &p->window.across;
     const int64_t row_floats = (down->stride * across->input + across->output) * p->slice_width;
-    const int64_t wanted_rows = max_i64(machine->cache / 16 / row_floats, ceil_div(48, across->output));
+    const int64_t slice_weights = weights / p->slices,
+                  band_floats = clamp_i64(2 * slice_weights, machine->cache / 16, machine->cache);
+    const int64_t wanted_rows = max_i64(band_floats / row_floats, ceil_div(48, across->output));
     p->band_rows = ceil_div(down->output, ceil_div(down->output, wanted_rows));
     p->ring_rows = layers[EXPANSION].node ? min_i64(window_reach(down, p->band_rows), down->input) : 0;
 }
@@ -151,8 +163,11 @@ static Status plan_depthwise(PlanCtx *c, const Region *region, const void *compi
     plan_slices(c, p, cycles);
 
     const bool projects = layers[PROJECTION].node, projects_bands = projects && p->slices == 1;
-    c->worker_bytes =
-        float_bytes(ring_size(p) + (projects_bands ? p->band_rows * p->window.across.output * p->channels : 0));
+    const int64_t most_rows = max_i64(p->ring_rows * p->window.across.input, p->band_rows * p->window.across.output);
+    p->product_scratch = max_i64(product_scratch(&layers[EXPANSION].weights, most_rows),
+                                 product_scratch(&layers[PROJECTION].weights, most_rows));
+    c->worker_bytes = float_bytes(p->product_scratch + ring_size(p) +
+                                  (projects_bands ? p->band_rows * p->window.across.output * p->channels : 0));
     if (projects && !projects_bands) {
         c->scratch_bytes = tensor_bytes(p->epilogues[FILTER].result);
         p->projection = product_tasks(c, p->rows * p->window.across.output, &layers[PROJECTION].weights);
@@ -166,8 +181,8 @@ static Status plan_depthwise(PlanCtx *c, const Region *region, const void *compi
 /* One worker's way down one slice of the channels. */
 typedef struct {
     const DepthwisePlan *plan;
-    int64_t slice, channel, channels;
-    float *ring, *band;
+    int64_t channel, channels;
+    float *scratch, *ring, *band;
     float *filtered; /* the whole tensor, unless it is projected band by band */
     bool prefetches;
 } Pass;
@@ -178,7 +193,8 @@ static void expand_rows(const Pass *pass, int64_t image, int64_t first, int64_t 
     Product product = dense_product(p->kernels, &p->layers[EXPANSION].weights);
     product.epilogue = bound_epilogue(&p->epilogues[EXPANSION]);
     product.c_stride = p->slice_width;
-    const Span panels = p->slices > 1 ? (Span){pass->slice, pass->slice + 1} : (Span){0, packed_panels(&product.b)};
+    product.scratch = pass->scratch;
+    const Span panels = {pass->channel / product.b.width, ceil_div(pass->channel + pass->channels, product.b.width)};
     for (int64_t row = first, count; row < end; row += count) {
         const int64_t slot = row % p->ring_rows;
         count = min_i64(end - row, p->ring_rows - slot);
@@ -233,7 +249,8 @@ static void pass_down(Pass *pass, int64_t image, int64_t first, int64_t end) {
         expanded = max_i64(bottom, 0);
         filter_rows(pass, image, row, row + rows);
         if (pass->filtered) continue;
-        const Product product = projection_from(p, pass->band, image * down->output + row);
+        Product product = projection_from(p, pass->band, image * down->output + row);
+        product.scratch = pass->scratch;
         product_block(&product, (Span){0, rows * p->window.across.output}, (Span){0, packed_panels(&product.b)},
                       pass->prefetches);
     }
@@ -243,12 +260,12 @@ static void run_pieces(const void *job, int64_t first, int64_t end, void *scratc
     Pass pass = *(const Pass *)job;
     const DepthwisePlan *p = pass.plan;
     const int64_t height = p->window.down.output;
-    pass.ring = scratch;
+    pass.scratch = scratch;
+    pass.ring = pass.scratch + p->product_scratch;
     pass.band = pass.ring + ring_size(p);
     for (int64_t item = first; item < end; item++) {
         const int64_t piece = item / p->slices, end_row = p->rows * (piece + 1) / p->pieces;
-        pass.slice = item % p->slices;
-        pass.channel = pass.slice * p->slice_width;
+        pass.channel = item % p->slices * p->slice_width;
         pass.channels = min_i64(p->slice_width, p->channels - pass.channel);
         pass.prefetches = true;
         for (int64_t row = p->rows * piece / p->pieces, count; row < end_row; row += count) {

@@ -49,7 +49,7 @@ static const void *compile_matmul(CompileCtx *c, const Region *region) {
     matmul->weights = packed_layout(kernels_of(c->backend_state), 1, depth, columns);
     pack_product_weights(c, source, is_transposed ? AS_TRANSPOSED : AS_MATRIX, &matmul->weights,
                          is_transposed ? (Unpacked){NULL, 1, depth} : (Unpacked){NULL, columns, 1},
-                         rows_of(region->seed->out[0]), depth);
+                         (Operand){rows_of(region->seed->out[0]), depth});
     return matmul;
 }
 
@@ -113,7 +113,10 @@ static Status plan_matmul(PlanCtx *c, const Region *region, const void *compiled
         p->tasks = product_tasks(c, p->tasks.rows, &layout);
     }
     offer_addend(c, region, &matmul->epilogue);
-    c->name = p->b ? "batched matmul" : "matmul";
+    c->name = p->b                 ? "batched matmul"
+              : !layout.pairing    ? "matmul"
+              : is_narrow(&layout) ? "matmul int16"
+                                   : "matmul paired";
     c->flops = 2 * (double)p->epilogue.result->count * (double)depth;
     return OK;
 }

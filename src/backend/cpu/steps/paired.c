@@ -3,57 +3,77 @@
 #include <math.h>
 #include <stdatomic.h>
 
-enum { SAMPLED_COLUMNS = 256, FEWEST_ROWS = 8 };
+enum { SAMPLED_COLUMNS = 256, FEWEST_ROWS = 8, MAX_STRETCH_BLOCKS = 8 };
+typedef enum { PLAIN, PAIRED_FLOATS, PAIRED_NARROW } Method;
 
-/* The depth is cut into stretches, each a product of its own. */
+/* The depth is cut into stretches, whose products add up in c, and those into blocks, which have scales of their own.
+ */
 struct Pairing {
-    int64_t stretch, stretches;
+    PairedForm form;
+    int64_t stretch, blocks, panel_words;
     float *factors; /* for each row of b: what it was divided by, and a is multiplied by */
-    float *columns; /* for each panel: a row of scales, then a row of excess for each stretch */
+    float *columns; /* for each panel's blocks: a row of scales and a row of excess */
 };
 
 Dim rows_of(const Value *result) {
     return shape_product(NULL, &result->type.shape, 0, (int)max_i64(value_rank(result) - 1, 0));
 }
 
-static bool pairing_pays(const Machine *machine, const Packed *plain, const Packed *paired, Dim rows, int64_t run) {
-    if (!machine->pairs || plain->groups > 1 || !plain->depth || (dim_is_const(rows) && rows < FEWEST_ROWS))
-        return false;
-    /* Cycles for one row. */
-    const double depth = (double)plain->depth, lanes = machine->kernels->lanes;
-    const double vectors = (double)(packed_panels(paired) * paired->width) / lanes,
-                 stretches = ceil(depth / MAX_PAIRED_DEPTH);
-    const double preparing = 3 * depth / (double)run * ceil((double)run / lanes) + 16 * stretches;
-    return vectors * (depth / 2.7 + 2 * stretches) + preparing <
-           0.93 * ceil((double)plain->columns / lanes) * depth / 2;
+static double method_cycles(const Machine *machine, Method method, const Packed *plain, Operand a) {
+    const int64_t lanes = machine->kernels->lanes;
+    const double depth = (double)plain->depth, loads = depth / (double)a.run * (double)ceil_div(a.run, lanes);
+    if (method == PLAIN) return (double)ceil_div(plain->columns, lanes) * (depth / 2 + 1);
+    const double vectors = (double)round_up(ceil_div(plain->columns, lanes), PAIRED_VECTORS),
+                 words_per_cycle = machine->pairs ? 2.6 : 2;
+    if (method == PAIRED_FLOATS) return vectors * (depth / words_per_cycle + 3) + 3 * loads + 16;
+    const double blocks = ceil(depth / MAX_NARROW_BLOCK), words = (double)paired_words(plain->depth, lanes, true);
+    return vectors * (words / words_per_cycle + 3 * blocks) + 5 * loads + 24 * blocks;
 }
 
+static Method choose_method(const Machine *machine, const Packed *plain, Operand a) {
+    if (plain->groups > 1 || !plain->depth || !plain->columns) return PLAIN;
+    /* With few rows, reading the weights takes longest, which only narrow ones shorten. */
+    const bool has_rows = !dim_is_const(a.rows) || a.rows >= FEWEST_ROWS;
+    const Method best = machine->narrows ? PAIRED_NARROW : machine->pairs && has_rows ? PAIRED_FLOATS : PLAIN;
+    return method_cycles(machine, best, plain, a) < 0.95 * method_cycles(machine, PLAIN, plain, a) ? best : PLAIN;
+}
+
+double row_cycles(const Machine *machine, const Packed *plain, Operand a) {
+    return method_cycles(machine, choose_method(machine, plain, a), plain, a);
+}
+
+bool is_narrow(const Packed *b) { return b->pairing && b->pairing->form.is_narrow; }
+
 static float *panel_columns(const Packed *b, int64_t index) {
-    return b->pairing->columns + index * (1 + b->pairing->stretches) * b->width;
+    return b->pairing->columns + index * b->pairing->blocks * 2 * b->width;
+}
+static float *panel_words(const Packed *b, int64_t index) {
+    return b->data + index * b->pairing->panel_words * b->width;
 }
 
 /* A large input that always meets small weights would swamp the others, so each row of b is brought to the same size.
  * A sample of the columns tells it well enough. */
-static void find_factors(const CpuKernels *kernels, Arena *scratch, const Packed *b, const Unpacked *from,
-                         float *inverses) {
-    float *squares = NEW_ARRAY(scratch, float, b->depth), *of_panel = NEW_ARRAY(scratch, float, b->depth),
-          norms[2 * MAX_LANES];
-    const Block panel = {arena_data(scratch, float_bytes(panel_size(b))), b->depth, b->width, b->width};
-    const int64_t count = min_i64(packed_panels(b), SAMPLED_COLUMNS / b->width);
+static void find_factors(CompileCtx *c, const Packed *b, const Unpacked *from, float *spare_panel, float *inverses) {
+    const CpuKernels *kernels = kernels_of(c->backend_state);
+    float *squares = NEW_ARRAY(c->scratch, float, b->depth), *of_panel = inverses, norms[PAIRED_VECTORS * MAX_LANES],
+          largest = 0;
+    const Block panel = {spare_panel, b->depth, b->width, b->width};
+    const int64_t count = clamp_i64(packed_panels(b) / 4, 1, SAMPLED_COLUMNS / b->width);
     for (int64_t i = 0; i < count; i++) {
         pack_panel(kernels, b, i * packed_panels(b) / count, from, panel.data);
         kernels->fold_columns(FOLD_SUM_OF_SQUARES, &panel, 1 / (float)b->depth, norms);
         for (int64_t column = 0; column < b->width; column++)
             norms[column] = norms[column] > 0 ? 1 / sqrtf(norms[column]) : 0;
         kernels->pointwise((PointFunction){POINT_MUL}, &panel, (RowOperand[]){{panel.data, panel.stride}, {norms}});
-        kernels->fold_rows(FOLD_SUM_OF_SQUARES, &panel, 1 / (float)(count * b->width), of_panel);
+        kernels->fold_rows(FOLD_SUM_OF_SQUARES, &panel, 1, of_panel);
         for (int64_t k = 0; k < b->depth; k++)
-            squares[k] += of_panel[k];
+            largest = fmaxf(largest, squares[k] += of_panel[k]);
     }
     for (int64_t k = 0; k < b->depth; k++) {
-        const int exponent = (int)clamp_i64(floor_div((int64_t)ilogbf(squares[k]) + 1, 2), -30, 8);
-        b->pairing->factors[k] = ldexpf(1, exponent);
-        inverses[k] = ldexpf(1, -exponent);
+        const int exponent =
+            largest > 0 ? (int)clamp_i64(floor_div((int64_t)ilogbf(squares[k] / largest) + 1, 2), -24, 0) : 0;
+        inverses[k] = (float)BIT(-exponent);
+        b->pairing->factors[k] = 1 / inverses[k];
     }
 }
 
@@ -62,51 +82,71 @@ typedef struct {
     const Packed *b;
     const Unpacked *from;
     const float *inverse_factors;
+    float *spare_panels; /* one for each worker */
     atomic_bool *is_sparse;
 } PairingJob;
 
 static void pair_panel(const void *context, int64_t index, int worker) {
-    (void)worker;
     const PairingJob *job = context;
     const Packed *b = job->b;
     if (*job->is_sparse) return;
-    float *panel = b->data + index * panel_size(b), *columns = panel_columns(b, index);
-    pack_panel(job->kernels, b, index, job->from, panel);
-    const PairedWeights weights = {panel,   b->depth,          b->pairing->stretch, job->inverse_factors,
-                                   columns, columns + b->width};
+    float *plain = job->spare_panels + worker * panel_size(b);
+    pack_panel(job->kernels, b, index, job->from, plain);
+    const PairedWeights weights = {b->pairing->form,       b->depth, plain, job->inverse_factors, panel_words(b, index),
+                                   panel_columns(b, index)};
     if (!job->kernels->pair_weights(&weights)) *job->is_sparse = true;
 }
 
-static bool pair_weights(CompileCtx *c, Packed *b, const Unpacked *from) {
+static Pairing *lay_out_pairing(CompileCtx *c, const Packed *b, bool narrows) {
+    const Machine *machine = c->backend_state;
+    const int64_t lanes = machine->kernels->lanes, longest = narrows ? MAX_NARROW_BLOCK : MAX_PAIRED_WORDS;
+    const int64_t block = round_up(ceil_div(b->depth, ceil_div(b->depth, longest)), (narrows ? 2 : 3) * lanes),
+                  blocks = ceil_div(b->depth, block);
+    const int64_t most = narrows ? min_i64(2 * MAX_PAIRED_WORDS / block, MAX_STRETCH_BLOCKS) : 1;
+    const Pairing pairing = {{block, narrows, machine->pairs},
+                             ceil_div(blocks, ceil_div(blocks, most)) * block,
+                             blocks,
+                             paired_words(b->depth, lanes, narrows),
+                             arena_data(c->arena, float_bytes(b->depth)),
+                             arena_data(c->arena, float_bytes(packed_panels(b) * blocks * 2 * b->width))};
+    return arena_copy(c->arena, &pairing, sizeof pairing);
+}
+
+/* False, with b as it was, if the weights are too sparse. */
+static bool pair_weights(CompileCtx *c, Packed *b, const Unpacked *from, bool narrows) {
     const CpuKernels *kernels = kernels_of(c->backend_state);
-    Pairing *pairing = b->pairing = NEW(c->arena, Pairing);
-    pairing->stretch = round_up(ceil_div(b->depth, ceil_div(b->depth, MAX_PAIRED_DEPTH)), 3 * MAX_LANES);
-    pairing->stretches = ceil_div(b->depth, pairing->stretch);
-    pairing->factors = arena_data(c->arena, float_bytes(b->depth));
-    pairing->columns = arena_data(c->arena, float_bytes(packed_panels(b) * (1 + pairing->stretches) * b->width));
+    const int64_t width = PAIRED_VECTORS * kernels->lanes;
+    Packed paired = {1, b->depth, b->columns, width, ceil_div(b->columns, width)};
+    paired.pairing = lay_out_pairing(c, &paired, narrows);
+    const size_t bytes = float_bytes(packed_panels(&paired) * paired.pairing->panel_words * width);
+    paired.data = arena_data(c->arena, bytes);
     float *inverses = arena_data(c->scratch, float_bytes(b->depth));
-    find_factors(kernels, c->scratch, b, from, inverses);
+    float *spare_panels = arena_data(c->scratch, float_bytes(c->threads * panel_size(&paired)));
+    find_factors(c, &paired, from, spare_panels, inverses);
     atomic_bool is_sparse = false;
-    pool_run(c->pool, packed_panels(b), pair_panel, &(PairingJob){kernels, b, from, inverses, &is_sparse});
+    pool_run(c->pool, packed_panels(&paired), pair_panel,
+             &(PairingJob){kernels, &paired, from, inverses, spare_panels, &is_sparse});
+    if (is_sparse)
+        arena_release_pages(c->arena, paired.data, bytes);
+    else
+        *b = paired;
     return !is_sparse;
 }
 
-void pack_product_weights(CompileCtx *c, const Value *constant, PackingKind kind, Packed *b, Unpacked from, Dim rows,
-                          int64_t run) {
-    const Machine *machine = c->backend_state;
-    const int64_t width = PAIRED_VECTORS * machine->kernels->lanes;
-    Packed paired = {1, b->depth, b->columns, width, ceil_div(b->columns, width)};
-    if (!pairing_pays(machine, b, &paired, rows, run)) {
+void pack_product_weights(CompileCtx *c, const Value *constant, PackingKind kind, Packed *b, Unpacked from, Operand a) {
+    const Method method = choose_method(c->backend_state, b, a);
+    if (method == PLAIN) {
         pack_weights(c, constant, kind, b, from);
         return;
     }
     void **shared = compile_packing(c, constant, -1 - (int64_t)kind);
     if (!*shared) {
         from.data = constant->type.constant->data;
-        b->data = paired.data = arena_data(c->arena, float_bytes(max_i64(packed_size(b), packed_size(&paired))));
-        const bool is_paired = pair_weights(c, &paired, &from);
-        if (!is_paired) pack_panels(machine->kernels, c->pool, b, &from);
-        *shared = arena_copy(c->arena, is_paired ? &paired : b, sizeof *b);
+        if (!pair_weights(c, b, &from, method == PAIRED_NARROW)) {
+            b->data = arena_data(c->arena, float_bytes(packed_size(b)));
+            pack_panels(kernels_of(c->backend_state), c->pool, b, &from);
+        }
+        *shared = arena_copy(c->arena, b, sizeof *b);
     }
     *b = *(const Packed *)*shared;
 }
@@ -114,27 +154,28 @@ void pack_product_weights(CompileCtx *c, const Value *constant, PackingKind kind
 void multiply_paired(const Product *product, const GemmPanel *whole, Span panels, bool prefetches) {
     const Packed *b = &product->b;
     const Pairing *pairing = b->pairing;
-    _Alignas(DATA_ALIGNMENT) float scales[MAX_PAIRED_ROWS], excess[MAX_PAIRED_ROWS];
-    for (int64_t stretch = 0; stretch < pairing->stretches; stretch++) {
-        const int64_t first = stretch * pairing->stretch;
-        const PairedRows rows = {product->scratch,         first,  min_i64(pairing->stretch, b->depth - first),
-                                 pairing->factors + first, scales, excess};
+    const int shift = pairing->form.is_narrow;
+    _Alignas(DATA_ALIGNMENT) float scales[MAX_STRETCH_BLOCKS * MAX_PAIRED_ROWS],
+        excess[MAX_STRETCH_BLOCKS * MAX_PAIRED_ROWS];
+    for (int64_t first = 0; first < b->depth; first += pairing->stretch) {
+        const PairedRows rows = {pairing->form,    product->scratch, first, min_i64(pairing->stretch, b->depth - first),
+                                 pairing->factors, scales,           excess};
         product->kernels->pair_rows(whole, &rows);
-        const Epilogue epilogue = stretch_epilogue(whole, stretch == 0, stretch == pairing->stretches - 1);
+        const int64_t end = first + rows.depth, columns_offset = first / pairing->form.block * 2 * b->width;
+        const Epilogue epilogue = stretch_epilogue(whole, first == 0, end == b->depth);
         for (int64_t index = panels.first; index < panels.end; index++) {
             const Panel panel = panel_at(b, index);
-            const float *weights = b->data + index * panel_size(b) + first * b->width,
-                        *columns = panel_columns(b, index);
             const bool is_last = index == panels.end - 1;
-            const float *next = is_last ? weights + (panels.first - index) * panel_size(b) + rows.depth * b->width
-                                        : weights + panel_size(b);
-            const int64_t next_depth = is_last ? min_i64(pairing->stretch, b->depth - first - rows.depth) : rows.depth;
+            const int64_t next_depth = !prefetches ? 0
+                                       : is_last   ? min_i64(pairing->stretch, b->depth - end)
+                                                   : rows.depth;
             const GemmPanel part = {.c = {whole->c.data + panel.column, whole->c.rows, panel.columns, whole->c.stride},
-                                    .b = weights,
+                                    .b = panel_words(b, index) + (first >> shift) * b->width,
                                     .epilogue = epilogue_at(&epilogue, panel.column, panel.column),
-                                    .prefetch = next,
-                                    .prefetch_bytes = prefetches ? (int64_t)float_bytes(next_depth * b->width) : 0};
-            product->kernels->paired_gemm(&(PairedPanel){part, &rows, columns, columns + (1 + stretch) * b->width});
+                                    .prefetch = panel_words(b, is_last ? panels.first : index + 1) +
+                                                ((is_last ? end : first) >> shift) * b->width,
+                                    .prefetch_bytes = (int64_t)float_bytes((next_depth >> shift) * b->width)};
+            product->kernels->paired_gemm(&(PairedPanel){part, &rows, panel_columns(b, index) + columns_offset});
         }
     }
 }

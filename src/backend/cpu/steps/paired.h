@@ -1,15 +1,23 @@
-/* Products by constant weights on the paired GEMM kernel, where that is both faster and as accurate. */
+/* Products by constant weights on the paired GEMM kernel: in floats where that is both faster and as accurate, and in
+ * int16 under the precision "fast". */
 #pragma once
 
 #include "backend/cpu/steps/product.h"
 
-enum { MAX_PAIRED_ROWS = 256 };
+/* The left-hand side of a product. */
+typedef struct {
+    Dim rows;
+    int64_t run; /* how many of a row's elements lie side by side */
+} Operand;
 
-/* Like pack_weights(), for a matrix that meets this many rows, in runs of this length. It may change b's layout. */
-void pack_product_weights(CompileCtx *c, const Value *constant, PackingKind kind, Packed *b, Unpacked from, Dim rows,
-                          int64_t run);
 /* The rows of a product with this result. */
 Dim rows_of(const Value *result);
+/* An estimate for one row, on the best kernel for it. */
+double row_cycles(const Machine *machine, const Packed *plain, Operand a);
+/* Like pack_weights(), but it may change b's layout. */
+void pack_product_weights(CompileCtx *c, const Value *constant, PackingKind kind, Packed *b, Unpacked from, Operand a);
+
+bool is_narrow(const Packed *b);
 
 /* `whole` has all the columns of at most MAX_PAIRED_ROWS rows. */
 void multiply_paired(const Product *product, const GemmPanel *whole, Span panels, bool prefetches);

@@ -14,7 +14,8 @@ extern const Kernel attention_step, conv_step, copy_step, depthwise_step, elemen
 typedef struct {
     const CpuKernels *kernels;
     int64_t cache; /* the floats that one core's second-level cache holds */
-    bool pairs;    /* the paired GEMM is the faster one */
+    bool pairs;    /* the paired GEMM gains by its pairs */
+    bool narrows;  /* products may run in int16 */
 } Machine;
 
 static inline const CpuKernels *kernels_of(const void *backend_state) {
