@@ -12,6 +12,7 @@ INLINE void add_term(Sums sums, const float *const *a, int64_t k, const float *b
 }
 
 INLINE void multiply_tile(const GemmPanel *p, int64_t row, const int rows, const int vectors, Prefetch *shared) {
+    prefetch_block(p, row, rows, vectors);
     Sums sums;
     EACH (v, vectors)
         sums[0][v] = p->epilogue.bias ? tile_load(&p->c, p->epilogue.bias, v, vectors) : vf32_zero();

@@ -64,6 +64,7 @@ typedef struct {
     /* Fetched into the cache along the way: the weights that come next. */
     const void *prefetch;
     int64_t prefetch_bytes;
+    int64_t c_ahead; /* unless 0, the block of c and of the addend that lies this far on is fetched too */
 } GemmPanel;
 
 /* The operands of the paired GEMM, which paired.c explains. The pitch is an odd number of cache lines. */

@@ -65,6 +65,7 @@ INLINE void multiply_block(Sums sums, TileBlock t, bool pairs, Prefetch *shared,
 INLINE void multiply_tile(const PairedPanel *p, int64_t row, Prefetch *prefetch, const int rows, const bool is_narrow) {
     const GemmPanel *g = &p->panel;
     const PairedRows *a = p->rows;
+    prefetch_block(g, row, rows, vectors);
     Sums sums, totals;
     EACH (v, vectors) {
         const vpart part = vf32_part(max_i64(g->c.columns - v * VF32_LANES, 0));

@@ -61,6 +61,18 @@ INLINE void prefetch_line(Prefetch *prefetch) {
     prefetch->next += prefetch->step;
 }
 
+INLINE void prefetch_block(const GemmPanel *p, int64_t row, const int rows, const int vectors) {
+    if (!p->c_ahead) return;
+    const int64_t offset = row * p->c.stride + p->c_ahead;
+    const float *const starts[] = {p->c.data, p->epilogue.addend};
+    EACH (i, 2) {
+        if (i && (!starts[i] || starts[i] == starts[0])) continue;
+        EACH (r, rows)
+            EACH (line, (vectors * (int)sizeof(vf32) + CACHE_LINE - 1) / CACHE_LINE)
+                __builtin_prefetch((const char *)(starts[i] + offset + r * p->c.stride) + line * CACHE_LINE, 0, 2);
+    }
+}
+
 /* A last tile of one or two rows would wait on loads and latency, so it shares the rows of the one before. */
 INLINE int64_t next_tile_rows(int64_t left, const int tallest) {
     return left <= tallest ? left : left > tallest + 2 ? tallest : left / 2;
@@ -70,10 +82,13 @@ INLINE int64_t next_tile_rows(int64_t left, const int tallest) {
 #define WITH_TILE_ROWS(count, tallest, ...)                                                                            \
     do {                                                                                                               \
         TILE_CASE(8, count, tallest, __VA_ARGS__)                                                                      \
-        TILE_CASE(7, count, tallest, __VA_ARGS__) TILE_CASE(6, count, tallest, __VA_ARGS__)                            \
-            TILE_CASE(5, count, tallest, __VA_ARGS__) TILE_CASE(4, count, tallest, __VA_ARGS__)                        \
-                TILE_CASE(3, count, tallest, __VA_ARGS__) TILE_CASE(2, count, tallest, __VA_ARGS__)                    \
-                    TILE_CASE(1, count, tallest, __VA_ARGS__)                                                          \
+        TILE_CASE(7, count, tallest, __VA_ARGS__)                                                                      \
+        TILE_CASE(6, count, tallest, __VA_ARGS__)                                                                      \
+        TILE_CASE(5, count, tallest, __VA_ARGS__)                                                                      \
+        TILE_CASE(4, count, tallest, __VA_ARGS__)                                                                      \
+        TILE_CASE(3, count, tallest, __VA_ARGS__)                                                                      \
+        TILE_CASE(2, count, tallest, __VA_ARGS__)                                                                      \
+        TILE_CASE(1, count, tallest, __VA_ARGS__)                                                                      \
     } while (0)
 #define TILE_CASE(constant, count, tallest, ...)                                                                       \
     if ((constant) <= (tallest) && (count) == (constant)) {                                                            \

@@ -115,6 +115,7 @@ static void multiply_bands(const void *context, int64_t first, int64_t end, void
     const int64_t panels = packed_panels(&p->product.b), bands = p->tasks.ranges.count / p->parts;
     Product product = *job->product;
     product.scratch = scratch;
+    product.is_cold = p->tasks.is_cold;
     for (int64_t item = first; item < end; item++) {
         const int64_t part = item / bands, image = item % bands / p->image_bands, band = item % p->image_bands;
         const int64_t row = down->output * band / p->image_bands,

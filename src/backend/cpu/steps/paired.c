@@ -169,12 +169,13 @@ void multiply_paired(const Product *product, const GemmPanel *whole, Span panels
             const int64_t next_depth = !prefetches ? 0
                                        : is_last   ? min_i64(pairing->stretch, b->depth - end)
                                                    : rows.depth;
-            const GemmPanel part = {.c = {whole->c.data + panel.column, whole->c.rows, panel.columns, whole->c.stride},
-                                    .b = panel_words(b, index) + (first >> shift) * b->width,
-                                    .epilogue = epilogue_at(&epilogue, panel.column, panel.column),
-                                    .prefetch = panel_words(b, is_last ? panels.first : index + 1) +
-                                                ((is_last ? end : first) >> shift) * b->width,
-                                    .prefetch_bytes = (int64_t)float_bytes((next_depth >> shift) * b->width)};
+            const int64_t next = panel_words(b, is_last ? panels.first : index + 1) - b->data +
+                                 ((is_last ? end : first) >> shift) * b->width;
+            GemmPanel part = {.c = {whole->c.data + panel.column, whole->c.rows, panel.columns, whole->c.stride},
+                              .a = whole->a,
+                              .b = panel_words(b, index) + (first >> shift) * b->width,
+                              .epilogue = epilogue_at(&epilogue, panel.column, panel.column)};
+            aim_prefetch(product, &part, panels, index, (Span){next, next + (next_depth >> shift) * b->width});
             product->kernels->paired_gemm(&(PairedPanel){part, &rows, panel_columns(b, index) + columns_offset});
         }
     }

@@ -37,6 +37,18 @@ static void multiply_deep_panel(const CpuKernels *kernels, const GemmPanel *whol
         }
 }
 
+void aim_prefetch(const Product *p, GemmPanel *part, Span panels, int64_t index, Span weights) {
+    const int64_t count = panels.end - panels.first, rows = part->c.rows;
+    part->prefetch = p->b.data + weights.first;
+    part->prefetch_bytes = (int64_t)float_bytes(weights.end - weights.first);
+    if (!p->is_cold) return;
+    part->c_ahead = index + 1 < panels.end ? p->b.width : rows * p->c_stride - (count - 1) * p->b.width;
+    if (part->prefetch_bytes || p->row_starts || p->a_stride > p->b.depth) return;
+    const Span share = share_of(rows * p->a_stride, index - panels.first, count);
+    part->prefetch = part->a + rows * p->a_stride + share.first;
+    part->prefetch_bytes = (int64_t)float_bytes(share.end - share.first);
+}
+
 static void multiply_plain(const Product *p, const GemmPanel *whole, Span panels, bool prefetches) {
     const Packed *b = &p->b;
     const float *weights_end = prefetches ? b->data + packed_size(b) : NULL;
@@ -48,8 +60,9 @@ static void multiply_plain(const Product *p, const GemmPanel *whole, Span panels
         part.a = whole->a + panel.group * p->a_group_stride;
         part.b = b->data + index * panel_size(b);
         part.epilogue = epilogue_at(&whole->epilogue, panel.column, panel.column);
-        part.prefetch = part.b + panel_size(b);
-        part.prefetch_bytes = prefetches && index + 1 < packed_panels(b) ? (int64_t)float_bytes(panel_size(b)) : 0;
+        const int64_t next = (index + 1) * panel_size(b);
+        aim_prefetch(p, &part, panels, index,
+                     (Span){next, prefetches && next < packed_size(b) ? next + panel_size(b) : next});
         if (b->depth > MAX_DEPTH)
             multiply_deep_panel(p->kernels, &part, weights_end);
         else
@@ -113,6 +126,7 @@ ProductTasks product_tasks(PlanCtx *c, int64_t rows, const Packed *b) {
     }
     tasks.row_blocks = min_i64(tasks.row_blocks, ceil_div(rows, tile));
     tasks.tile_rows = tile;
+    tasks.is_cold = rows * (b->groups * b->depth + columns) > machine->cache * threads / 2;
     tasks.block_rows = ceil_div(ceil_div(rows, tile), tasks.row_blocks) * tile;
     tasks.ranges = ranges_for(threads, tasks.row_blocks * tasks.parts, cycles);
     c->worker_bytes =
@@ -130,6 +144,7 @@ static void multiply_items(const void *context, int64_t first, int64_t end, void
     const ProductTasks *tasks = job->tasks;
     Product product = *job->product;
     product.scratch = scratch;
+    product.is_cold = tasks->is_cold;
     const int64_t tiles = ceil_div(tasks->rows, tasks->tile_rows);
     for (int64_t item = first; item < end; item++) {
         const Span block = share_of(tiles, item % tasks->row_blocks, tasks->row_blocks);

@@ -17,6 +17,7 @@ typedef struct {
     float *c;
     int64_t c_stride;
     Epilogue epilogue;
+    bool is_cold;   /* a and c are too large to be in the core's cache */
     float *scratch; /* product_scratch() floats that are the worker's own */
 } Product;
 
@@ -38,13 +39,16 @@ static inline Span share_of(int64_t count, int64_t index, int64_t shares) {
 int64_t product_scratch(const Packed *b, int64_t rows);
 /* The epilogue for one of the stretches of the depth, which add up in c. */
 Epilogue stretch_epilogue(const GemmPanel *whole, bool is_first, bool is_last);
+/* Points `part`, for one of the panels, at what to fetch along the way: `weights`, or if those are in the cache
+ * already, its share of the next rows of a. */
+void aim_prefetch(const Product *product, GemmPanel *part, Span panels, int64_t index, Span weights);
 /* `prefetches` if the weights are not in the core's cache yet. */
 void product_block(const Product *product, Span rows, Span panels, bool prefetches);
 
 typedef struct {
     int64_t rows, block_rows, tile_rows;
     int64_t row_blocks, parts; /* the items are the blocks of rows, for each part of the panels */
-    bool weights_stay;
+    bool weights_stay, is_cold;
     Ranges ranges;
 } ProductTasks;
 
