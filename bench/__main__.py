@@ -6,13 +6,14 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import corpus, engines, profile, report, speed, startup, zoo
+from bench import corpus, engines, profile, report, speed, startup, wide, zoo
 from bench.case import Case, select
 from bench.models import measure
 from bench.models.jobs import Job, jobs
 
 _SUITES = {
     "zoo": "twelve common networks (the default)",
+    "wide": "twenty other architectures, at batch 1 and 16",
     "corpus": "the ONNX models in PLANISH_CORPUS",
     "models": "whole jobs of trained models, such as generating text",
     "calls": "one typical call from those jobs for each model, such as a decoding step",
@@ -77,6 +78,10 @@ def _prepare_cases(suite: str, filters: list[str]) -> Sequence[Case | Job]:
     if suite == "zoo":
         cases = select(zoo.cases(), filters)
         zoo.build_missing(cases)
+        return cases
+    if suite == "wide":
+        cases = select(wide.cases(), filters)
+        wide.build_missing(cases)
         return cases
     advice = "set PLANISH_CORPUS to a folder whose MANIFEST.tsv lists ONNX models"
     try:

@@ -4,33 +4,34 @@ import logging
 import os
 import sys
 import warnings
+from pathlib import Path
 
 import torch
 
 from bench import networks, zoo
-from bench.case import Case, select
+from bench.case import Tensors, select
 
 
-def export(case: Case) -> None:
-    feeds = case.feeds(0)
-    case.path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = case.path.with_suffix(f".{os.getpid()}.tmp")
+def write_onnx(network: torch.nn.Module, feeds: Tensors, path: Path, dynamic_batch: bool = False) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_suffix(f".{os.getpid()}.tmp")
     try:
         with torch.no_grad(), warnings.catch_warnings():
-            # Shapes are static here, so tracing loses nothing when it records them as constants.
+            # Tracing records sizes as constants where a network tests them, and none tests the batch size.
             warnings.filterwarnings("ignore", "Converting a tensor to a Python|torch.tensor results are registered")
             warnings.simplefilter("ignore", DeprecationWarning)  # most published files came from this exporter
             warnings.filterwarnings("ignore", "Exporting aten::index")  # it concerns negative indices only
             torch.onnx.export(
-                networks.create(case),
+                network,
                 tuple(torch.from_numpy(array) for array in feeds.values()),
                 str(unfinished),
                 input_names=list(feeds),
                 output_names=["output"],
+                dynamic_axes={name: {0: "batch"} for name in [*feeds, "output"]} if dynamic_batch else None,
                 opset_version=17,
                 dynamo=False,
             )
-        unfinished.replace(case.path)
+        unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)
 
@@ -39,7 +40,7 @@ def main() -> None:
     logging.getLogger("transformers").setLevel(logging.ERROR)  # it would list the heads that we leave out on purpose
     for case in select(zoo.cases(), sys.argv[1:]):
         print(f"building {case.path}", file=sys.stderr)
-        export(case)
+        write_onnx(networks.create(case), case.feeds(0), case.path)
 
 
 if __name__ == "__main__":

@@ -3,15 +3,17 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 import timm
 import torch
 import torchvision
 import transformers
 from torch import nn
 
-from bench.case import Case
+from bench.case import Case, Tensors
 
 _CALIBRATION_SEEDS = range(1000, 1032)
+_BatchNorm = nn.BatchNorm1d | nn.BatchNorm2d | nn.BatchNorm3d
 
 
 def create(case: Case) -> nn.Module:
@@ -19,13 +21,20 @@ def create(case: Case) -> nn.Module:
     torch.manual_seed(0)
     network = _RANDOM[case.name]() if case.name in _RANDOM else _PRETRAINED[case.name]()
     if case.name in _RANDOM:
-        with torch.no_grad():
-            _randomize(network)
-            _calibrate_batch_norms(network, case)
+        images = np.concatenate([case.feeds(seed)["image"] for seed in _CALIBRATION_SEEDS])
+        randomize(network, {"image": images})
     return network.eval()
 
 
-class _FirstOutput(nn.Module):  # type: ignore[misc, unused-ignore]  # the base is unknown without PyTorch
+def randomize(network: nn.Module, calibration: Tensors) -> None:
+    """Give the network random weights, with statistics that suit a batch of its inputs, and make it ready to run."""
+    with torch.no_grad():
+        _draw_weights(network)
+        _calibrate_batch_norms(network, calibration)
+    network.eval()
+
+
+class FirstOutput(nn.Module):  # type: ignore[misc, unused-ignore]  # the base is unknown without PyTorch
     """Gives a Transformers model the positional inputs and plain output that tracing needs."""
 
     def __init__(self, model: nn.Module, *input_names: str) -> None:
@@ -40,26 +49,26 @@ class _FirstOutput(nn.Module):  # type: ignore[misc, unused-ignore]  # the base 
 
 def _text_encoder(repository: str) -> nn.Module:
     model = transformers.BertModel.from_pretrained(repository, add_pooling_layer=False)
-    return _FirstOutput(model, "input_ids", "attention_mask", "token_type_ids")
+    return FirstOutput(model, "input_ids", "attention_mask", "token_type_ids")
 
 
 def _vision_transformer() -> nn.Module:
     model = transformers.ViTForImageClassification.from_pretrained("google/vit-base-patch16-224")
-    return _FirstOutput(model, "pixel_values")
+    return FirstOutput(model, "pixel_values")
 
 
 def _whisper_encoder() -> nn.Module:
-    return _FirstOutput(transformers.WhisperModel.from_pretrained("openai/whisper-tiny").encoder, "input_features")
+    return FirstOutput(transformers.WhisperModel.from_pretrained("openai/whisper-tiny").encoder, "input_features")
 
 
-def _randomize(network: nn.Module) -> None:
+def _draw_weights(network: nn.Module) -> None:
     """Replace the initial zeros and ones, behind which a dropped bias, scale or whole block would go unnoticed."""
     for module in network.modules():
-        if isinstance(module, nn.BatchNorm2d | nn.LayerNorm):
+        if isinstance(module, _BatchNorm | nn.LayerNorm | nn.GroupNorm | nn.InstanceNorm2d):
             module.weight.uniform_(0.5, 1.0)
             # Centred activations make a deep random network chaotic: it would amplify rounding errors.
-            module.bias.normal_(0.5 if isinstance(module, nn.BatchNorm2d) else 0.0, 0.2)
-        elif isinstance(module, nn.Conv2d | nn.Linear):
+            module.bias.normal_(0.5 if isinstance(module, _BatchNorm) else 0.0, 0.2)
+        elif isinstance(module, nn.Conv1d | nn.Conv2d | nn.Conv3d | nn.Linear):
             nn.init.kaiming_normal_(module.weight, nonlinearity="linear")
             if module.bias is not None:
                 module.bias.normal_(0.0, 0.05)
@@ -68,15 +77,15 @@ def _randomize(network: nn.Module) -> None:
             parameter.uniform_(0.3, 0.7)
 
 
-def _calibrate_batch_norms(network: nn.Module, case: Case) -> None:
-    """Measure the running statistics on the case's own inputs; otherwise activations vanish or explode with depth."""
+def _calibrate_batch_norms(network: nn.Module, feeds: Tensors) -> None:
+    """Measure the running statistics on the network's own inputs; otherwise activations vanish or explode with depth."""
     network.eval()
-    norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm2d)]
+    norms = [module for module in network.modules() if isinstance(module, _BatchNorm)]
     for norm in norms:
         norm.momentum = 1.0
         norm.train()
     if norms:
-        network(torch.cat([torch.from_numpy(case.feeds(seed)["image"]) for seed in _CALIBRATION_SEEDS]))
+        network(*map(torch.from_numpy, feeds.values()))
 
 
 _PRETRAINED: dict[str, Callable[[], nn.Module]] = {

@@ -4,12 +4,14 @@ import pytest
 from support import relative_error, run_onnxruntime
 
 import planish
-from bench import zoo
+from bench import wide, zoo
 
 
-@pytest.mark.parametrize("case", zoo.cases(), ids=lambda case: case.name)
-def test_agrees_with_onnxruntime(case):
-    zoo.build_missing([case])
+@pytest.mark.parametrize(
+    ("suite", "case"), [pytest.param(suite, case, id=case.name) for suite in (zoo, wide) for case in suite.cases()]
+)
+def test_agrees_with_onnxruntime(suite, case):
+    suite.build_missing([case])
     for seed, threads in enumerate((1, 2)):
         feeds = case.feeds(seed)
         actual = planish.load(case.path, threads=threads).run(feeds)
