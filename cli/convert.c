@@ -62,7 +62,7 @@ static void print_conversion(const planish_report *report) {
     print_operators(report, "  the same", false);
     print_line("size", format_text("%s -> %s", size_text(report->bytes.before), size_text(report->bytes.after)));
     if (report->data_path) print_line("weights", report->data_path);
-    print_line("opset", change_text(&report->opset));
+    if (report->opset.after) print_line("opset", change_text(&report->opset));
     Paragraph rules = {"rules"};
     for (int i = 0; i < report->rule_count; i++)
         add_item(&rules, format_text("%s %" PRId64, report->rules[i].name, report->rules[i].count));

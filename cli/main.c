@@ -44,6 +44,7 @@ static const Option options[] = {
     {"--profile", NULL, BENCH, "also give the time of each step and each kernel"},
     {"--seconds", "S", BENCH, "how long to measure (default: 1)"},
     {"--opset", "N", CONVERT, "the version of ONNX's operators to write (default: the source's)"},
+    {"--layout", "nhwc|nchw", COMPARING, "the order of axes for images among the inputs and outputs"},
     {"--no-verify", NULL, CONVERT, "do not run the two models to compare them"},
     {"--shape", "NAME=DIMS", READING, "an input's shape, as 1,3,224,224 or N,3,H,W"},
     {"--input", "NAME", READING, "cut the graph: start at this tensor"},

@@ -127,6 +127,7 @@ void planish_options_free(planish_options *options);
  *   weights    the file of weights, for formats that keep them apart
  *   signature  the signature to use, for formats that have several
  *   opset      the version of ONNX's operators to write; the default is the source's
+ *   layout     "nhwc" or "nchw": the order of the axes of the inputs and outputs that are images
  *   verify     "true", or "false" to convert without running anything */
 planish_status planish_options_set(planish_options *options, const char *key, const char *value, planish_error *error);
 /* A value for an input when models are compared; the other inputs get seeded ones. The options borrow its shape and

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from planish import _native
-from planish._errors import ArgumentError, UnsupportedError
+from planish._errors import ArgumentError
 from planish._model import Path, Shapes, encode_settings
 from planish._report import Change, MismatchError, Report, Verification
 from planish._values import as_dict, encode_name
@@ -74,9 +74,10 @@ def convert(
 
     Args:
         source: The model's file, or what that holds.
-        destination: The file to write, which may be the source. Its extension tells the format: ".onnx".
+        destination: The file to write, which may be the source. Its extension tells the format: ".onnx",
+            ".tflite" or ".circle".
         opset: The version of ONNX's operators to write; by default, the source's.
-        layout: Not supported yet.
+        layout: "nhwc" or "nchw": the order of axes for the inputs and outputs that are images.
         skip: Rules to leave out, as `planish rules` names them.
         verify: Whether to run both models and compare them.
         feeds: Arrays to verify on, by the inputs' names. The other inputs get seeded values.
@@ -86,10 +87,8 @@ def convert(
     Raises:
         MismatchError: The result differs from the source. Nothing was written.
     """
-    if layout is not None:
-        raise UnsupportedError("Planish does not change a model's layout yet")
     settings = encode_settings(
-        shapes, inputs, outputs, skip, weights, signature=signature, **_job_settings(opset, verify)
+        shapes, inputs, outputs, skip, weights, signature=signature, layout=layout, **_job_settings(opset, verify)
     )
     return _convert(source, _encode_path(destination, "the destination"), settings, feeds)[0]
 

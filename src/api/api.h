@@ -24,6 +24,7 @@ struct planish_options {
     Names inputs, outputs, skip;
     int64_t opset;
     bool is_fast, skips_verification;
+    Layout layout;
     VEC(Feed) feeds;
 };
 

@@ -23,6 +23,7 @@ OpenOptions open_options(OpenOptions open, const planish_options *options) {
     open.output_count = options->outputs.count;
     open.weights = options->weights;
     open.signature = options->signature;
+    open.layout = options->layout;
     open.keeps_overridable_weights = skips(options, "freeze-weights");
     return open;
 }

@@ -54,6 +54,13 @@ static Status set_opset(Diag *diag, planish_options *options, const char *value)
     return OK;
 }
 
+static Status set_layout(Diag *diag, planish_options *options, const char *value) {
+    if (!same_text(value, "nhwc") && !same_text(value, "nchw"))
+        return fail_as(ERROR_ARGUMENT, diag, "layout must be 'nhwc' or 'nchw', not '%s'", value);
+    options->layout = same_text(value, "nhwc") ? LAYOUT_NHWC : LAYOUT_NCHW;
+    return OK;
+}
+
 static Status set_verify(Diag *diag, planish_options *options, const char *value) {
     if (!same_text(value, "true") && !same_text(value, "false"))
         return fail_as(ERROR_ARGUMENT, diag, "verify must be 'true' or 'false', not '%s'", value);
@@ -86,6 +93,7 @@ static Status set_option(Diag *diag, void *context) {
     if (same_text(key, "backend")) return set_backend(diag, options, value);
     if (same_text(key, "precision")) return set_precision(diag, options, value);
     if (same_text(key, "opset")) return set_opset(diag, options, value);
+    if (same_text(key, "layout")) return set_layout(diag, options, value);
     if (same_text(key, "verify")) return set_verify(diag, options, value);
     if (same_text(key, "shape")) return add_shape(options, value);
     if (same_text(key, "input")) return add_name(options->arena, &options->inputs, value);

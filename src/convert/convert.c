@@ -2,6 +2,7 @@
 
 #include "convert/prepare.h"
 #include "formats/onnx/write.h"
+#include "formats/tflite/write.h"
 #include "rewrite/rule.h"
 
 #include <stdlib.h>
@@ -12,13 +13,13 @@ typedef struct {
     const char *extension;
     Status (*target)(Diag *diag, Module *module, int64_t opset, const Target **target);
     Status (*lower)(Diag *diag, Module *module, const Target *target);
-    Status (*write_memory)(Diag *diag, Arena *arena, const Module *module, Bytes *bytes);
-    Status (*write_files)(Diag *diag, Arena *arena, const Module *module, const char *path, OnnxFiles *files);
-    Status (*commit)(Diag *diag, const OnnxFiles *files);
+    Status (*write_files)(Diag *diag, Arena *arena, const Module *module, const char *path, ModelFiles *files);
 } Writer;
 
 static const Writer writers[] = {
-    {".onnx", onnx_target, onnx_lower, onnx_write_memory, onnx_write_files, onnx_commit},
+    {".onnx", onnx_target, onnx_lower, onnx_write_files},
+    {".tflite", tflite_target, tflite_lower, tflite_write_file},
+    {".circle", circle_target, tflite_lower, tflite_write_file},
 };
 
 typedef struct {
@@ -28,7 +29,7 @@ typedef struct {
     JobOptions options;
     const char *destination;
     const Writer *writer;
-    OnnxFiles files;
+    ModelFiles files;
     Report *report;
 } Job;
 
@@ -36,9 +37,8 @@ static Status choose_writer(Diag *diag, const char *path, const Writer **writer)
     const char *extension = !path ? writers[0].extension : strrchr(path, '.');
     for (int i = 0; i < COUNT_OF(writers) && extension; i++)
         if (!strcasecmp(extension, writers[i].extension)) return *writer = &writers[i], OK;
-    if (extension && (!strcasecmp(extension, ".tflite") || !strcasecmp(extension, ".circle")))
-        return fail_as(ERROR_UNSUPPORTED, diag, "%s: Planish does not write %s files yet, only .onnx", path, extension);
-    return fail_as(ERROR_ARGUMENT, diag, "%s: the extension tells the format to write, and must be .onnx", path);
+    return fail_as(ERROR_ARGUMENT, diag,
+                   "%s: the extension tells the format to write, and must be .onnx, .tflite or .circle", path);
 }
 
 /* A model is opened several times, but a pipe can be read only once. */
@@ -92,7 +92,7 @@ static Status simplify(const Job *job, Module *module) {
 static Status stage_result(Job *job, const Module *module) {
     Report *report = job->report;
     if (!job->destination) {
-        TRY(job->writer->write_memory(job->diag, job->arena, module, &report->bytes));
+        TRY(onnx_write_memory(job->diag, job->arena, module, &report->bytes));
         report->bytes_after = (int64_t)report->bytes.size;
         return OK;
     }
@@ -148,7 +148,7 @@ static Status convert(Job *job) {
         job->report->bytes = (Bytes){0};
         job->report->data_path = NULL;
     } else if (job->destination) {
-        TRY_IN(job->writer->commit(job->diag, &job->files), job->diag, "%s", job->destination);
+        TRY_IN(commit_files(job->diag, &job->files), job->diag, "%s", job->destination);
     }
     return OK;
 }

@@ -99,7 +99,8 @@ static Status read_model(Diag *diag, Arena *scratch, Module *module, const OpenO
 Status open_model(Diag *diag, Arena *arena, const OpenOptions *options, Module **module) {
     Module *opened = module_create(arena, &core_ops);
     Arena *scratch = arena_create(opened->arena);
-    const Status status = read_model(diag, scratch, opened, options);
+    Status status = read_model(diag, scratch, opened, options);
+    if (status == OK && options->layout) status = change_layout(diag, scratch, opened->graph, options->layout);
     arena_destroy(status == OK ? scratch : opened->arena);
     *module = status == OK ? opened : NULL;
     TRY_IN(status, diag, "%s", options->path ? options->path : "the model in memory");

@@ -8,6 +8,8 @@ typedef struct {
     const char *spec; /* as typed: "1,3,224,224", "1x3x224x224" or "[N, 3, H, W]" */
 } ShapeOption;
 
+typedef enum { OWN_LAYOUT, LAYOUT_NHWC, LAYOUT_NCHW } Layout;
+
 typedef struct {
     const char *path;  /* or NULL, with */
     const void *bytes; /* the caller's memory, borrowed until the module's weights are destroyed */
@@ -20,6 +22,7 @@ typedef struct {
     int output_count;
     const char *weights, *signature; /* for formats still to come: an ONNX model refuses them */
     bool keeps_overridable_weights;  /* the user skips `freeze-weights` */
+    Layout layout;                   /* of the inputs and outputs that are images */
 } OpenOptions;
 
 /* The module lives in a child of the arena. Messages name the file. */

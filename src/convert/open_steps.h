@@ -13,6 +13,9 @@ Status override_shapes(Diag *diag, Arena *scratch, Graph *graph, const OpenOptio
 /* Makes constants of the optional inputs that nobody means to override. Returns whether there were any. */
 bool freeze_weights(Arena *scratch, Graph *graph);
 
+/* Transposes the images among the inputs and outputs of a typed graph. */
+Status change_layout(Diag *diag, Arena *scratch, Graph *graph, Layout layout);
+
 /* For messages: "'a', 'b' and 7 more". */
 const char *list_names(Arena *arena, Value *const *values, int count);
 /* Keeps only these of the graph's inputs, in this order. The others must have no uses. */

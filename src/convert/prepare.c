@@ -8,7 +8,7 @@ static bool can_run(const Target *target, const OpDef *op) {
     return reference_takes(op);
 }
 
-static const Target run_target = {.takes = can_run, .runs = true};
+static const Target run_target = {.takes = can_run, .runs = true, .channels_last = true};
 
 Status rewrite_for_running(Diag *diag, Module *module, RewriteOptions options) {
     /* Enough to widen 2-bit weights to f32, and for masks and tables, but not to expand a broadcast at will. */

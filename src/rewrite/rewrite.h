@@ -7,7 +7,8 @@ typedef struct Target Target;
 struct Target {
     /* Whether the target takes an operator whole. Others are decomposed, and no pattern is raised to them. */
     bool (*takes)(const Target *target, const OpDef *op);
-    bool runs; /* the result is executed, not written */
+    bool runs;          /* the result is executed, not written */
+    bool channels_last; /* it wants images that way */
     /* The version of ONNX's operators that is written, or 0. A form that is newer than it costs further nodes. */
     int64_t opset;
 };

@@ -12,17 +12,11 @@ typedef struct {
 } History;
 
 typedef struct {
-    const char *text;
-    const char *node; /* the first that it holds of; may be NULL */
-} Complaint;
-
-typedef struct {
     Diag *diag;
     Arena *arena, *node_arena;
     const Target *target;
     Map histories;
-    Map complaints; /* by their text */
-    VEC(Complaint *) list;
+    Complaints complaints;
 } Lowering;
 
 static const char *file_name_of(const OpDef *op) {
@@ -41,16 +35,6 @@ static const History *history_of(Lowering *l, const OpDef *op) {
         if (row->since > l->target->opset && (!row->ops || is_listed(row->ops, name)))
             VEC_PUSH(l->arena, history->additions, row);
     return history;
-}
-
-static void complain(Lowering *l, const char *subject, const char *reason, Origins origins) {
-    const char *text = arena_printf(l->node_arena, "%s: %s", subject, reason);
-    void **slot = map_slot_text(l->arena, &l->complaints, text);
-    if (!*slot) {
-        *slot = arena_copy(l->arena, &(Complaint){arena_strdup(l->arena, text)}, sizeof(Complaint));
-        VEC_PUSH(l->arena, l->list, *slot);
-    }
-    ((Complaint *)*slot)->node = origins.count ? origins.names[0] : NULL;
 }
 
 static void adopt(Node *node, const Draft *d) {
@@ -112,14 +96,6 @@ static void explain_absence(Lowering *l, const OpDef *op) {
         diag_set(l->diag, "it needs opset %" PRId64, onnx_first_opset(op->name));
 }
 
-static void replace(Node *node, Value *const *out) {
-    for (int i = 0; i < node->out_count; i++) {
-        if (!out[i]) continue;
-        if (!out[i]->name) out[i]->name = node->out[i]->name;
-        value_replace_uses(node->out[i], out[i]);
-    }
-}
-
 static void lower_node(Lowering *l, Node *node) {
     Builder b = builder_before(l->diag, node);
     const bool is_taken = target_takes(l->target, node->op);
@@ -134,9 +110,9 @@ static void lower_node(Lowering *l, Node *node) {
         is_built = new_type ? work_around_types(&b, node, new_type, out) : work_around_form(&b, node, out);
     if (!node->failure && !is_built && node->op->decompose) is_built = node->op->decompose(&b, node, out) == OK;
     if (is_built && b.status == OK)
-        replace(node, out);
+        replace_outputs(node, out);
     else
-        complain(l, file_name_of(node->op), reason, node->origins);
+        complain(&l->complaints, file_name_of(node->op), reason, node->origins);
 }
 
 static void lower_graph(Lowering *l, Graph *graph) {
@@ -154,17 +130,12 @@ static void check_optional_outputs(Lowering *l, const Graph *graph) {
     enum { IDENTITY_TAKES_OPTIONALS = 16 };
     for (int i = 0; i < graph->sink->in_count && l->target->opset < IDENTITY_TAKES_OPTIONALS; i++)
         if (graph->sink->in[i]->type.is_optional && !graph->sink->in[i]->producer)
-            complain(l, "Identity", "an optional needs opset 16", (Origins){0});
+            complain(&l->complaints, "Identity", "an optional needs opset 16", (Origins){0});
 }
 
 static Status report(const Lowering *l) {
-    Text text = text_start(l->arena);
-    for (int i = l->list.count - 1; i >= 0; i--) {
-        text_printf(&text, "\n  %s", l->list.items[i]->text);
-        if (l->list.items[i]->node) text_printf(&text, " (first in node '%s')", l->list.items[i]->node);
-    }
     return fail_as(ERROR_UNSUPPORTED, l->diag, "opset %" PRId64 " cannot express the model; ask for another opset:%s",
-                   l->target->opset, text.data);
+                   l->target->opset, complaint_lines(&l->complaints));
 }
 
 /* Whether every node means the same at the module's own opset as at the oldest one that has a way down. */
@@ -182,10 +153,10 @@ static bool fits_own_opset(const Graph *graph) {
 
 Status onnx_lower(Diag *diag, Module *module, const Target *target) {
     Arena *arena = arena_create(module->arena);
-    Lowering l = {diag, arena, arena_create(arena), target};
+    Lowering l = {diag, arena, arena_create(arena), target, .complaints = {arena, .walks_backward = true}};
     lower_graph(&l, module->graph);
     check_optional_outputs(&l, module->graph);
-    const Status status = l.list.count ? report(&l) : OK;
+    const Status status = l.complaints.list.count ? report(&l) : OK;
     arena_destroy(arena);
     TRY(status);
     const bool is_ancient = module->opset > 0 && module->opset < OLDEST_WRITTEN_OPSET;

@@ -3,7 +3,7 @@
 
 #include "formats/onnx/writer.h"
 
-enum { STREAMED_BYTES = 4 << 20, PAGE_BYTES = 4096 };
+enum { PAGE_BYTES = 4096 };
 
 static Encoder encode(Storage *storage) {
     Writer w = {storage->arena, storage->module, storage, encoder_start(storage->arena)};
@@ -32,46 +32,23 @@ Status onnx_write_memory(Diag *diag, Arena *arena, const Module *module, Bytes *
     return fail_as(ERROR_UNSUPPORTED, diag, "a model of more than 2 GB needs external data; write it to a file");
 }
 
-/* A file on its way out. */
-typedef struct {
-    Diag *diag;
-    Arena *weights;
-    Output *output;
-    int64_t size;
-    uint64_t *hash; /* of all so far; NULL if nobody needs it */
-} Stream;
-
-/* A step at a time, so that little of a mapped source is ever resident. */
-static Status stream(Stream *s, Bytes bytes) {
-    for (size_t at = 0; at < bytes.size; at += STREAMED_BYTES) {
-        const Bytes step = {bytes.data + at, (size_t)min_i64(STREAMED_BYTES, (int64_t)(bytes.size - at))};
-        if (s->hash)
-            *s->hash = hash_bytes((uint64_t[]){*s->hash, hash_bytes(step.data, step.size)}, 2 * sizeof *s->hash);
-        TRY(output_write(s->diag, s->output, step));
-        arena_release_file_pages(s->weights, step.data, step.size);
-    }
-    s->size += (int64_t)bytes.size;
-    return OK;
-}
-
 /* Runtimes map a tensor that starts on a page, and copy others. */
-static Status stream_tensor(Stream *s, Storage *storage, Bytes data) {
-    static const uint8_t padding[PAGE_BYTES];
+static Status stream_tensor(FileStream *s, Storage *storage, Bytes data) {
     void **offset = map_slot(storage->arena, &storage->offsets, &data, sizeof data);
     if (*offset) return OK;
     const int64_t start = round_up(s->size, data.size >= 64 * PAGE_BYTES ? PAGE_BYTES : DATA_ALIGNMENT);
     *offset = arena_copy(storage->arena, &start, sizeof start);
-    TRY(stream(s, (Bytes){padding, (size_t)(start - s->size)}));
-    return stream(s, data);
+    TRY(stream_padding(s, start));
+    return stream_bytes(s, data);
 }
 
 /* Writes the large tensors, which are what `whole` borrows. The file is named after its contents: so the same input
  * gives the same bytes, and the model that is about to be replaced never loses its own data. */
 static Status write_data(Diag *diag, Arena *arena, Storage *storage, const Encoder *whole, const char *path,
-                         OnnxFiles *files) {
+                         ModelFiles *files) {
     uint64_t hash = 0;
     TRY(output_create(diag, arena, path, &files->data));
-    Stream s = {diag, storage->module->weights, files->data, .hash = &hash};
+    FileStream s = {diag, storage->module->weights, files->data, .hash = &hash};
     for (int i = 0; i < whole->splices.count; i++)
         TRY(stream_tensor(&s, storage, whole->splices.items[i].bytes));
     TRY(output_close(diag, files->data));
@@ -82,7 +59,7 @@ static Status write_data(Diag *diag, Arena *arena, Storage *storage, const Encod
     return output_stage_as(diag, files->data, files->data_path);
 }
 
-static Status write_files(Diag *diag, Arena *arena, Storage *storage, const char *path, OnnxFiles *files) {
+static Status write_files(Diag *diag, Arena *arena, Storage *storage, const char *path, ModelFiles *files) {
     TRY(output_create(diag, arena, path, &files->model));
     Encoder e = encode(storage);
     if (encoder_size(&e) > PROTO_MAX_SIZE) {
@@ -91,23 +68,17 @@ static Status write_files(Diag *diag, Arena *arena, Storage *storage, const char
     }
     if (encoder_size(&e) > PROTO_MAX_SIZE)
         return fail_as(ERROR_UNSUPPORTED, diag, "even without its weights the model passes protobuf's limit of 2 GB");
-    Stream s = {diag, storage->module->weights, files->model};
+    FileStream s = {diag, storage->module->weights, files->model};
     for (int i = 0; i < encoder_piece_count(&e); i++)
-        TRY(stream(&s, encoder_piece(&e, i)));
+        TRY(stream_bytes(&s, encoder_piece(&e, i)));
     files->size += s.size;
     return output_close(diag, files->model);
 }
 
-Status onnx_write_files(Diag *diag, Arena *arena, const Module *module, const char *path, OnnxFiles *files) {
-    *files = (OnnxFiles){0};
+Status onnx_write_files(Diag *diag, Arena *arena, const Module *module, const char *path, ModelFiles *files) {
+    *files = (ModelFiles){0};
     Storage storage = {arena_create(arena), module};
     const Status status = write_files(diag, arena, &storage, path, files);
     arena_destroy(storage.arena);
     return status;
-}
-
-/* The data has its name already, so the model's rename is the one step that changes anything. */
-Status onnx_commit(Diag *diag, const OnnxFiles *files) {
-    TRY(output_commit(diag, files->model));
-    return files->data ? output_commit(diag, files->data) : OK;
 }

@@ -1,7 +1,7 @@
 /* Writing ONNX: choose a target, rewrite the module for it, lower the module, then write it. */
 #pragma once
 
-#include "base/output.h"
+#include "formats/writing.h"
 #include "rewrite/rewrite.h"
 
 /* What a file can hold at an opset; 0 asks for the source's. Call it before any rewriting, since it notes which
@@ -16,14 +16,6 @@ Status onnx_lower(Diag *diag, Module *module, const Target *target);
 /* These take a lowered module. The bytes live in the arena; a model past protobuf's 2 GB is an error. */
 Status onnx_write_memory(Diag *diag, Arena *arena, const Module *module, Bytes *bytes);
 
-typedef struct {
-    Output *model;         /* open it at output_staged_path(), and put it in place with onnx_commit() */
-    Output *data;          /* NULL unless the weights are external */
-    const char *data_path; /* where they are, if so */
-    int64_t size;          /* of both */
-} OnnxFiles;
-
 /* Leaves what is at the path alone. Destroying the arena before the commit removes all that was written.
  * Messages leave naming the file to the caller. */
-Status onnx_write_files(Diag *diag, Arena *arena, const Module *module, const char *path, OnnxFiles *files);
-Status onnx_commit(Diag *diag, const OnnxFiles *files);
+Status onnx_write_files(Diag *diag, Arena *arena, const Module *module, const char *path, ModelFiles *files);

@@ -120,7 +120,7 @@ static bool move_tile(Move *m) { return reorder_vector(m, 1, 1), true; }
 
 static bool move_resize(Move *m) {
     /* Other engines resize only the axes that are usually the spatial ones. */
-    if (!m->rw->target->runs) return false;
+    if (!m->rw->target->channels_last) return false;
     const Ints given = attr_ints(m->attrs, "axes");
     const int count = given.count ? given.count : m->order->rank;
     int64_t *axes = NEW_ARRAY(builder_arena(m->rw->b), int64_t, count);

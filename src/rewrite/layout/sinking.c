@@ -21,7 +21,7 @@ static bool is_in_channels_last(const Value *value) {
 }
 
 static Outcome go_channels_last(Rewriter *rw, Node *node) {
-    if (!rw->target->runs || is_channels_last(node->attrs)) return NO_MATCH;
+    if (!rw->target->channels_last || is_channels_last(node->attrs)) return NO_MATCH;
     if (node->op == &op_InstanceNormalization ? !is_in_channels_last(node->in[0]) : !wants_channels_last(node))
         return NO_MATCH;
     const Permutation order = channels_last_order(value_rank(node->in[0]));
@@ -92,7 +92,7 @@ static Cost cost_of(const Node *node, int count, const Permutation *order) {
 static bool is_worth_sinking(const Rewriter *rw, const Node *node, const Value *operand, const Permutation *order,
                              Cost cost) {
     if (!cost.adds_node && !cost.keeps_transpose && leads_to_transpose(node, order)) return true;
-    if (!rw->target->runs || !is_in_channels_last(operand)) return false;
+    if (!rw->target->channels_last || !is_in_channels_last(operand)) return false;
     /* Going on costs nothing, and lets the node fuse into the step before it. */
     const bool grows = node->op == &op_Resize || node->op == &op_Tile;
     if (!grows && (!cost.adds_node || (!cost.adds_copy && cost.saves_copy))) return true;
@@ -112,7 +112,7 @@ static Value *build_spatial_size(Rewriter *rw, Value *source, Dim size) {
 /* A reshaping of the spatial axes alone. */
 static Outcome sink_through_reshape(Rewriter *rw, Node *node) {
     const Shape *from = &node->in[0]->type.shape, *to = &node->out[0]->type.shape;
-    if (!rw->target->runs || !is_in_channels_last(node->in[0]) || to->rank < 3 ||
+    if (!rw->target->channels_last || !is_in_channels_last(node->in[0]) || to->rank < 3 ||
         !dim_equal(from->dims[0], to->dims[0]) || !dim_equal(from->dims[1], to->dims[1]))
         return NO_MATCH;
     Value *source = node->in[0]->producer->in[0], *sizes[MAX_RANK];
@@ -129,7 +129,7 @@ static Outcome sink_through_reshape(Rewriter *rw, Node *node) {
 /* Otherwise reading the shape would keep the Transpose running. */
 static Outcome sink_through_shape(Rewriter *rw, Node *node) {
     Permutation order;
-    if (!rw->target->runs || !is_transposed(node->in[0], &order)) return NO_MATCH;
+    if (!rw->target->channels_last || !is_transposed(node->in[0], &order)) return NO_MATCH;
     const int64_t given = attr_int(node->attrs, "start", 0),
                   start = clamp_i64(given < 0 ? given + order.rank : given, 0, order.rank);
     Value *axes = build_ints(rw->b, (Ints){order.to + start, (int)node->out[0]->type.shape.dims[0]});

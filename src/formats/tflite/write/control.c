@@ -1,0 +1,186 @@
+/* If, Loop and Scan. A WHILE hands all that its body reads from one iteration to the next. */
+#include "formats/tflite/write/select.h"
+
+static void attach_bodies(Node *node, Graph *first, Graph *second) {
+    node->bodies = arena_copy(node->graph->module->arena, (Graph *[]){first, second}, 2 * sizeof(Graph *));
+    node->body_count = 2;
+}
+
+static Status select_if(Choice *c) {
+    const Node *old = c->node;
+    Node *node = emit_node(c->b, BUILTIN_IF, OPTIONS(If_then_subgraph_index, 0, If_else_subgraph_index, 0),
+                           node_inputs(old), old->out_count);
+    attach_bodies(node, old->bodies[0], old->bodies[1]);
+    for (int i = 0; i < old->out_count; i++)
+        (c->out[i] = node->out[i])->type = tensor_type(old->out[i]->type.dtype, *shape_of(old->out[i]));
+    return OK;
+}
+
+enum { GOES_ON, COUNTER };
+
+int while_carry(While *loop, Value *initial, Value *current, Value *next) {
+    if (!current)
+        current = graph_add_input(loop->inner.graph, NULL, tensor_type(initial->type.dtype, *shape_of(initial)));
+    VEC_PUSH(builder_arena(loop->outer), loop->carried, (Carried){initial, current, next});
+    return loop->carried.count - 1;
+}
+
+Value *while_capture(While *loop, Value *value) {
+    if (is_const(value)) return graph_constant(loop->inner.graph, value->type.constant);
+    const int position = while_carry(loop, value, NULL, NULL);
+    return loop->carried.items[position].current;
+}
+
+While while_start(Builder *outer, Graph *body, Value *limit) {
+    While loop = {outer, builder_before(outer->diag, body->first)};
+    loop.inner.origins = outer->origins;
+    while_carry(&loop, build_scalar(outer, DT_BOOL, true), NULL, NULL);
+    while_carry(&loop, build_int(outer, 0), NULL, NULL);
+    loop.counter = loop.carried.items[COUNTER].current;
+    if (!limit) return loop;
+    loop.carried.items[GOES_ON].initial = EMIT(outer, Greater, limit, build_int(outer, 0));
+    loop.limit = while_capture(&loop, limit);
+    return loop;
+}
+
+/* The stack grows from a tensor of no items, so their shape must be known before the first. */
+Status while_stack(While *loop, Value *item, Value *sizes, int *position) {
+    Builder *b = &loop->inner, *outer = loop->outer;
+    Shape shape = *shape_of(item);
+    if (!sizes && !shape_is_static(&shape))
+        return fail_as(ERROR_UNSUPPORTED, b->diag, "what it stacks must have a fixed shape");
+    if (!sizes) sizes = build_ints(outer, shape_dims(&shape));
+    TRY(shape_splice(b->diag, &shape, 0, 0, INTS(DIM_UNKNOWN)));
+    Value *stack = graph_add_input(b->graph, NULL, tensor_type(item->type.dtype, shape));
+    Value *longer =
+        EMIT_WITH(b, Concat, ATTRS(int_attr("axis", 0)), stack, EMIT(b, Unsqueeze, item, build_ints(b, INTS(0))));
+    sizes = build_cast(outer, build_size_list(outer, VALUES(build_ints(outer, INTS(0)), sizes)), DT_I32);
+    shape.dims[0] = 0;
+    Value *empty =
+        emit(outer, BUILTIN_FILL, NO_OPTIONS, VALUES(sizes, number(outer, item, 0)), item->type.dtype, &shape);
+    *position = while_carry(loop, empty, stack, longer);
+    return OK;
+}
+
+static Value *build_both(Builder *b, Value *first, Value *second) {
+    if (!first || !second) return first ? first : second;
+    return EMIT(b, And, first, second);
+}
+
+static Graph *build_condition(const While *loop) {
+    const Graph *body = loop->inner.graph;
+    Graph *graph = graph_create(body->module, body->depth);
+    for (int i = 0; i < body->inputs.count; i++)
+        graph_add_input(graph, NULL, body->inputs.items[i]->type);
+    graph_set_outputs(graph, 1, &graph->inputs.items[GOES_ON], NULL);
+    return graph;
+}
+
+Value **while_finish(While *loop) {
+    Builder *b = &loop->inner;
+    Graph *body = b->graph;
+    Carried *carried = loop->carried.items;
+    const int count = loop->carried.count;
+    b->before = body->sink;
+    carried[COUNTER].next = EMIT(b, Add, loop->counter, build_int(b, 1));
+    carried[GOES_ON].next =
+        build_both(b, loop->goes_on, loop->limit ? EMIT(b, Less, carried[COUNTER].next, loop->limit) : NULL);
+    carried[GOES_ON].initial = build_both(loop->outer, loop->starts, carried[GOES_ON].initial);
+
+    Value **in = NEW_ARRAY(builder_arena(b), Value *, count), **next = NEW_ARRAY(builder_arena(b), Value *, count);
+    body->inputs.count = 0;
+    for (int i = 0; i < count; i++) {
+        Value *current = carried[i].current;
+        in[i] = carried[i].initial;
+        next[i] = carried[i].next ? carried[i].next : current;
+        current->index = i;
+        VEC_PUSH(builder_arena(b), body->inputs, current);
+    }
+    graph_set_outputs(body, count, next, NULL);
+    Node *node =
+        emit_node(loop->outer, BUILTIN_WHILE, OPTIONS(While_cond_subgraph_index, 0, While_body_subgraph_index, 0),
+                  (Values){in, count}, count);
+    attach_bodies(node, build_condition(loop), body);
+    for (int i = 0; i < count; i++)
+        node->out[i]->type = tensor_type(carried[i].current->type.dtype, *shape_of(carried[i].current));
+    if (loop->outer->status == OK) loop->outer->status = b->status;
+    return node->out;
+}
+
+/* Carries the body's captures and its first `count` results, and stacks the others. */
+static Status finish_body(Choice *c, While *loop, int first_in, int first_out, int count) {
+    const Node *node = c->node;
+    Graph *body = node->bodies[0];
+    Value *const *results = body->sink->in + first_out;
+    int *positions = NEW_ARRAY(c->scratch, int, node->out_count);
+    const int first_capture = (int)max_i64(node_operand_count(node), first_in);
+    for (int i = 0; i < count; i++)
+        positions[i] = while_carry(loop, node->in[first_in + i], body->inputs.items[first_in + i], results[i]);
+    for (int i = 0; i < node->capture_count; i++)
+        while_carry(loop, node->in[node_operand_count(node) + i], body->inputs.items[first_capture + i], NULL);
+    loop->inner.before = body->sink;
+    for (int i = count; i < node->out_count; i++)
+        TRY(while_stack(loop, results[i], NULL, &positions[i]));
+    Value **out = while_finish(loop);
+    for (int i = 0; i < node->out_count; i++)
+        c->out[i] = out[positions[i]];
+    return OK;
+}
+
+static Value *build_single(Builder *b, Value *x) {
+    return x && value_rank(x) ? EMIT(b, Reshape, x, build_ints(b, (Ints){0})) : x;
+}
+
+static Status select_loop(Choice *c) {
+    enum { FIRST_CARRIED = 2 };
+    const int operands = node_operand_count(c->node);
+    Graph *body = c->node->bodies[0];
+    While loop = while_start(c->b, body, build_single(c->b, operands > 0 ? c->in[0] : NULL));
+    Value *was_true = body->inputs.items[1];
+    value_replace_uses(body->inputs.items[0], loop.counter);
+    value_replace_uses(was_true, build_reals(&loop.inner, DT_BOOL, *shape_of(was_true), &(double){true}));
+    loop.starts = build_single(c->b, operands > 1 ? c->in[1] : NULL);
+    loop.inner.before = body->sink;
+    loop.goes_on = build_single(&loop.inner, body->sink->in[0]);
+    return finish_body(c, &loop, FIRST_CARRIED, 1, (int)max_i64(operands - FIRST_CARRIED, 0));
+}
+
+static int listed_axis(const Choice *c, const char *name, int index, const Value *value) {
+    const int64_t axis = ints_at(attr_ints(c->node->attrs, name), index, 0);
+    return (int)(axis < 0 ? axis + value_rank(value) : axis);
+}
+
+static Status select_scan(Choice *c) {
+    Builder *b = c->b;
+    const Attrs attrs = c->node->attrs;
+    const int sources = (int)attr_int(attrs, "num_scan_inputs", 0), states = node_operand_count(c->node) - sources;
+    Graph *body = c->node->bodies[0];
+    const int time = listed_axis(c, "scan_input_axes", 0, c->in[states]);
+    While loop = while_start(b, body, EMIT(b, Squeeze, build_extent(b, c->in[states], time, time + 1)));
+    for (int i = 0; i < sources; i++) {
+        Value *x = c->in[states + i];
+        const int axis = listed_axis(c, "scan_input_axes", i, x);
+        if (ints_at(attr_ints(attrs, "scan_input_directions"), i, 0)) x = build_reversed(b, x, axis);
+        Value *item =
+            EMIT_WITH(&loop.inner, Gather, ATTRS(int_attr("axis", axis)), while_capture(&loop, x), loop.counter);
+        value_replace_uses(body->inputs.items[states + i], item);
+    }
+    TRY(finish_body(c, &loop, 0, 0, states));
+    for (int i = states; i < c->node->out_count; i++) {
+        Value *y = c->out[i];
+        const int axis = listed_axis(c, "scan_output_axes", i - states, y);
+        if (ints_at(attr_ints(attrs, "scan_output_directions"), i - states, 0)) y = build_reversed(b, y, 0);
+        int64_t perm[MAX_RANK];
+        for (int j = 0; j < value_rank(c->out[i]); j++)
+            perm[j] = j < axis ? j + 1 : j == axis ? 0 : j;
+        c->out[i] = build_transpose(b, y, (Ints){perm, value_rank(c->out[i])});
+    }
+    return OK;
+}
+
+const Selection control_selections[] = {
+    {&op_If, select_if, .any_rank = true},
+    {&op_Loop, select_loop},
+    {&op_Scan, select_scan},
+    {0},
+};

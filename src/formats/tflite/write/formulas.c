@@ -1,0 +1,100 @@
+/* Elementwise operators that TFLite lacks, as formulas of those that it has. */
+#include "formats/tflite/write/select.h"
+
+#include <math.h>
+
+static Value *plus(Builder *b, Value *x, double term) { return term == 0 ? x : EMIT(b, Add, x, number(b, x, term)); }
+static Value *from_one(Builder *b, Value *x) { return EMIT(b, Sub, number(b, x, 1), x); }
+static Value *square(Builder *b, Value *x) { return EMIT(b, Mul, x, x); }
+static Value *exceeds(Builder *b, Value *x, double bound) { return EMIT(b, Greater, x, number(b, x, bound)); }
+static double coefficient(const Choice *c, const char *name, float fallback) {
+    return attr_float(c->node->attrs, name, fallback);
+}
+
+static Value *build_elu(Builder *b, Value *x, double alpha) {
+    Value *y = emit(b, BUILTIN_ELU, NO_OPTIONS, VALUES(x), DT_F32, shape_of(x));
+    return alpha == 1 ? y : EMIT_WITH(b, LeakyRelu, ATTRS(float_attr("alpha", alpha)), y);
+}
+
+/* ATAN2 does not broadcast. */
+static Value *build_angle(Builder *b, Value *y, Value *x) {
+    return emit(b, BUILTIN_ATAN2, NO_OPTIONS, VALUES(y, x), DT_F32, shape_of(y));
+}
+
+static Value *build_cosine(Builder *b, Value *sine) {
+    return EMIT(b, Sqrt, EMIT(b, Mul, from_one(b, sine), plus(b, sine, 1)));
+}
+
+/* Abramowitz and Stegun 7.1.26, within 2e-7. */
+static Value *build_erf(Builder *b, Value *x) {
+    static const double terms[] = {-1.453152027, 1.421413741, -0.284496736, 0.254829592};
+    Value *t = EMIT(b, Reciprocal, plus(b, build_scaled(b, EMIT(b, Abs, x), 0.3275911), 1));
+    Value *sum = build_scaled(b, t, 1.061405429);
+    for (int i = 0; i < COUNT_OF(terms); i++)
+        sum = EMIT(b, Mul, plus(b, sum, terms[i]), t);
+    return EMIT(b, Mul, from_one(b, EMIT(b, Mul, sum, EMIT(b, Exp, EMIT(b, Neg, square(b, x))))), EMIT(b, Sign, x));
+}
+
+/* Through RELU6, which fuses into the addition, and which every delegate has. */
+static Value *build_hard_sigmoid(Builder *b, Value *x, double alpha, double beta) {
+    Value *line = plus(b, build_scaled(b, x, (float)(6 * alpha)), 6 * beta);
+    return build_scaled(b, EMIT(b, Clip, line, number(b, x, 0), number(b, x, 6)), 1.0 / 6);
+}
+
+static Value *build_is_inf(const Choice *c, Builder *b, Value *x) {
+    const bool high = attr_int(c->node->attrs, "detect_positive", 1),
+               low = attr_int(c->node->attrs, "detect_negative", 1);
+    return EMIT(b, Equal, high && low ? EMIT(b, Abs, x) : x, number(b, x, high ? INFINITY : low ? -INFINITY : NAN));
+}
+
+static Value *build_shrink(Builder *b, Value *x, double threshold, double bias) {
+    Value *below = EMIT(b, Where, EMIT(b, Less, x, number(b, x, -threshold)), plus(b, x, bias), number(b, x, 0));
+    return EMIT(b, Where, exceeds(b, x, threshold), plus(b, x, -bias), below);
+}
+
+static Value *build_hyperbolic(Builder *b, Value *x, const OpDef *combine) {
+    Value *rising = EMIT(b, Exp, x), *falling = EMIT(b, Exp, EMIT(b, Neg, x));
+    return build_scaled(b, build_outputs(b, combine, NO_ATTRS, VALUES(rising, falling), 1)[0], 0.5);
+}
+
+static Value *build_area(Builder *b, Value *x, double offset) {
+    return EMIT(b, Log, EMIT(b, Add, x, EMIT(b, Sqrt, plus(b, square(b, x), offset))));
+}
+
+static Value *build_softplus(Builder *b, Value *x) {
+    Value *excess = EMIT(b, Log, plus(b, EMIT(b, Exp, EMIT(b, Neg, EMIT(b, Abs, x))), 1));
+    return EMIT(b, Add, excess, EMIT(b, Relu, x));
+}
+
+#define FORMULAS(F)                                                                                                    \
+    F(Acos, build_angle(b, build_cosine(b, x), x))                                                                     \
+    F(Acosh, build_area(b, x, -1))                                                                                     \
+    F(Asin, build_angle(b, x, build_cosine(b, x)))                                                                     \
+    F(Asinh, EMIT(b, Mul, build_area(b, EMIT(b, Abs, x), 1), EMIT(b, Sign, x)))                                        \
+    F(Atan, build_angle(b, x, EMIT(b, Expand, number(b, x, 1), EMIT(b, Shape, x))))                                    \
+    F(Atanh, build_scaled(b, EMIT(b, Log, EMIT(b, Div, plus(b, x, 1), from_one(b, x))), 0.5))                          \
+    F(Cosh, build_hyperbolic(b, x, &op_Add))                                                                           \
+    F(Elu, build_elu(b, x, coefficient(c, "alpha", 1)))                                                                \
+    F(Erf, build_erf(b, x))                                                                                            \
+    F(HardSigmoid, build_hard_sigmoid(b, x, coefficient(c, "alpha", 0.2f), coefficient(c, "beta", 0.5f)))              \
+    F(IsInf, build_is_inf(c, b, x))                                                                                    \
+    F(Reciprocal, EMIT(b, Div, number(b, x, 1), x))                                                                    \
+    F(Selu,                                                                                                            \
+      build_scaled(b, build_elu(b, x, coefficient(c, "alpha", 1.67326324f)), coefficient(c, "gamma", 1.05070099f)))    \
+    F(Shrink, build_shrink(b, x, coefficient(c, "lambd", 0.5f), coefficient(c, "bias", 0)))                            \
+    F(Sinh, build_hyperbolic(b, x, &op_Sub))                                                                           \
+    F(Softplus, build_softplus(b, x))                                                                                  \
+    F(Softsign, EMIT(b, Div, x, plus(b, EMIT(b, Abs, x), 1)))                                                          \
+    F(Tan, EMIT(b, Div, EMIT(b, Sin, x), EMIT(b, Cos, x)))                                                             \
+    F(ThresholdedRelu, EMIT(b, Where, exceeds(b, x, coefficient(c, "alpha", 1)), x, number(b, x, 0)))
+
+#define DEFINE(Op, formula)                                                                                            \
+    static Status select_##Op(Choice *c) {                                                                             \
+        Builder *b = c->b;                                                                                             \
+        Value *x = c->in[0];                                                                                           \
+        return give(c, formula);                                                                                       \
+    }
+FORMULAS(DEFINE)
+
+#define ROW(Op, formula) {&op_##Op, select_##Op, F32},
+const Selection formula_selections[] = {FORMULAS(ROW){0}};
