@@ -11,6 +11,7 @@ enum { TALLEST = VF32_REGISTERS / 4, WIDTH = PAIRED_VECTORS * VF32_LANES };
 static const int vectors = PAIRED_VECTORS;
 
 INLINE void add_single(Sums sums, const float *a, const float *b, const int rows, const bool is_narrow) {
+    OPAQUE(a);
     vf32 weights[PAIRED_VECTORS];
     EACH (v, vectors)
         weights[v] = vf32_load(b + v * VF32_LANES);
@@ -19,11 +20,13 @@ INLINE void add_single(Sums sums, const float *a, const float *b, const int rows
 
 /* The second of the pair lies `apart` words further along the depth. */
 INLINE void add_pair(Sums sums, const float *a, const float *b, int64_t apart, const int rows, const bool is_narrow) {
+    const float *later = a + apart;
+    OPAQUE(later);
     vf32 first[PAIRED_VECTORS], second[PAIRED_VECTORS];
     EACH (v, vectors)
         first[v] = vf32_load(b + v * VF32_LANES), second[v] = vf32_load(b + apart * WIDTH + v * VF32_LANES);
     FOR_TILE words_add_product(&sums[r][v], words_add(vf32_splat(a[r * PAIRED_PITCH]), second[v], is_narrow),
-                               words_add(vf32_splat((a + apart)[r * PAIRED_PITCH]), first[v], is_narrow), is_narrow);
+                               words_add(vf32_splat(later[r * PAIRED_PITCH]), first[v], is_narrow), is_narrow);
 }
 
 typedef struct {

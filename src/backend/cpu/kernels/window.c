@@ -36,7 +36,7 @@ INLINE void slide_window(const WindowRow *w, const Form form, vf32 *sums, const 
     EACH (i, (TILE_PIXELS - 1) * form.stride + form.columns) {
         const vf32 pixel = load_pixel(w, form, x, left + i, part);
         x += w->x_stride;
-        __asm__("" : "+r"(x)); /* or gcc works out every address beforehand, and keeps them on the stack */
+        OPAQUE(x);
         EACH (k, form.columns) {
             const int p = (i - k) / form.stride;
             if (i >= k && (i - k) % form.stride == 0 && p < TILE_PIXELS) sums[p] = join(form, sums[p], pixel, taps[k]);
@@ -112,8 +112,9 @@ INLINE void window_row(const WindowRow *given, const Form form) {
 /* The first that fits is taken. */
 #define WINDOW_FORMS(X)                                                                                                \
     X(WEIGHTED_SUM, 3, 1)                                                                                              \
-    X(WEIGHTED_SUM, 3, 2) X(WEIGHTED_SUM, 5, 1) X(WEIGHTED_SUM, 5, 2) X(WEIGHTED_SUM, 7, 1) X(WEIGHTED_SUM, 0, 0)      \
-        X(LARGEST, 2, 2) X(LARGEST, 3, 2) X(LARGEST, 0, 0) X(AVERAGE, 0, 0)
+    X(WEIGHTED_SUM, 3, 2)                                                                                              \
+    X(WEIGHTED_SUM, 5, 1) X(WEIGHTED_SUM, 5, 2) X(WEIGHTED_SUM, 7, 1) X(WEIGHTED_SUM, 0, 0) X(LARGEST, 2, 2)           \
+        X(LARGEST, 3, 2) X(LARGEST, 0, 0) X(AVERAGE, 0, 0)
 
 #define DEFINE_FORM(kind, columns, stride)                                                                             \
     static __attribute__((noinline)) void row_##kind##_##columns##_##stride(const WindowRow *row) {                    \

@@ -30,6 +30,9 @@
 #define UNROLL _Pragma("GCC unroll 64")
 #endif
 
+/* Hides where a pointer came from, or gcc works out each address beforehand and keeps them on the stack. */
+#define OPAQUE(pointer) __asm__("" : "+r"(pointer))
+
 #if defined(PLANISH_TIER_AVX512)
 #include "backend/cpu/simd/avx512.h"
 #elif defined(PLANISH_TIER_AVX2)
