@@ -11,6 +11,6 @@ endfunction()
 
 add_kernel_tier(portable -DPLANISH_TIER_PORTABLE)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_kernel_tier(avx2 -DPLANISH_TIER_AVX2 -mavx2 -mfma)
-  add_kernel_tier(avx512 -DPLANISH_TIER_AVX512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma)
+  add_kernel_tier(avx2 -DPLANISH_TIER_AVX2 -mavx2 -mfma -mprfchw)
+  add_kernel_tier(avx512 -DPLANISH_TIER_AVX512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprfchw)
 endif()

@@ -124,7 +124,8 @@ typedef struct {
     const float *weights;
     int64_t weights_per_vector;
     Epilogue epilogue;
-    /* Average pooling: the sum is multiplied by both factors. Max pooling has no column_factors. */
+    int64_t y_ahead; /* unless 0, the output that lies this far on is fetched along the way */
+                     /* Average pooling: the sum is multiplied by both factors. Max pooling has no column_factors. */
     float row_factor;
     const float *column_factors;
 } WindowRow;

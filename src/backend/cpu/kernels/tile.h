@@ -3,7 +3,7 @@
 
 #include "backend/cpu/kernels/tier.h"
 
-enum { MAX_TILE_ROWS = 8, CACHE_LINE = 64 };
+enum { MAX_TILE_ROWS = 8, CACHE_LINE = 64, LINE_FLOATS = 16 };
 
 typedef vf32 Sums[MAX_TILE_ROWS][PANEL_VECTORS];
 
@@ -64,13 +64,13 @@ INLINE void prefetch_line(Prefetch *prefetch) {
 INLINE void prefetch_block(const GemmPanel *p, int64_t row, const int rows, const int vectors) {
     if (!p->c_ahead) return;
     const int64_t offset = row * p->c.stride + p->c_ahead;
-    const float *const starts[] = {p->c.data, p->epilogue.addend};
-    EACH (i, 2) {
-        if (i && (!starts[i] || starts[i] == starts[0])) continue;
-        EACH (r, rows)
-            EACH (line, (vectors * (int)sizeof(vf32) + CACHE_LINE - 1) / CACHE_LINE)
-                __builtin_prefetch((const char *)(starts[i] + offset + r * p->c.stride) + line * CACHE_LINE, 0, 2);
-    }
+    const float *addend = p->epilogue.addend == p->c.data ? NULL : p->epilogue.addend;
+    EACH (r, rows)
+        EACH (line, (vectors * VF32_LANES + LINE_FLOATS - 1) / LINE_FLOATS) {
+            const int64_t at = offset + r * p->c.stride + line * LINE_FLOATS;
+            __builtin_prefetch(p->c.data + at, 1);
+            if (addend) __builtin_prefetch(addend + at, 0, 2);
+        }
 }
 
 /* A last tile of one or two rows would wait on loads and latency, so it shares the rows of the one before. */

@@ -88,6 +88,10 @@ INLINE void window_tile(const WindowRow *w, const Form form, int64_t first, int6
             sums[p] = epilogue_clamp(epilogue, sums[p]);
     }
     float *y = w->y.data + offset;
+    if (w->y_ahead) {
+        EACH (p, TILE_PIXELS)
+            __builtin_prefetch(y + w->y_ahead + p * w->y.stride, 1);
+    }
     EACH (p, TILE_PIXELS)
         if (p < pixels) vf32_store_part(y + p * w->y.stride, part, sums[p]);
 }
@@ -113,8 +117,9 @@ INLINE void window_row(const WindowRow *given, const Form form) {
 #define WINDOW_FORMS(X)                                                                                                \
     X(WEIGHTED_SUM, 3, 1)                                                                                              \
     X(WEIGHTED_SUM, 3, 2)                                                                                              \
-    X(WEIGHTED_SUM, 5, 1) X(WEIGHTED_SUM, 5, 2) X(WEIGHTED_SUM, 7, 1) X(WEIGHTED_SUM, 0, 0) X(LARGEST, 2, 2)           \
-        X(LARGEST, 3, 2) X(LARGEST, 0, 0) X(AVERAGE, 0, 0)
+    X(WEIGHTED_SUM, 5, 1)                                                                                              \
+    X(WEIGHTED_SUM, 5, 2) X(WEIGHTED_SUM, 7, 1) X(WEIGHTED_SUM, 0, 0) X(LARGEST, 2, 2) X(LARGEST, 3, 2)                \
+        X(LARGEST, 0, 0) X(AVERAGE, 0, 0)
 
 #define DEFINE_FORM(kind, columns, stride)                                                                             \
     static __attribute__((noinline)) void row_##kind##_##columns##_##stride(const WindowRow *row) {                    \

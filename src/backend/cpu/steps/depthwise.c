@@ -118,8 +118,8 @@ static void plan_slices(const PlanCtx *c, DepthwisePlan *p, double cycles) {
     const int64_t filtered = p->epilogues[FILTER].result->count,
                   tasks = ranges_for(c->threads, INT32_MAX, cycles).tasks;
     /* By channels when that keeps less in each cache than by rows, or when rows are too few to share. */
-    const bool is_sliced = layers[PROJECTION].node  ? weights * c->threads > filtered || weights > machine->cache / 2
-                           : layers[EXPANSION].node ? weights * 4 > p->x->count
+    const bool is_sliced = layers[PROJECTION].node  ? weights > filtered || weights > machine->cache / 2
+                           : layers[EXPANSION].node ? weights > 2 * p->x->count
                                                     : p->rows < 4 * tasks;
     p->slice_width = is_sliced ? min_i64(width, p->channels) : p->channels;
     p->slices = ceil_div(p->channels, p->slice_width);
@@ -224,6 +224,7 @@ static void filter_rows(const Pass *pass, int64_t image, int64_t first, int64_t 
         const int64_t tap = aim_window_row(&row, &p->window, r) * row.window_columns;
         row.weights = weights->data + pass->channel * weights->depth + tap * weights->width;
         row.y.data = pass->filtered ? pass->filtered + offset : pass->band + (r - first) * pitch;
+        row.y_ahead = pass->filtered && r + 1 < p->window.down.output ? pitch : 0;
         row.epilogue = epilogue_at(&epilogue, offset, pass->channel);
         p->kernels->window(&row);
     }
@@ -234,6 +235,7 @@ static Product projection_from(const DepthwisePlan *p, const float *filtered, in
     const Epilogue epilogue = bound_epilogue(&p->epilogues[PROJECTION]);
     const int64_t offset = row * p->window.across.output * product.c_stride;
     product.a = filtered;
+    product.is_cold = true;
     product.c = floats_of(p->epilogues[PROJECTION].result) + offset;
     product.epilogue = epilogue_at(&epilogue, offset, 0);
     return product;

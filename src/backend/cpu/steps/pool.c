@@ -52,6 +52,7 @@ static void pool_rows(const void *job, int64_t first, int64_t end, void *scratch
         row.x = floats_of(p->x) + r / height * p->window.down.input * row.width * channels;
         row.y.data = floats_of(p->y) + r * row.y.rows * channels;
         if (p->row_factors) row.row_factor = p->row_factors[r % height];
+        row.y_ahead = r + 1 < end ? row.y.rows * channels : 0;
         aim_window_row(&row, &p->window, r % height);
         p->kernels->window(&row);
     }

@@ -117,7 +117,7 @@ ProductTasks product_tasks(PlanCtx *c, int64_t rows, const Packed *b) {
     /* Each core reads all of what is not shared out, so the larger side is. Each part of paired weights scales the rows
      * again, so those have few parts. */
     const int64_t wanted = ranges_for(threads, INT32_MAX, cycles).tasks;
-    if (wanted > 1 && rows * (b->depth + columns) < 2 * packed_size(b) && panels >= threads) {
+    if (wanted > 1 && rows * (b->depth + columns) < packed_size(b) && panels >= threads) {
         tasks.parts = b->pairing ? min_i64(wanted, threads) : panels;
         if (!b->pairing && panels % threads && panels < 8 * threads && rows >= 2 * tile * threads)
             tasks.row_blocks = round_up(tasks.row_blocks, threads);
@@ -126,7 +126,7 @@ ProductTasks product_tasks(PlanCtx *c, int64_t rows, const Packed *b) {
     }
     tasks.row_blocks = min_i64(tasks.row_blocks, ceil_div(rows, tile));
     tasks.tile_rows = tile;
-    tasks.is_cold = rows * (b->groups * b->depth + columns) > machine->cache * threads / 2;
+    tasks.is_cold = wanted > 1 || rows * (b->groups * b->depth + columns) > machine->cache / 2;
     tasks.block_rows = ceil_div(ceil_div(rows, tile), tasks.row_blocks) * tile;
     tasks.ranges = ranges_for(threads, tasks.row_blocks * tasks.parts, cycles);
     c->worker_bytes =

@@ -17,7 +17,7 @@ typedef struct {
     float *c;
     int64_t c_stride;
     Epilogue epilogue;
-    bool is_cold;   /* a and c are too large to be in the core's cache */
+    bool is_cold;   /* a and c are too large for the core's cache, or another core may have had them last */
     float *scratch; /* product_scratch() floats that are the worker's own */
 } Product;
 

@@ -5,7 +5,7 @@
 
 /* In cycles. Handing work to another core costs about a fifth of the first; a task of the second size is small enough
  * for a late worker's share to be taken over. */
-enum { LEAST_SHARED = 6000, TASK_CYCLES = 100000, MOST_TASKS_PER_THREAD = 4 };
+enum { LEAST_SHARED = 16000, TASK_CYCLES = 100000, MOST_TASKS_PER_THREAD = 4 };
 
 int axis_among(const Node *node, int rank, int64_t fallback) {
     const int64_t axis = attr_int(node->attrs, "axis", fallback);
