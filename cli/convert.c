@@ -63,6 +63,9 @@ static void print_conversion(const planish_report *report) {
     print_line("size", format_text("%s -> %s", size_text(report->bytes.before), size_text(report->bytes.after)));
     if (report->data_path) print_line("weights", report->data_path);
     if (report->opset.after) print_line("opset", change_text(&report->opset));
+    if (report->state_count)
+        print_line("state", format_text("%d added to the inputs and to the outputs: feed each NAME_next back as NAME",
+                                        report->state_count));
     Paragraph rules = {"rules"};
     for (int i = 0; i < report->rule_count; i++)
         add_item(&rules, format_text("%s %" PRId64, report->rules[i].name, report->rules[i].count));
@@ -122,6 +125,7 @@ static json_object *conversion_json(const planish_report *report) {
     for (int i = 0; i < report->rule_count; i++)
         put_int(rules, report->rules[i].name, report->rules[i].count);
     put_optional(object, "data_path", report->data_path);
+    put_int(object, "state", report->state_count);
     put(object, "verification", verification_json(&report->verification));
     return object;
 }

@@ -16,8 +16,10 @@ static void print_model(const planish_model *model) {
     const planish_summary *summary = planish_model_summary(model);
     printf("format    %s\n", safe(summary->format));
     if (*summary->producer) printf("producer  %s\n", safe(summary->producer));
-    printf("opset     %" PRId64 "\nnodes     %" PRId64 "\nweights   %s\n", summary->opset, summary->node_count,
-           size_text(summary->weight_bytes));
+    if (summary->opset) printf("opset     %" PRId64 "\n", summary->opset);
+    printf("nodes     %" PRId64 "\nweights   %s\n", summary->node_count, size_text(summary->weight_bytes));
+    if (summary->state_count)
+        printf("state     %d tensor%s\n", summary->state_count, summary->state_count == 1 ? "" : "s");
     print_ports(model, "inputs", planish_model_input);
     print_ports(model, "outputs", planish_model_output);
 
@@ -68,6 +70,7 @@ static json_object *model_json(const planish_model *model) {
     put_int(report, "opset", summary->opset);
     put_int(report, "nodes", summary->node_count);
     put_int(report, "weight_bytes", summary->weight_bytes);
+    put_int(report, "state", summary->state_count);
     put(report, "inputs", ports_json(model, planish_model_input));
     put(report, "outputs", ports_json(model, planish_model_output));
 

@@ -150,7 +150,7 @@ planish_status planish_inspect(const char *path, const planish_options *options,
                                planish_error *error);
 /* A model that shares this one's weights, with fresh state. Each is freed on its own. */
 planish_status planish_clone(planish_model *model, planish_model **clone, planish_error *error);
-/* Puts a stateful model back in its first state. */
+/* Puts a stateful model back in its first state. The runs of such a model take turns, whichever runner makes them. */
 void planish_reset(planish_model *model);
 void planish_model_free(planish_model *model);
 
@@ -159,7 +159,8 @@ typedef struct {
     int64_t opset;
     int64_t node_count, weight_bytes; /* as read, before any rewriting */
     int input_count, output_count;
-    int threads; /* that a run uses; 0 if the model was only inspected */
+    int threads;     /* that a run uses; 0 if the model was only inspected */
+    int state_count; /* the tensors that it carries from run to run, which are no inputs or outputs */
 } planish_summary;
 
 /* An input or an output. Where inference knows nothing of an output, the file's declaration stands in. */
@@ -273,6 +274,7 @@ typedef struct {
     int rule_count;
     const char *data_path; /* the file of external weights; NULL if there is none */
     const void *model;     /* the bytes.after bytes of the result, if it has no destination */
+    int state_count;       /* so many last inputs and outputs of the result pass on what the source kept as state */
 } planish_report;
 
 /* Simplifies a model, verifies the result, and writes it in the format that the destination's extension tells. Without

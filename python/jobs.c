@@ -48,10 +48,10 @@ static PyObject *verification_fields(const planish_report *report) {
 
 static PyObject *report_fields(const planish_report *report) {
     const planish_change totals[] = {report->nodes, report->bytes, report->opset};
-    return Py_BuildValue("NNNNNy#", tuple_of(totals, 3, change_at),
-                         tuple_of(report->operators, report->operator_count, change_at),
-                         tuple_of(report->rules, report->rule_count, firing_at), text_object(report->data_path),
-                         verification_fields(report), (const char *)report->model, (Py_ssize_t)report->bytes.after);
+    return Py_BuildValue(
+        "NNNNiNy#", tuple_of(totals, 3, change_at), tuple_of(report->operators, report->operator_count, change_at),
+        tuple_of(report->rules, report->rule_count, firing_at), text_object(report->data_path), report->state_count,
+        verification_fields(report), (const char *)report->model, (Py_ssize_t)report->bytes.after);
 }
 
 typedef struct {

@@ -42,10 +42,10 @@ def _convert(
         fields = _native.convert(None, source, destination, settings, _encode_feeds(feeds))
     else:
         fields = _native.convert(_encode_path(source, "the source"), b"", destination, settings, _encode_feeds(feeds))
-    totals, operators, rules, data_path, verification, model = fields
+    totals, operators, rules, data_path, state, verification, model = fields
     nodes, size, opset = (Change(before, after) for _, before, after in totals)
     by_operator = {name: Change(before, after) for name, before, after in operators}
-    report = Report(nodes, size, opset, by_operator, dict(rules), data_path, _verification(verification))
+    report = Report(nodes, size, opset, by_operator, dict(rules), data_path, _verification(verification), state)
     if report.verification.verdict == "mismatch":
         raise MismatchError(report)
     return report, model

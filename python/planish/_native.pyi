@@ -17,7 +17,7 @@ VerificationFields: TypeAlias = tuple[
 Changes: TypeAlias = tuple[tuple[str, int, int], ...]
 # Totals, operators, rules, the path of external data, the verification, and the model if it has no destination.
 ReportFields: TypeAlias = tuple[
-    Changes, Changes, tuple[tuple[str, int], ...], str | None, VerificationFields, bytes | None
+    Changes, Changes, tuple[tuple[str, int], ...], str | None, int, VerificationFields, bytes | None
 ]
 
 version: str

@@ -50,6 +50,8 @@ class Report:
     data_path: str | None
     """The file of external weights, if the result has one."""
     verification: Verification
+    state: int = 0
+    """So many last inputs and outputs of the result pass on what the source kept as state."""
 
 
 class MismatchError(Error):

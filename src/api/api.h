@@ -1,6 +1,7 @@
 /* What lies behind the public handles. */
 #pragma once
 
+#include "base/lock.h"
 #include "convert/open.h"
 #include "convert/prepare.h"
 #include "planish.h"
@@ -28,15 +29,24 @@ struct planish_options {
     VEC(Feed) feeds;
 };
 
+typedef struct {
+    Lock lock;             /* held for a whole run */
+    const Tensor *tensors; /* NULL before the first run */
+    Arena *arenas[2];      /* theirs, and a spare one, so that a run that fails leaves them whole */
+} State;
+
 struct planish_model {
-    Arena *arena;
-    atomic_int references; /* held by the loader, by clones and by runners */
     Module *module;
     Program *program; /* NULL if the model was only inspected */
     planish_summary summary;
     Ports inputs, outputs;
     VEC(planish_property) properties;
     VEC(planish_operator) operators;
+    /* A clone shares what is above, and has its own of what follows. */
+    Arena *arena;
+    atomic_int references;   /* held by the loader, by clones and by runners */
+    planish_model *original; /* of a clone */
+    State state;
 };
 
 /* Hands a status, and its message if it is a failure, to the caller. */
@@ -53,12 +63,18 @@ OpenOptions open_options(OpenOptions open, const planish_options *options);
 /* Adds a reference, which planish_model_free() drops. */
 planish_model *model_retain(planish_model *model);
 
+/* These cost nothing for a model without state. The lock must be held to give a run its state and take the next. */
+void state_create(planish_model *model);
+void state_lock(planish_model *model);
+void state_unlock(planish_model *model);
+void state_give(const planish_model *model, const Tensor **inputs);
+void state_take(planish_model *model, const Tensor *outputs);
+
 /* Fills in the summary, properties and operators, before the module is rewritten. */
 void describe_source(planish_model *model);
 /* Fills in the inputs and outputs, once the module is final. */
 void describe_ports(planish_model *model);
-/* `role` is "input" or "output". */
-Status find_port(Diag *diag, const Ports *ports, const char *role, const char *name, int *index);
+Status find_input(Diag *diag, const planish_model *model, const char *name, int *index);
 
 /* Checks what a caller gives for an input, and views it as a Tensor. `given` is NULL for an input left out, and so is
  * *input if its default applies. Only sequences and misaligned data need the arena. */

@@ -64,13 +64,14 @@ static planish_port describe_port(const planish_model *model, const char *name, 
 
 void describe_ports(planish_model *model) {
     const Graph *graph = model->module->graph;
-    for (int i = 0; i < graph->inputs.count; i++) {
+    const int state_count = model->summary.state_count = model->module->state_count;
+    for (int i = 0; i < graph->inputs.count - state_count; i++) {
         const Value *input = graph->inputs.items[i];
         planish_port port = describe_port(model, input->name, input->type);
         port.has_default = input->default_value;
         VEC_PUSH(model->arena, model->inputs, port);
     }
-    for (int i = 0; i < graph->sink->in_count; i++) {
+    for (int i = 0; i < graph->sink->in_count - state_count; i++) {
         Type type = graph->sink->in[i]->type;
         if (graph->declared_outputs) type = complete_type(model, type, &graph->declared_outputs[i]);
         VEC_PUSH(model->arena, model->outputs, describe_port(model, graph->output_names[i], type));
@@ -95,7 +96,7 @@ const planish_operator *planish_model_operator(const planish_model *model, int i
     return ITEM_AT(model->operators, index);
 }
 
-Status find_port(Diag *diag, const Ports *ports, const char *role, const char *name, int *index) {
+static Status find_port(Diag *diag, const Ports *ports, const char *role, const char *name, int *index) {
     for (*index = 0; *index < ports->count; ++*index)
         if (same_text(ports->items[*index].name, name)) return OK;
     *index = -1;
@@ -113,12 +114,17 @@ Status find_port(Diag *diag, const Ports *ports, const char *role, const char *n
     return ERROR_ARGUMENT;
 }
 
+Status find_input(Diag *diag, const planish_model *model, const char *name, int *index) {
+    return find_port(diag, &model->inputs, "input", module_unalias(model->module, name), index);
+}
+
 planish_status planish_find_input(const planish_model *model, const char *name, int *index, planish_error *error) {
     Diag diag;
-    return report(find_port(&diag, &model->inputs, "input", name, index), &diag, error);
+    return report(find_input(&diag, model, name, index), &diag, error);
 }
 
 planish_status planish_find_output(const planish_model *model, const char *name, int *index, planish_error *error) {
     Diag diag;
-    return report(find_port(&diag, &model->outputs, "output", name, index), &diag, error);
+    return report(find_port(&diag, &model->outputs, "output", module_unalias(model->module, name), index), &diag,
+                  error);
 }

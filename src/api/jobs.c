@@ -27,10 +27,10 @@ static Status import_feeds(Diag *diag, Arena *arena, const planish_options *opti
     for (int i = 0; i < options->feeds.count; i++) {
         const Feed *feed = &options->feeds.items[i];
         int index;
-        TRY(find_port(diag, &model.inputs, "input", feed->name, &index));
+        TRY(find_input(diag, &model, feed->name, &index));
         const Tensor *tensor;
         TRY(import_input(diag, arena, &model.inputs.items[index], &feed->tensor, NEW(arena, Tensor), &tensor));
-        *map_slot_text(arena, &job->given, feed->name) = (void *)tensor;
+        *map_slot_text(arena, &job->given, model.inputs.items[index].name) = (void *)tensor;
     }
     arena_destroy(model.arena);
     return OK;
@@ -65,6 +65,7 @@ static void export_conversion(Arena *arena, const Report *report, planish_report
     out->operator_count = changes.count;
     out->rules = rules;
     out->rule_count = report->rules.count;
+    out->state_count = report->state_count;
     out->data_path = report->data_path;
     out->model = report->bytes.data;
 }

@@ -49,6 +49,7 @@ static Status load(Diag *diag, Arena *arena, void *context) {
     describe_source(model);
     if (job->compiles) TRY(compile_model(diag, job->source.path, options, model));
     describe_ports(model);
+    state_create(model);
     *job->model = model;
     return OK;
 }
@@ -71,20 +72,15 @@ planish_status planish_inspect(const char *path, const planish_options *options,
     return create_handle(load, &(Load){{.path = path}, options, false, model}, error);
 }
 
-/* No format that is read so far has state. Without it a clone is the model itself, and there is nothing to reset. */
-planish_status planish_clone(planish_model *model, planish_model **clone, planish_error *error) {
-    (void)error;
-    *clone = model_retain(model);
-    return PLANISH_OK;
-}
-
-void planish_reset(planish_model *model) { (void)model; }
-
 planish_model *model_retain(planish_model *model) {
     atomic_fetch_add(&model->references, 1);
     return model;
 }
 
 void planish_model_free(planish_model *model) {
-    if (model && atomic_fetch_sub(&model->references, 1) == 1) arena_destroy(model->arena);
+    while (model && atomic_fetch_sub(&model->references, 1) == 1) {
+        Arena *arena = model->arena;
+        model = model->original;
+        arena_destroy(arena);
+    }
 }

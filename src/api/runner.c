@@ -31,6 +31,9 @@ typedef struct {
     planish_runner **runner;
 } Creation;
 
+/* The program has the state as further inputs and outputs. */
+static int all_outputs(const planish_model *model) { return model->outputs.count + model->summary.state_count; }
+
 static Status create_runner(Diag *diag, Arena *arena, void *context) {
     const Creation *creation = context;
     planish_model *model = creation->model;
@@ -41,9 +44,9 @@ static Status create_runner(Diag *diag, Arena *arena, void *context) {
     runner->run_arena = arena_create(arena);
     runner->profile.arena = arena_create(arena);
     runner->input_storage = NEW_ARRAY(arena, Tensor, model->inputs.count);
-    runner->inputs = NEW_ARRAY(arena, const Tensor *, model->inputs.count);
-    runner->outputs = NEW_ARRAY(arena, Tensor, model->outputs.count);
-    runner->buffers = NEW_ARRAY(arena, Buffer, model->outputs.count);
+    runner->inputs = NEW_ARRAY(arena, const Tensor *, model->inputs.count + model->summary.state_count);
+    runner->outputs = NEW_ARRAY(arena, Tensor, all_outputs(model));
+    runner->buffers = NEW_ARRAY(arena, Buffer, all_outputs(model));
     runner->results = NEW_ARRAY(arena, planish_tensor, model->outputs.count);
     atomic_init(&runner->is_cancelled, false);
     runner->model = model_retain(model);
@@ -64,7 +67,7 @@ static void release_buffer(Buffer *buffer) {
 void planish_runner_free(planish_runner *runner) {
     if (!runner) return;
     planish_model *model = runner->model;
-    for (int i = 0; i < model->outputs.count; i++)
+    for (int i = 0; i < all_outputs(model); i++)
         release_buffer(&runner->buffers[i]);
     arena_destroy(runner->arena);
     planish_model_free(model);
@@ -79,7 +82,7 @@ static void *allocate_buffer(size_t size) {
 static Status place_output(Diag *diag, void *context, int output, Tensor *tensor) {
     planish_runner *runner = context;
     Buffer *buffer = &runner->buffers[output];
-    const char *name = runner->model->outputs.items[output].name;
+    const char *name = runner->model->module->graph->output_names[output];
     const size_t size = tensor_bytes(tensor);
     if (buffer->is_callers) {
         if (size > buffer->size)
@@ -135,7 +138,7 @@ static void update_steps(planish_runner *runner) {
 
 static Status run(Diag *diag, void *context) {
     planish_runner *runner = context;
-    const planish_model *model = runner->model;
+    planish_model *model = runner->model;
     if (runner->given_count < 0 || runner->given_count > model->inputs.count)
         return fail_as(ERROR_ARGUMENT, diag, "%d inputs were given, but the model has %d", runner->given_count,
                        model->inputs.count);
@@ -144,6 +147,7 @@ static Status run(Diag *diag, void *context) {
         TRY(import_input(diag, runner->run_arena, &model->inputs.items[i],
                          i < runner->given_count ? &runner->given[i] : NULL, &runner->input_storage[i],
                          &runner->inputs[i]));
+    state_give(model, runner->inputs + model->inputs.count);
 
     const RunRequest request = {.inputs = runner->inputs,
                                 .outputs = runner->outputs,
@@ -156,13 +160,16 @@ static Status run(Diag *diag, void *context) {
     for (int i = 0; i < model->outputs.count; i++)
         runner->results[i] = export_tensor(runner->run_arena, &runner->outputs[i]);
     update_steps(runner);
+    state_take(model, runner->outputs + model->outputs.count);
     return OK;
 }
 
 planish_status planish_run(planish_runner *runner, const planish_tensor *inputs, int count, planish_error *error) {
     runner->given = inputs;
     runner->given_count = count;
+    state_lock(runner->model);
     const planish_status status = guarded(run, runner, error);
+    state_unlock(runner->model);
     runner->has_results = status == PLANISH_OK;
     atomic_store_explicit(&runner->is_cancelled, false, memory_order_relaxed);
     return status;

@@ -86,6 +86,7 @@ static Status simplify(const Job *job, Module *module) {
     report_rules(job, rules.fired);
     report->after = take_census(job->arena, module);
     report->opset_after = module->opset;
+    report->state_count = module->state_count;
     return OK;
 }
 

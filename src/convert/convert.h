@@ -24,6 +24,7 @@ typedef struct {
     Census before, after;
     int64_t bytes_before, bytes_after, opset_before, opset_after;
     VEC(RuleCount) rules; /* those that fired, the most frequent first */
+    int state_count;
     Verification verification;
     const char *data_path; /* of the external weights, if there are any */
     Bytes bytes;           /* the model, if it has no destination */

@@ -2,12 +2,13 @@
 #include "formats/foreign/files.h"
 #include "formats/foreign/foreign.h"
 #include "formats/onnx/onnx.h"
+#include "formats/tflite/tflite.h"
 #include "ops/ops.h"
 
 typedef struct {
     const char *name;
     bool (*recognizes)(Bytes file);
-    Status (*read)(Diag *diag, Module *module, Bytes file, const char *path);
+    Status (*read)(Diag *diag, Module *module, Bytes file, const OpenOptions *options);
     /* In place of `read`, for a framework: it cuts the graph and shapes the inputs itself, in foreign_convert(). */
     Status (*read_framework)(Diag *diag, Arena *scratch, Module *module, Bytes file, const ReadOptions *options);
     bool takes_weights, has_signatures;
@@ -15,8 +16,18 @@ typedef struct {
     const char *export_advice; /* for weights without a graph */
 } Format;
 
+static Status read_onnx(Diag *diag, Module *module, Bytes file, const OpenOptions *options) {
+    return onnx_read(diag, module, file, options->path);
+}
+
+static Status read_tflite(Diag *diag, Module *module, Bytes file, const OpenOptions *options) {
+    return tflite_read(diag, module, file, options->signature, !options->shape_count);
+}
+
 static const Format formats[] = {
-    {"ONNX", onnx_recognizes, onnx_read},
+    {"TFLite", tflite_recognizes, read_tflite, .has_signatures = true},
+    {"Circle", circle_recognizes, read_tflite, .has_signatures = true},
+    {"ONNX", onnx_recognizes, read_onnx},
 };
 
 static const Format *format_of(Bytes file) {
@@ -69,7 +80,8 @@ static Status map_graph(Diag *diag, Arena *scratch, Module *module, ReadOptions 
 static Status adjust_graph(Diag *diag, Arena *scratch, Graph *graph, const OpenOptions *options) {
     const bool is_cut = options->input_count || options->output_count;
     if (is_cut) TRY(cut_graph(diag, scratch, graph, options));
-    const bool has_frozen = !options->keeps_overridable_weights && freeze_weights(scratch, graph);
+    const bool freezes = !options->keeps_overridable_weights && !graph->module->state_count;
+    const bool has_frozen = freezes && freeze_weights(scratch, graph);
     TRY(override_shapes(diag, scratch, graph, options));
     if (!is_cut && !has_frozen && !options->shape_count) return OK;
     FOR_EACH_NODE (node, graph)
@@ -92,7 +104,7 @@ static Status read_model(Diag *diag, Arena *scratch, Module *module, const OpenO
     module->format = format->name;
     module->file_bytes = (int64_t)file.size;
     if (format->read_framework) return format->read_framework(diag, scratch, module, file, &request);
-    TRY(format->read(diag, module, file, options->path));
+    TRY(format->read(diag, module, file, options));
     return adjust_graph(diag, scratch, module->graph, options);
 }
 

@@ -5,6 +5,7 @@
 typedef struct {
     Diag *diag;
     Arena *arena;
+    const Module *module;
     VEC(Value *) named;
     Map by_name;
     VEC(Value *) inputs; /* the graph's new ones */
@@ -70,7 +71,7 @@ static Status find_all(Cutter *c, const char *const *names, int count, Value ***
     Map seen = {0};
     *values = NEW_ARRAY(c->arena, Value *, count);
     for (int i = 0; i < count; i++) {
-        Value *value = (*values)[i] = map_get_text(&c->by_name, names[i]);
+        Value *value = (*values)[i] = map_get_text(&c->by_name, module_unalias(c->module, names[i]));
         if (!value) return refuse_name(c, names[i]);
         void **slot = map_slot_pointer(c->arena, &seen, value);
         if (*slot) return fail_as(ERROR_ARGUMENT, c->diag, "the tensor '%s' is named twice", names[i]);
@@ -97,17 +98,75 @@ static Status replace_by_input(Cutter *c, Graph *graph, Value *value) {
     return OK;
 }
 
+typedef struct {
+    VEC(Value *) values;
+    VEC(const char *) names;
+} Outputs;
+
+static void add_output(Cutter *c, Outputs *outputs, Value *value, const char *name) {
+    VEC_PUSH(c->arena, outputs->values, value);
+    VEC_PUSH(c->arena, outputs->names, name);
+}
+
+/* Marks what the outputs depend on, in this run or through the state of earlier ones. */
+static bool *find_needed(Cutter *c, const Graph *graph, const Outputs *outputs, int first_state, Value *const *next) {
+    bool *is_needed = NEW_ARRAY(c->arena, bool, graph->value_count);
+    VEC(Value *) pending = {0};
+    for (int i = 0; i < outputs->values.count; i++)
+        VEC_PUSH(c->arena, pending, outputs->values.items[i]);
+    while (pending.count) {
+        const Value *value = pending.items[--pending.count];
+        if (!value || is_needed[value->id]) continue;
+        is_needed[value->id] = true;
+        for (int i = 0; value->producer && i < value->producer->in_count; i++)
+            VEC_PUSH(c->arena, pending, value->producer->in[i]);
+        if (is_graph_input(value) && value->default_value)
+            VEC_PUSH(c->arena, pending, next[value->index - first_state]);
+    }
+    return is_needed;
+}
+
+/* The state, as it is before the cut. */
+typedef struct {
+    int count, first_input;
+    Value **next;
+    const char *const *names;
+} CutState;
+
+static CutState find_state(Cutter *c, const Graph *graph) {
+    const int count = graph->module->state_count, first_output = graph->sink->in_count - count;
+    return (CutState){count, graph->inputs.count - count,
+                      arena_copy(c->arena, graph->sink->in + first_output, (size_t)count * sizeof(Value *)),
+                      graph->output_names + first_output};
+}
+
+/* Ends the first `visible` outputs with the state that they still depend on. */
+static void keep_state(Cutter *c, Graph *graph, int visible, const CutState *state) {
+    Outputs outputs = {0};
+    for (int i = 0; i < visible; i++)
+        add_output(c, &outputs, graph->sink->in[i], graph->output_names[i]);
+    const bool *is_needed = find_needed(c, graph, &outputs, state->first_input, state->next);
+    for (int i = 0; i < state->count; i++)
+        if (is_needed[graph->inputs.items[state->first_input + i]->id])
+            add_output(c, &outputs, state->next[i], state->names[i]);
+    graph->module->state_count = outputs.values.count - visible;
+    graph_set_outputs(graph, outputs.values.count, outputs.values.items, outputs.names.items);
+}
+
 Status cut_graph(Diag *diag, Arena *scratch, Graph *graph, const OpenOptions *options) {
-    Cutter c = {diag, scratch};
+    Cutter c = {diag, scratch, graph->module};
     note_names(&c, graph);
     Value **inputs, **outputs;
     TRY(find_all(&c, options->inputs, options->input_count, &inputs));
     TRY(find_all(&c, options->outputs, options->output_count, &outputs));
+    const CutState state = find_state(&c, graph);
+    const int visible = options->output_count ? options->output_count : graph->sink->in_count - state.count;
     if (options->output_count) graph_set_outputs(graph, options->output_count, outputs, options->outputs);
 
     const int old_count = graph->inputs.count;
     for (int i = 0; i < options->input_count; i++)
         TRY(replace_by_input(&c, graph, inputs[i]));
+    if (state.count) keep_state(&c, graph, visible, &state);
     graph_remove_dead(graph);
     for (int i = 0; i < old_count; i++)
         if (graph->inputs.items[i]->uses) VEC_PUSH(scratch, c.inputs, graph->inputs.items[i]);

@@ -11,8 +11,6 @@ static const struct {
     size_t length;
     const char *what, *advice;
 } lookalikes[] = {
-    {MAGIC(4, "TFL3"), "a TFLite model, which Planish does not read yet", "convert it first"},
-    {MAGIC(4, "CIR0"), "a Circle model, which Planish does not read yet", "convert it first"},
     {MAGIC(0, "PK\3\4"), "a zip archive, such as a PyTorch checkpoint",
      "unpack it, or export it with torch.onnx.export"},
     {MAGIC(0, "\x80\2"), "a pickle, such as a PyTorch checkpoint", "export it with torch.onnx.export"},

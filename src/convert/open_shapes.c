@@ -57,7 +57,7 @@ static Status find_input(const Parser *p, const Graph *graph, const char *name, 
     VEC(Value *) required = {0};
     for (int i = 0; i < graph->inputs.count; i++) {
         *input = graph->inputs.items[i];
-        if (name && same_text((*input)->name, name)) return OK;
+        if (name && same_text((*input)->name, module_unalias(graph->module, name))) return OK;
         if (!(*input)->default_value) VEC_PUSH(p->arena, required, *input);
     }
     if (!name && required.count == 1) {

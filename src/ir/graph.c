@@ -10,6 +10,15 @@ Module *module_create(Arena *parent, const OpTable *ops) {
     return module;
 }
 
+const char *module_unalias(const Module *module, const char *name) {
+    const char *found = name;
+    for (int i = 0; i < module->aliases.count; i++) {
+        if (same_text(module->aliases.items[i].value, name)) return name;
+        if (same_text(module->aliases.items[i].key, name)) found = module->aliases.items[i].value;
+    }
+    return found;
+}
+
 Graph *graph_create(Module *module, int depth) {
     Graph *graph = NEW(module->arena, Graph);
     *graph = (Graph){.module = module, .depth = depth, .sink = NEW(module->arena, Node)};

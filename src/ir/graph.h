@@ -61,6 +61,12 @@ typedef struct {
     const char *key, *value;
 } Property;
 
+/* Metadata that is not text. It lives as long as the weights. */
+typedef struct {
+    const char *name;
+    Bytes bytes;
+} Attachment;
+
 /* A whole model. */
 typedef struct {
     Arena *arena;   /* everything but the data of constants */
@@ -73,6 +79,11 @@ typedef struct {
     int64_t opset;                 /* the source's version of ONNX's operators */
     int64_t file_bytes;            /* the source's size, with its external data */
     VEC(Property) metadata;
+    VEC(Attachment) attachments;
+    const char *signature; /* the key of the one that was read; may be NULL */
+    VEC(Property) aliases; /* from a tensor's name to the one that the signature gives it */
+    /* So many of the graph's last outputs are the next run's values of as many last inputs, which have defaults. */
+    int state_count;
     Bytes record;
     bool has_sparse_weights;         /* the source does, though all constants are dense here */
     int64_t fold_growth, fold_slack; /* folding may give at most growth * (the bytes it reads) + slack bytes */
@@ -98,6 +109,8 @@ struct Graph {
 
 /* The module lives in children of the arena, and starts with an empty graph. */
 Module *module_create(Arena *parent, const OpTable *ops);
+/* The name that an alias stands for, or else the name itself. */
+const char *module_unalias(const Module *module, const char *name);
 Graph *graph_create(Module *module, int depth);
 Value *graph_add_input(Graph *graph, const char *name, Type type);
 /* The input must have no uses. */

@@ -73,6 +73,7 @@ def test_json_says_what_python_does(source, out):
         "operators": {name: change._asdict() for name, change in report.operators.items()},
         "rules": report.rules,
         "data_path": None,
+        "state": 0,
         "verification": vars(report.verification) | {"samples": list(report.verification.samples)},
     }
 
@@ -103,7 +104,7 @@ def test_a_mismatch_writes_nothing(source, out):
 def test_a_mismatch_raises_in_python(source, saved, out, monkeypatch):
     """No rule is wrong here, so the conversion is handed the verdict of a check that fails."""
     mismatch, convert = _native.check(bytes(source), bytes(saved("other.onnx", OTHER)), [], []), _native.convert
-    monkeypatch.setattr(_native, "convert", lambda *arguments: (*convert(*arguments)[:4], mismatch, None))
+    monkeypatch.setattr(_native, "convert", lambda *arguments: (*convert(*arguments)[:5], mismatch, None))
     for call in (lambda: planish.convert(source, out), lambda: planish.simplify(MODEL)):
         with pytest.raises(planish.MismatchError, match="nothing was written: tensor 'wave' differs") as caught:
             call()

@@ -51,7 +51,6 @@ def test_a_folder(tmp_path):
         (pickle.dumps({"weight": [1.0]}, protocol=2), "pickle"),
         (pickle.dumps({"weight": [1.0]}, protocol=4), "pickle"),
         (pickle.dumps({"weight": [1.0]}, protocol=5), "pickle"),
-        (b"\x1c\0\0\0TFL3" + bytes(32), "TFLite"),
         (b"\x08\0\0\0\0\0\0\0{}      ", "safetensors"),
         (b"GGUF\3\0\0\0", "GGUF"),
         (b"These are notes, not a model.\n", "not a model"),

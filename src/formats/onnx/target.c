@@ -34,7 +34,8 @@ static bool stays_at_own_opset(const OpDef *op) {
 
 static void take_from_source(Arena *arena, OnnxTarget *t, const Graph *graph, bool is_own_opset) {
     FOR_EACH_NODE (node, graph) {
-        if (is_extension(node->op) || (is_own_opset && stays_at_own_opset(node->op))) take(arena, t, node->op);
+        const bool may_stay = is_extension(node->op) || (is_own_opset && stays_at_own_opset(node->op));
+        if (may_stay && !(node->op->flags & OP_PRIVATE)) take(arena, t, node->op);
         for (int i = 0; i < node->body_count; i++)
             take_from_source(arena, t, node->bodies[i], is_own_opset);
     }

@@ -1,6 +1,7 @@
 #include "formats/onnx/tensor.h"
 
 #include "formats/onnx/onnx.h"
+#include "ir/raw.h"
 
 Status onnx_dims(Diag *diag, Bytes message, int field, Shape *shape) {
     ProtoNumbers dims = proto_numbers(message, field, WIRE_VARINT);
@@ -30,43 +31,9 @@ static Status check_amount(Diag *diag, const Tensor *tensor, int64_t held, int64
 
 static int bits_of(const Tensor *tensor) { return dtype_info[tensor->dtype].bits; }
 
-static size_t packed_size(const Tensor *tensor) {
-    return bits_of(tensor) < 8 ? (size_t)ceil_div(tensor->count * bits_of(tensor), 8) : tensor_bytes(tensor);
-}
-
-/* Narrow elements form a stream of bits, the lowest first. */
-static void unpack(Arena *arena, const uint8_t *packed, Tensor *tensor) {
-    const int bits = bits_of(tensor);
-    const unsigned mask = BIT(bits) - 1, sign = dtype_is_signed(tensor->dtype) ? BIT(bits - 1) : 0;
-    uint8_t *elements = arena_data(arena, (size_t)tensor->count);
-    unsigned window = 0;
-    int held = 0;
-    for (int64_t i = 0; i < tensor->count; i++, window >>= bits, held -= bits) {
-        if (held < bits) {
-            window |= (unsigned)*packed++ << held;
-            held += 8;
-        }
-        elements[i] = (uint8_t)(((window & mask) ^ sign) - sign);
-    }
-    tensor->data = elements;
-}
-
-/* Operators count on a bool being 0 or 1. */
-static void normalize_bools(Arena *arena, const uint8_t *bytes, Tensor *tensor) {
-    uint8_t *elements = arena_data(arena, (size_t)tensor->count);
-    for (int64_t i = 0; i < tensor->count; i++)
-        elements[i] = bytes[i] != 0;
-    tensor->data = elements;
-}
-
 static Status fill_raw(TensorReader *r, Bytes raw, Tensor *tensor) {
-    TRY(check_amount(r->diag, tensor, (int64_t)raw.size, (int64_t)packed_size(tensor), "bytes"));
-    if (bits_of(tensor) < 8)
-        unpack(r->weights, raw.data, tensor);
-    else if (tensor->dtype == DT_BOOL)
-        normalize_bools(r->weights, raw.data, tensor);
-    else
-        tensor->data = raw.size ? (void *)raw.data : arena_data(r->weights, 0);
+    TRY(check_amount(r->diag, tensor, (int64_t)raw.size, (int64_t)raw_size(tensor), "bytes"));
+    tensor_from_raw(r->weights, raw.data, tensor);
     return OK;
 }
 
@@ -84,7 +51,7 @@ Status onnx_fill_strings(TensorReader *r, Bytes message, int field, Tensor *tens
 Status onnx_fill_numbers(TensorReader *r, ProtoNumbers numbers, Tensor *tensor) {
     const bool is_complex = tensor->dtype == DT_C64 || tensor->dtype == DT_C128, is_six_bits = bits_of(tensor) == 6;
     const size_t width = dtype_size(tensor->dtype) / (is_complex ? 2 : 1);
-    const size_t size = is_six_bits ? tensor_bytes(tensor) : packed_size(tensor);
+    const size_t size = is_six_bits ? tensor_bytes(tensor) : raw_size(tensor);
 
     const Bytes run = proto_bytes(numbers.rest, numbers.number);
     if (numbers.type != WIRE_VARINT && run.size == size && proto_count(numbers.rest, numbers.number) == 1)
@@ -128,7 +95,7 @@ Status onnx_tensor(TensorReader *r, Bytes message, Tensor *tensor) {
 
     Bytes raw = proto_bytes(message, TENSOR_RAW_DATA);
     if (proto_int(message, TENSOR_DATA_LOCATION, 0) == LOCATION_EXTERNAL && tensor->count)
-        TRY(onnx_external_data(r, message, packed_size(tensor), &raw));
+        TRY(onnx_external_data(r, message, raw_size(tensor), &raw));
     return raw.size ? fill_raw(r, raw, tensor) : onnx_fill_numbers(r, typed_field(message, dtype), tensor);
 }
 

@@ -81,6 +81,7 @@ enum {
     SubGraph_outputs = FLAT_VECTOR(2, I32),
     SubGraph_operators = FLAT_VECTOR(3, TABLE),
     SubGraph_name = FLAT_VECTOR(4, U8),
+    CircleSubGraph_data_format = FLAT_FIELD(5, I8, 0),
 };
 
 enum {
@@ -109,6 +110,7 @@ enum {
     Tensor_shape_signature = FLAT_VECTOR(7, I32),
     Tensor_has_rank = FLAT_FIELD(8, U8, 0),
     Tensor_external_buffer = FLAT_FIELD(10, U32, 0),
+    CircleTensor_compression_type = FLAT_FIELD(10, I8, 0),
 };
 
 enum {
