@@ -51,6 +51,15 @@ static DrawnModel draw_conv(void) {
                          in == 1 ? NULL : "cpu/");
 }
 
+static DrawnModel draw_gated(void) {
+    const int images = draw(1, 3), in = 1 + draw_size(300), out = draw_size(130);
+    const char *inputs =
+        format_text("x: f32[%d,%d,%d,%d], g: f32[%d,%d,1,1]", images, in, draw(2, 20), draw(1, 20), images, in);
+    const char *gated =
+        ANY_TEXT("Mul(g, MaxPool<kernel_shape=[2,1]>(x))", "Mul(MaxPool<kernel_shape=[2,1]>(x), Sigmoid(g))");
+    return with_epilogue(inputs, format_text("y = Conv(%s, random(f32[%d,%d,1,1]))", gated, out, in), 1, "cpu/conv");
+}
+
 static DrawnModel draw_winograd(void) {
     const int in = draw(16, 100), out = draw(9, 140), side = one_in(3) ? 6 : 26;
     const char *body = format_text("y = Conv<pads=%s>(x, random(f32[%d,%d,3,3], -0.1, 0.1), random(f32[%d]))",
@@ -177,6 +186,7 @@ static DrawnModel draw_recurrent(void) {
 }
 
 DRAWN_TEST(conv, 200, "cpu/conv")
+DRAWN_TEST(gated, 30, "cpu/conv")
 DRAWN_TEST(winograd, 40, "winograd 2x2|winograd 4x4")
 DRAWN_TEST(depthwise, 150, "cpu/depthwise |cpu/depthwise+1x1|cpu/1x1+depthwise |cpu/1x1+depthwise+1x1")
 DRAWN_TEST(pool, 60, "cpu/pool")
@@ -186,9 +196,9 @@ DRAWN_TEST(recurrent, 100, "cpu/RNN|cpu/GRU|cpu/LSTM")
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_conv),      cmocka_unit_test(test_winograd), cmocka_unit_test(test_depthwise),
-        cmocka_unit_test(test_pool),      cmocka_unit_test(test_matmul),   cmocka_unit_test(test_attention),
-        cmocka_unit_test(test_recurrent),
+        cmocka_unit_test(test_conv),      cmocka_unit_test(test_gated),     cmocka_unit_test(test_winograd),
+        cmocka_unit_test(test_depthwise), cmocka_unit_test(test_pool),      cmocka_unit_test(test_matmul),
+        cmocka_unit_test(test_attention), cmocka_unit_test(test_recurrent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,8 +5,22 @@
 /* With so few channels, moving them to the end costs more than it gains. */
 enum { MOST_PLANAR_CHANNELS = 4 };
 
+/* Which operand of a Mul before a 1 x 1 convolution has a gate for each image's channels, as in squeeze-and-excite
+ * blocks; -1 if neither. */
+static int find_gates(const Node *conv, const Node *mul) {
+    if (mul != producer_if(conv->in[0], &op_Mul) || !has_one_use(conv->in[0]) || !is_pointwise_conv(conv)) return -1;
+    const Shape *x = &conv->in[0]->type.shape;
+    Shape gates = *x;
+    for (int i = 1; i < gates.rank - 1; i++)
+        gates.dims[i] = 1;
+    for (int side = 1; side >= 0 && !shape_equal(x, &gates); side--)
+        if (shape_equal(&mul->in[side]->type.shape, &gates) && shape_equal(&mul->in[!side]->type.shape, x)) return side;
+    return -1;
+}
+
 static bool conv_takes_producer(const Region *region, const Node *producer) {
     const Node *node = region->seed;
+    if (find_gates(node, producer) >= 0) return true;
     const Shape *filter = conv_filter(node);
     if (!is_own_transpose(producer, node->in[0]) || conv_groups(node) > 1 || filter->dims[1] > MOST_PLANAR_CHANNELS)
         return false;
@@ -28,7 +42,11 @@ static const void *compile_conv(CompileCtx *c, const Region *region) {
     const int64_t groups = conv_groups(node), depth = shape_span(filter, 1, filter->rank);
     Conv *conv = NEW(c->arena, Conv);
     conv->epilogue = epilogue_of(region, node);
-    conv->is_planar = region_has(region, node->in[0]->producer);
+    const Node *absorbed = region_has(region, node->in[0]->producer) ? node->in[0]->producer : NULL;
+    const int gates = absorbed ? find_gates(node, absorbed) : -1;
+    conv->is_planar = absorbed && gates < 0;
+    conv->input = !absorbed ? node->in[0] : absorbed->in[gates == 0];
+    conv->gates = gates < 0 ? NULL : absorbed->in[gates];
     conv->weights = packed_layout(kernels_of(c->backend_state), groups, depth, filter->dims[0] / groups);
     conv->filter = (Unpacked){NULL, 1, depth, conv->is_planar || filter->dims[1] == 1 ? 1 : depth / filter->dims[1]};
     if (!is_weight(node->in[1])) return conv;
@@ -47,7 +65,8 @@ static Status plan_conv(PlanCtx *c, const Region *region, const void *compiled, 
     const Node *node = region->seed;
     ConvPlan common = {.conv = conv,
                        .kernels = kernels_of(c->backend_state),
-                       .x = plan_tensor(c, conv->is_planar ? node->in[0]->producer->in[0] : node->in[0]),
+                       .x = plan_tensor(c, conv->input),
+                       .gates = plan_tensor(c, conv->gates),
                        .filter = plan_tensor(c, node->in[1]),
                        .epilogue = plan_epilogue(c, &conv->epilogue)};
     TRY(image_window(c->diag, node, &plan_tensor(c, node->in[0])->shape, &common.window));

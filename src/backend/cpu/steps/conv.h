@@ -6,6 +6,7 @@
 #include "backend/cpu/steps/paired.h"
 
 typedef struct {
+    const Value *input, *gates; /* the second may be NULL */
     EpilogueNodes epilogue;
     Packed weights;  /* without data if they are computed */
     Unpacked filter; /* how to read those */
@@ -19,7 +20,7 @@ struct ConvPlan {
     void (*run)(const RunCtx *c, const ConvPlan *plan);
     const Conv *conv;
     const CpuKernels *kernels;
-    const Tensor *x, *filter;
+    const Tensor *x, *gates, *filter;
     EpiloguePlan epilogue;
     Window window;
 };

@@ -129,6 +129,17 @@ static void multiply_bands(const void *context, int64_t first, int64_t end, void
     }
 }
 
+static void multiply_gated(const RunCtx *c, const DirectPlan *p, Product product) {
+    product.gates = floats_of(p->common.gates);
+    for (int64_t image = 0; image < p->common.x->shape.dims[0]; image++) {
+        product_run(c, &product, &p->tasks);
+        product.gates += product.b.depth;
+        product.a += p->tasks.rows * product.b.depth;
+        product.c += p->tasks.rows * product.c_stride;
+        product.epilogue = epilogue_at(&product.epilogue, p->tasks.rows * product.c_stride, 0);
+    }
+}
+
 static void run_direct(const RunCtx *c, const ConvPlan *common) {
     const DirectPlan *p = (const DirectPlan *)common;
     Product product = p->product;
@@ -143,6 +154,8 @@ static void run_direct(const RunCtx *c, const ConvPlan *common) {
     }
     if (p->is_padded)
         run_ranges(c, p->tasks.ranges, multiply_bands, &(BandJob){p, &product});
+    else if (common->gates)
+        multiply_gated(c, p, product);
     else
         product_run(c, &product, &p->tasks);
 }
@@ -156,7 +169,8 @@ const ConvPlan *plan_direct_conv(PlanCtx *c, const ConvPlan *common) {
     p->first_spatial = common->conv->is_planar ? 2 : 1;
     Shape outputs = common->epilogue.result->shape;
     outputs.rank--;
-    p->tasks = product_tasks(c, shape_span(&outputs, 0, outputs.rank), weights);
+    p->tasks = product_tasks(c, shape_span(&outputs, common->gates ? 1 : 0, outputs.rank), weights);
+    if (common->gates) c->worker_bytes += float_bytes(gate_scratch(weights, p->tasks.block_rows));
     for (const WindowAxis *axis = common->window.axes; axis < common->window.axes + common->window.rank; axis++)
         p->is_padded |= axis->pad_before || window_reach(axis, axis->output) > axis->input;
     if (p->is_padded) plan_bands(c, p, &outputs);

@@ -18,16 +18,6 @@ static bool depthwise_seeds(const Node *node) {
     return filter->rank <= 4 && filter->dims[1] == 1 && filter->dims[0] == conv_groups(node) && filter->dims[0] > 1;
 }
 
-static bool is_pointwise_conv(const Node *node) {
-    if (!is_image_conv(node) || !is_weight(node->in[1]) || conv_groups(node) > 1) return false;
-    const Shape *filter = conv_filter(node);
-    bool is_plain = shape_span(filter, 2, filter->rank) == 1;
-    for (int i = 0; i < 2 * (filter->rank - 2); i++)
-        is_plain &=
-            ints_at(attr_ints(node->attrs, "strides"), i, 1) == 1 && !ints_at(attr_ints(node->attrs, "pads"), i, 0);
-    return is_plain;
-}
-
 /* The convolution that feeds this one alone, directly or through one node of its epilogue. */
 static const Node *find_expansion(const Node *filter) {
     const Node *producer = filter->in[0]->producer;
@@ -102,6 +92,7 @@ typedef struct {
     int64_t slices, slice_width, pieces;
     int64_t band_rows, ring_rows, product_scratch;
     Ranges ranges;
+    bool is_cold; /* as for a product */
     ProductTasks projection;
 } DepthwisePlan;
 
@@ -129,6 +120,7 @@ static void plan_slices(const PlanCtx *c, DepthwisePlan *p, double cycles) {
                     ? 1
                     : min_i64(layers[EXPANSION].node ? sharers : tasks, p->rows);
     p->ranges = ranges_for(c->threads, p->slices * p->pieces, cycles);
+    p->is_cold = tasks > 1 || p->x->count + filtered > machine->cache;
 
     const WindowAxis *down = &p->window.down, *across = &p->window.across;
     const int64_t row_floats = (down->stride * across->input + across->output) * p->slice_width;
@@ -224,7 +216,7 @@ static void filter_rows(const Pass *pass, int64_t image, int64_t first, int64_t 
         const int64_t tap = aim_window_row(&row, &p->window, r) * row.window_columns;
         row.weights = weights->data + pass->channel * weights->depth + tap * weights->width;
         row.y.data = pass->filtered ? pass->filtered + offset : pass->band + (r - first) * pitch;
-        row.y_ahead = pass->filtered && r + 1 < p->window.down.output ? pitch : 0;
+        row.y_ahead = p->is_cold && pass->filtered && r + 1 < p->window.down.output ? pitch : 0;
         row.epilogue = epilogue_at(&epilogue, offset, pass->channel);
         p->kernels->window(&row);
     }
@@ -235,7 +227,7 @@ static Product projection_from(const DepthwisePlan *p, const float *filtered, in
     const Epilogue epilogue = bound_epilogue(&p->epilogues[PROJECTION]);
     const int64_t offset = row * p->window.across.output * product.c_stride;
     product.a = filtered;
-    product.is_cold = true;
+    product.is_cold = p->is_cold;
     product.c = floats_of(p->epilogues[PROJECTION].result) + offset;
     product.epilogue = epilogue_at(&epilogue, offset, 0);
     return product;

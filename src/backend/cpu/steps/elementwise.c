@@ -112,7 +112,7 @@ static int read_operand(Assembler *a, const Value *value, bool as_bits, bool *is
 }
 
 static int assemble_node(Assembler *a, const Node *node) {
-    PointNode point;
+    PointNode point = {0};
     instruction_of(node, &point);
     Instruction instruction = {point.function, point.arity};
     bool is_spent[3];

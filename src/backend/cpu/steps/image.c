@@ -8,6 +8,16 @@ bool is_image_conv(const Node *node) {
     return dim_is_const(count) && count > 0;
 }
 
+bool is_pointwise_conv(const Node *node) {
+    if (!is_image_conv(node) || !is_weight(node->in[1]) || conv_groups(node) > 1) return false;
+    const Shape *filter = conv_filter(node);
+    bool is_plain = shape_span(filter, 2, filter->rank) == 1;
+    for (int i = 0; i < 2 * (filter->rank - 2); i++)
+        is_plain &=
+            ints_at(attr_ints(node->attrs, "strides"), i, 1) == 1 && !ints_at(attr_ints(node->attrs, "pads"), i, 0);
+    return is_plain;
+}
+
 Status image_window(Diag *diag, const Node *node, const Shape *input, Window *window) {
     const Ints kernel = node->op == &op_Conv ? spatial_dims(conv_filter(node)) : attr_ints(node->attrs, "kernel_shape");
     return window_resolve(diag, NULL, node->attrs, (Ints){input->dims + 1, input->rank - 2}, kernel, window);

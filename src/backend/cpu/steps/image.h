@@ -6,6 +6,8 @@
 
 /* An f32 Conv on a channels-last image, with weights of a known shape that is not empty. */
 bool is_image_conv(const Node *node);
+/* The same with constant 1 x 1 weights, one group, and no strides or padding. */
+bool is_pointwise_conv(const Node *node);
 static inline int64_t conv_groups(const Node *conv) { return attr_int(conv->attrs, "group", 1); }
 static inline const Shape *conv_filter(const Node *conv) { return &conv->in[1]->type.shape; }
 

@@ -157,9 +157,15 @@ void multiply_paired(const Product *product, const GemmPanel *whole, Span panels
     const int shift = pairing->form.is_narrow;
     _Alignas(DATA_ALIGNMENT) float scales[MAX_STRETCH_BLOCKS * MAX_PAIRED_ROWS],
         excess[MAX_STRETCH_BLOCKS * MAX_PAIRED_ROWS];
+    float *factors = pairing->factors;
+    if (product->gates) {
+        factors = product->scratch + product_scratch(b, whole->c.rows);
+        product->kernels->pointwise((PointFunction){POINT_MUL}, &(Block){factors, 1, b->depth},
+                                    (RowOperand[]){{pairing->factors}, {product->gates}});
+    }
     for (int64_t first = 0; first < b->depth; first += pairing->stretch) {
-        const PairedRows rows = {pairing->form,    product->scratch, first, min_i64(pairing->stretch, b->depth - first),
-                                 pairing->factors, scales,           excess};
+        const PairedRows rows = {pairing->form, product->scratch, first, min_i64(pairing->stretch, b->depth - first),
+                                 factors,       scales,           excess};
         product->kernels->pair_rows(whole, &rows);
         const int64_t end = first + rows.depth, columns_offset = first / pairing->form.block * 2 * b->width;
         const Epilogue epilogue = stretch_epilogue(whole, first == 0, end == b->depth);

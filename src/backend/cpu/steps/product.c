@@ -43,7 +43,7 @@ void aim_prefetch(const Product *p, GemmPanel *part, Span panels, int64_t index,
     part->prefetch_bytes = (int64_t)float_bytes(weights.end - weights.first);
     if (!p->is_cold) return;
     part->c_ahead = index + 1 < panels.end ? p->b.width : rows * p->c_stride - (count - 1) * p->b.width;
-    if (part->prefetch_bytes || p->row_starts || p->a_stride > p->b.depth) return;
+    if (part->prefetch_bytes || p->row_starts || p->gates || p->a_stride > p->b.depth) return;
     const Span share = share_of(rows * p->a_stride, index - panels.first, count);
     part->prefetch = part->a + rows * p->a_stride + share.first;
     part->prefetch_bytes = (int64_t)float_bytes(share.end - share.first);
@@ -53,11 +53,17 @@ static void multiply_plain(const Product *p, const GemmPanel *whole, Span panels
     const Packed *b = &p->b;
     const float *weights_end = prefetches ? b->data + packed_size(b) : NULL;
     GemmPanel part = *whole;
+    const float *a = whole->a;
+    if (p->gates) {
+        const Block gated = {p->scratch, whole->c.rows, b->depth, b->depth};
+        p->kernels->pointwise((PointFunction){POINT_MUL}, &gated, (RowOperand[]){{a, b->depth}, {p->gates}});
+        a = gated.data;
+    }
     for (int64_t index = panels.first; index < panels.end; index++) {
         const Panel panel = panel_at(b, index);
         part.c.data = whole->c.data + panel.column;
         part.c.columns = panel.columns;
-        part.a = whole->a + panel.group * p->a_group_stride;
+        part.a = a + panel.group * p->a_group_stride;
         part.b = b->data + index * panel_size(b);
         part.epilogue = epilogue_at(&whole->epilogue, panel.column, panel.column);
         const int64_t next = (index + 1) * panel_size(b);
@@ -74,6 +80,10 @@ static int64_t most_rows(const Packed *b) { return b->pairing ? MAX_PAIRED_ROWS 
 
 int64_t product_scratch(const Packed *b, int64_t rows) {
     return b->pairing ? min_i64(rows, MAX_PAIRED_ROWS) * PAIRED_PITCH : 0;
+}
+
+int64_t gate_scratch(const Packed *b, int64_t rows) {
+    return (b->pairing ? 1 : min_i64(rows, MAX_BLOCK_ROWS)) * b->depth;
 }
 
 void product_block(const Product *p, Span rows, Span panels, bool prefetches) {

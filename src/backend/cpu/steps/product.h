@@ -17,8 +17,9 @@ typedef struct {
     float *c;
     int64_t c_stride;
     Epilogue epilogue;
-    bool is_cold;   /* a and c are too large for the core's cache, or another core may have had them last */
-    float *scratch; /* product_scratch() floats that are the worker's own */
+    const float *gates; /* if not NULL, they multiply each column of a, which is dense */
+    bool is_cold;       /* a and c are too large for the core's cache, or another core may have had them last */
+    float *scratch;     /* product_scratch() floats that are the worker's own */
 } Product;
 
 /* A product of dense matrices, still without its pointers. */
@@ -37,6 +38,8 @@ static inline Span share_of(int64_t count, int64_t index, int64_t shares) {
 
 /* For blocks of at most this many rows. */
 int64_t product_scratch(const Packed *b, int64_t rows);
+/* What gates need after that. */
+int64_t gate_scratch(const Packed *b, int64_t rows);
 /* The epilogue for one of the stretches of the depth, which add up in c. */
 Epilogue stretch_epilogue(const GemmPanel *whole, bool is_first, bool is_last);
 /* Points `part`, for one of the panels, at what to fetch along the way: `weights`, or if those are in the cache
