@@ -1,12 +1,13 @@
 """Times Planish beside ONNX Runtime and OpenVINO, and fails if its outputs are wrong."""
 
 import argparse
+import json
 import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import corpus, engines, profile, report, speed, startup, wide, zoo
+from bench import chart, corpus, engines, peak, profile, report, speed, startup, wide, zoo
 from bench.case import Case, select
 from bench.models import measure
 from bench.models.jobs import Job, jobs
@@ -25,13 +26,21 @@ def main() -> int:
     _require_engines()
     cases = _prepare_cases(options.suite, options.models)
     if options.profile:
-        return _print_profiles(cases, options.threads)
+        return _print_profiles(cases, options.threads, options.precision)
     report.print_legend()
-    speeds = [row for threads in options.threads for row in _speed_table(cases, threads, options.seconds)]
+    speeds: list[speed.Speed] = []
+    peaks = {}
+    for threads in options.threads:
+        if any(isinstance(case, Case) and case.gflop for case in cases):
+            peaks[threads] = peak.gflop_per_second(threads, options.seconds)
+        speeds += _speed_table(cases, threads, options, peaks.get(threads))
     single = [case for case in cases if isinstance(case, Case)]
     startups = _startup_table(single, speeds[-len(cases) :]) if single and not options.no_load else []
+    document = report.document(options.precision, peaks, speeds, startups)
     if options.json:
-        report.write_json(options.json, speeds, startups)
+        options.json.write_text(json.dumps(document, indent=2) + "\n")
+    if options.chart:
+        options.chart.write_text(chart.draw([document]))
     failed = sorted({row.model for row in speeds if not row.passed})
     if failed:
         print(f"\nFAILED: {', '.join(failed)}", file=sys.stderr)
@@ -42,16 +51,24 @@ def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("models", nargs="*", metavar="NAME", help="only the models whose name contains one of these")
     parser.add_argument("--suite", choices=_SUITES, default="zoo", help="; ".join(map(": ".join, _SUITES.items())))
+    parser.add_argument(
+        "--precision",
+        choices=[engines.F32, engines.FAST],
+        default=engines.F32,
+        help="Planish's (default: f32); fast also times OpenVINO in bf16",
+    )
     parser.add_argument("--threads", type=_thread_counts, default=[1, 2], metavar="N[,N...]", help="default: 1,2")
     parser.add_argument("--seconds", type=float, default=1.2, help="per engine, model and thread count (default: 1.2)")
     parser.add_argument("--no-load", action="store_true", help="skip the table of load time and peak memory")
     parser.add_argument("--profile", action="store_true", help="only print the time of each of Planish's steps")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the measurements to this file")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the ratios, as SVG; see bench.chart too")
     options = parser.parse_intermixed_args()
     if not 0 < options.seconds < math.inf:
         parser.error("--seconds takes a positive number")
-    if options.json and not options.json.parent.is_dir():
-        parser.error(f"--json: there is no folder {options.json.parent}")
+    for option, path in {"--json": options.json, "--chart": options.chart}.items():
+        if path and not path.parent.is_dir():
+            parser.error(f"{option}: there is no folder {path.parent}")
     return options
 
 
@@ -93,28 +110,30 @@ def _prepare_cases(suite: str, filters: list[str]) -> Sequence[Case | Job]:
     return select(cases, filters)
 
 
-def _print_profiles(cases: Sequence[Case | Job], thread_counts: list[int]) -> int:
+def _print_profiles(cases: Sequence[Case | Job], thread_counts: list[int], precision: str) -> int:
     status = 0
     for whole in cases:
         for case in measure.typical_calls(whole) if isinstance(whole, Job) else [whole]:
             for threads in thread_counts:
-                if text := profile.report(case, threads):
+                if text := profile.report(case, threads, precision):
                     print(f"{case.name}, --threads {threads}\n{text}", flush=True)
                 else:
                     status = 1
     return status
 
 
-def _speed_table(cases: Sequence[Case | Job], threads: int, seconds: float) -> list[speed.Speed]:
-    report.print_speed_heading(threads)
+def _speed_table(
+    cases: Sequence[Case | Job], threads: int, options: argparse.Namespace, peak_rate: float | None
+) -> list[speed.Speed]:
+    table = report.SpeedTable(threads, options.precision, peak_rate)
     rows = []
     for case in cases:
         if isinstance(case, Job):
-            rows.append(measure.measure(case, threads, seconds))
+            rows.append(measure.measure(case, threads, options.seconds, options.precision))
         else:
-            rows.append(speed.measure(case, threads, seconds))
-        report.print_speed(rows[-1])
-    report.print_speed_summary(rows)
+            rows.append(speed.measure(case, threads, options.seconds, options.precision))
+        table.print_speed(rows[-1])
+    table.print_summary(rows)
     return rows
 
 
@@ -123,7 +142,8 @@ def _startup_table(cases: list[Case], speeds: list[speed.Speed]) -> list[startup
     report.print_startup_heading(speeds[0].threads)
     rows = []
     for case, timed in zip(cases, speeds, strict=True):
-        rows.append(startup.measure(case, timed.threads, timed.ms.keys()))
+        ran = [engine for engine in engines.ENGINES if engine in timed.ms]
+        rows.append(startup.measure(case, timed.threads, timed.precision, ran))
         report.print_startup(rows[-1])
     return rows
 

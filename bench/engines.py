@@ -3,7 +3,9 @@
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from bench.case import Tensors
 
@@ -13,19 +15,38 @@ Loader = Callable[[Path, int], Runner]  # takes a model and a thread count
 PLANISH = "Planish"
 ONNX_RUNTIME = "ONNX Runtime"
 OPENVINO = "OpenVINO"
-ENGINES = (PLANISH, ONNX_RUNTIME, OPENVINO)
+OPENVINO_BF16 = "OV bf16"
+F32_PEERS = (ONNX_RUNTIME, OPENVINO)
+ENGINES = (PLANISH, *F32_PEERS)
+
+F32, FAST = "f32", "fast"  # Planish's precisions
 
 
-def loader(engine: str) -> Loader:
+def contenders(precision: str) -> tuple[str, ...]:
+    """The engines to measure. OpenVINO's own way of giving up accuracy joins them where the CPU has it."""
+    return (*ENGINES, OPENVINO_BF16) if precision == FAST and has_bf16() else ENGINES
+
+
+def has_bf16() -> bool:
+    return "BF16" in _openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def loader(engine: str, precision: str = F32) -> Loader:
     """Import an engine. That is kept apart from loading a model so that load times leave it out."""
-    return {PLANISH: _import_planish, ONNX_RUNTIME: _import_onnx_runtime, OPENVINO: _import_openvino}[engine]()
+    importers: dict[str, Callable[[], Loader]] = {
+        PLANISH: partial(_import_planish, precision),
+        ONNX_RUNTIME: _import_onnx_runtime,
+        OPENVINO: partial(_import_openvino, "f32"),
+        OPENVINO_BF16: partial(_import_openvino, "bf16"),
+    }
+    return importers[engine]()
 
 
-def _import_planish() -> Loader:
+def _import_planish(precision: str) -> Loader:
     import planish
 
     def load(path: Path, threads: int) -> Runner:
-        run: Runner = planish.load(str(path), threads=threads).run
+        run: Runner = planish.load(str(path), threads=threads, precision=precision).run
         return run
 
     return load
@@ -46,14 +67,20 @@ def _import_onnx_runtime() -> Loader:
     return load
 
 
-def _import_openvino() -> Loader:
+def _openvino() -> Any:
     # OpenVINO imports this optional converter if it can, and the converter sends telemetry.
     sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
     import openvino
 
+    return openvino
+
+
+def _import_openvino(precision: str) -> Loader:
+    openvino = _openvino()
+
     def load(path: Path, threads: int) -> Runner:
         settings = {
-            "INFERENCE_PRECISION_HINT": "f32",  # the default is bf16 where the CPU has it
+            "INFERENCE_PRECISION_HINT": precision,  # the default is bf16 where the CPU has it
             "INFERENCE_NUM_THREADS": threads,
             "PERFORMANCE_HINT": "LATENCY",
             "ENABLE_HYPER_THREADING": True,  # or it may quietly use fewer threads than the others

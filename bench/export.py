@@ -21,6 +21,10 @@ def write_onnx(network: torch.nn.Module, feeds: Tensors, path: Path, dynamic_bat
             warnings.filterwarnings("ignore", "Converting a tensor to a Python|torch.tensor results are registered")
             warnings.simplefilter("ignore", DeprecationWarning)  # most published files came from this exporter
             warnings.filterwarnings("ignore", "Exporting aten::index")  # it concerns negative indices only
+            warnings.filterwarnings("ignore", "Constant folding - Only steps=1")
+            warnings.filterwarnings(
+                "ignore", "Exporting a model to ONNX with a batch_size"
+            )  # an LSTM's zero state grows with it
             torch.onnx.export(
                 network,
                 tuple(torch.from_numpy(array) for array in feeds.values()),

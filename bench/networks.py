@@ -78,7 +78,7 @@ def _draw_weights(network: nn.Module) -> None:
 
 
 def _calibrate_batch_norms(network: nn.Module, feeds: Tensors) -> None:
-    """Measure the running statistics on the network's own inputs; otherwise activations vanish or explode with depth."""
+    """Measure the running statistics on the given inputs; otherwise activations vanish or explode with depth."""
     network.eval()
     norms = [module for module in network.modules() if isinstance(module, _BatchNorm)]
     for norm in norms:

@@ -1,21 +1,23 @@
-"""Prints measurements as tables, a row at a time, and writes them as JSON."""
+"""Prints measurements as tables, a row at a time, and gathers them for JSON."""
 
-import json
 import math
 import platform
 import re
 import statistics
 import textwrap
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
 from importlib import metadata
+from operator import methodcaller
 from pathlib import Path
 
-from bench.engines import ENGINES, ONNX_RUNTIME, OPENVINO, PLANISH
+from bench.engines import ENGINES, F32_PEERS, ONNX_RUNTIME, OPENVINO_BF16, PLANISH, contenders
+from bench.peak import DESCRIPTION as PEAK_DESCRIPTION
 from bench.speed import Speed
 from bench.startup import Startup
 
-_RATIOS = {"vs ORT": (ONNX_RUNTIME,), "vs fastest": (ONNX_RUNTIME, OPENVINO)}
+_RATIOS = {"vs ORT": (ONNX_RUNTIME,), "vs fastest": F32_PEERS, "vs bf16": (OPENVINO_BF16,)}
 _NAME_WIDTH = 27
 _CELL_WIDTH = 12
 
@@ -23,27 +25,61 @@ _CELL_WIDTH = 12
 def print_legend() -> None:
     print(", ".join(f"{name} {value}" for name, value in _environment().items()))
     print("Ratios are a peer's time over ours: above 1, Planish is faster. Errors are against ONNX Runtime (ORT).")
+    print("The peers run in f32, but for 'OV bf16', which is OpenVINO in bf16 and never counts as the fastest.")
     print("'reference' is the largest share of the time that one step spends on the reference back end.")
 
 
-def print_speed_heading(threads: int) -> None:
-    print(f"\nMilliseconds per run in f32, {_threads(threads)}")
-    print_row("model", [*ENGINES, *_RATIOS, "error", "reference"])
+@dataclass(frozen=True)
+class _Column:
+    heading: str
+    value: Callable[[Speed], float | None]
+    text: Callable[[float | None], str]
+    has_mean: bool = True
 
 
-def print_speed(speed: Speed) -> None:
-    times = [_milliseconds(speed.ms.get(engine)) for engine in ENGINES]
-    ratios = [number(speed.ratio(*peers), ".2f") for peers in _RATIOS.values()]
-    error = number(speed.errors.get(PLANISH), ".1e")
-    share = number(speed.reference.share if speed.reference else None, ".1%")
-    print_row(speed.model, [*times, *ratios, error, share])
+class SpeedTable:
+    """Prints its heading when it is made. `peak` is in GFLOP/s, if it was measured."""
+
+    def __init__(self, threads: int, precision: str, peak: float | None) -> None:
+        engines = contenders(precision)
+        self._columns = [_Column(engine, partial(_time, engine), _milliseconds) for engine in engines]
+        for label, peers in _RATIOS.items():
+            if peers[0] in engines:
+                self._columns.append(_Column(label, methodcaller("ratio", *peers), partial(number, style=".2f")))
+        if peak:
+            self._columns.append(_Column("of peak", methodcaller("share_of", peak), partial(number, style=".0%")))
+        for label, engine in {"error": PLANISH, "bf16 error": OPENVINO_BF16}.items():
+            if engine in engines:
+                self._columns.append(_Column(label, partial(_error, engine), partial(number, style=".1e"), False))
+        self._columns.append(_Column("reference", _reference_share, partial(number, style=".1%"), False))
+
+        print(f"\nMilliseconds per run, Planish in {precision}, {_threads(threads)}")
+        if peak:
+            print(f"The f32 peak is {peak:.0f} GFLOP/s: {PEAK_DESCRIPTION}.")
+        print_row("model", [column.heading for column in self._columns])
+
+    def print_speed(self, speed: Speed) -> None:
+        print_row(speed.model, [column.text(column.value(speed)) for column in self._columns])
+
+    def print_summary(self, speeds: Sequence[Speed]) -> None:
+        means = [column.text(_geometric_mean(map(column.value, speeds))) for column in self._columns if column.has_mean]
+        print_row("geometric mean", means)
+        _print_remarks(speeds)
 
 
-def print_speed_summary(speeds: Sequence[Speed]) -> None:
-    """Geometric means, then whatever needs attention, for the rows of one table."""
-    times = [_milliseconds(_geometric_mean(speed.ms.get(engine) for speed in speeds)) for engine in ENGINES]
-    ratios = [number(_geometric_mean(speed.ratio(*peers) for speed in speeds), ".2f") for peers in _RATIOS.values()]
-    print_row("geometric mean", [*times, *ratios])
+def _time(engine: str, speed: Speed) -> float | None:
+    return speed.ms.get(engine)
+
+
+def _error(engine: str, speed: Speed) -> float | None:
+    return speed.errors.get(engine)
+
+
+def _reference_share(speed: Speed) -> float | None:
+    return speed.reference.share if speed.reference else None
+
+
+def _print_remarks(speeds: Sequence[Speed]) -> None:
     shares = [(s.reference.share, s.model, s.reference.step) for s in speeds if s.reference and s.reference.step]
     if shares:
         share, model, step = max(shares)
@@ -52,7 +88,7 @@ def print_speed_summary(speeds: Sequence[Speed]) -> None:
         for engine, message in speed.failures.items():
             print(f"{speed.model}: {engine} cannot run it: {textwrap.shorten(message, 300)}")
         for engine, error in speed.errors.items():
-            if error > speed.error_bound:
+            if error > speed.error_bound and engine != OPENVINO_BF16:
                 print(f"{speed.model}: {engine}'s error of {error:.1e} is over the bound of {speed.error_bound:.0e}")
 
 
@@ -68,13 +104,17 @@ def print_startup(startup: Startup) -> None:
     print_row(startup.model, [*times, *peaks])
 
 
-def write_json(path: Path, speeds: Sequence[Speed], startups: Sequence[Startup]) -> None:
-    document = {
+def document(
+    precision: str, peaks: dict[int, float], speeds: Sequence[Speed], startups: Sequence[Startup]
+) -> dict[str, object]:
+    """All the measurements, ready for JSON. `peaks` is by thread count."""
+    return {
         "environment": _environment(),
-        "speed": [_speed_record(speed) for speed in speeds],
+        "precision": precision,
+        "peak_gflop_per_second": peaks,
+        "speed": [_speed_record(speed) | {"of_peak": speed.share_of(peaks.get(speed.threads))} for speed in speeds],
         "startup": [asdict(startup) for startup in startups],
     }
-    path.write_text(json.dumps(document, indent=2) + "\n")
 
 
 def _speed_record(speed: Speed) -> dict[str, object]:

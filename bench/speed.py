@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 
 from bench import engines, profile, timing
 from bench.case import Case, Tensors, relative_error
-from bench.engines import ENGINES, ONNX_RUNTIME, PLANISH, Loader, Runner
+from bench.engines import F32, FAST, ONNX_RUNTIME, PLANISH, Loader, Runner
 
 _DISTINCT_INPUTS = 3
 _LEAST_RUNS_PER_ROUND = 2  # the first finds the caches filled by another engine
+# Random weights amplify rounding, so this only catches wrong results. tests/models holds trained models to 1e-3.
+_FAST_ERROR_BOUND = 1e-2
 
 
 @dataclass
@@ -19,10 +21,19 @@ class Speed:
     threads: int
     gflop: float | None
     error_bound: float
+    precision: str = F32  # Planish's
     ms: dict[str, float] = field(default_factory=dict)
     errors: dict[str, float] = field(default_factory=dict)  # against ONNX Runtime
     failures: dict[str, str] = field(default_factory=dict)
     reference: profile.ReferenceShare | None = None
+
+    def __post_init__(self) -> None:
+        if self.precision == FAST:
+            self.error_bound = max(self.error_bound, _FAST_ERROR_BOUND)
+
+    def share_of(self, peak: float | None) -> float | None:
+        """Our rate over a peak in GFLOP/s. It counts the model's operations, so doing fewer can take it above 1."""
+        return 1e3 * self.gflop / self.ms[PLANISH] / peak if peak and self.gflop and PLANISH in self.ms else None
 
     def ratio(self, *peers: str) -> float | None:
         """The time of the fastest of these peers over ours."""
@@ -34,12 +45,12 @@ class Speed:
         return PLANISH in self.errors and self.errors[PLANISH] <= self.error_bound
 
 
-def measure(case: Case, threads: int, seconds: float) -> Speed:
-    speed = Speed(case.name, threads, case.gflop, case.error_bound)
+def measure(case: Case, threads: int, seconds: float, precision: str) -> Speed:
+    speed = Speed(case.name, threads, case.gflop, case.error_bound, precision)
     inputs = [case.feeds(seed) for seed in range(_DISTINCT_INPUTS)]
     compare(speed, lambda loader: loader(case.path, threads), inputs, seconds, _LEAST_RUNS_PER_ROUND)
     if PLANISH in speed.ms:
-        speed.reference = profile.largest_reference_share(case, threads)
+        speed.reference = profile.largest_reference_share(case, threads, precision)
     return speed
 
 
@@ -49,8 +60,8 @@ def compare(
     """Fills in each engine's time, error or failure."""
     runners: dict[str, Runner] = {}
     outputs: dict[str, list[Tensors]] = {}
-    for engine in ENGINES:
-        loader = engines.loader(engine)
+    for engine in engines.contenders(speed.precision):
+        loader = engines.loader(engine, speed.precision)
         try:
             run = load(loader)
             outputs[engine] = [run(feeds) for feeds in inputs]

@@ -27,7 +27,7 @@ class Startup:
     peak_mb: dict[str, float] = field(default_factory=dict)
 
 
-def measure(case: Case, threads: int, engine_names: Iterable[str]) -> Startup:
+def measure(case: Case, threads: int, precision: str, engine_names: Iterable[str]) -> Startup:
     startup = Startup(case.name, threads)
     project = Path(__file__).resolve().parent.parent
     with tempfile.TemporaryDirectory() as folder:
@@ -35,16 +35,17 @@ def measure(case: Case, threads: int, engine_names: Iterable[str]) -> Startup:
         feeds_path = Path(folder, "feeds.npz")
         np.savez(feeds_path, allow_pickle=False, **case.feeds(0))
         for engine in engine_names:
-            command = [sys.executable, "-m", "bench.startup", engine, str(case.path), str(threads), str(feeds_path)]
-            output = subprocess.check_output(command, cwd=project, text=True)
+            arguments = [engine, precision, str(case.path), str(threads), str(feeds_path)]
+            output = subprocess.check_output(
+                [sys.executable, "-m", "bench.startup", *arguments], cwd=project, text=True
+            )
             startup.load_ms[engine], startup.peak_mb[engine] = json.loads(output.splitlines()[-1])
     return startup
 
 
-def _load_ms(engine: str, model: Path, threads: int, feeds_path: Path) -> float:
+def _load_ms(load: engines.Loader, model: Path, threads: int, feeds_path: Path) -> float:
     """Time to the first result less one steady run, so that work put off until the first run counts too."""
     feeds = dict(np.load(feeds_path))
-    load = engines.loader(engine)
     marks = [time.perf_counter()]
     run = load(model, threads)
     for _ in range(1 + _STEADY_RUNS):
@@ -61,8 +62,8 @@ def _peak_mb() -> float:
 
 
 def _main() -> None:
-    engine, model, threads, feeds_path = sys.argv[1:]
-    load_ms = _load_ms(engine, Path(model), int(threads), Path(feeds_path))
+    engine, precision, model, threads, feeds_path = sys.argv[1:]
+    load_ms = _load_ms(engines.loader(engine, precision), Path(model), int(threads), Path(feeds_path))
     print(json.dumps([load_ms, _peak_mb()]))
 
 

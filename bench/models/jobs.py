@@ -132,14 +132,15 @@ def embed(batches: Sequence[tuple[int, int]]) -> Work:
     """Each batch is a number of sentences and the most words in one."""
     words = tokenizer("minilm")
     words.enable_padding()  # to the longest of a batch, in place of the file's fixed length
-
-    def feeds(count: int, most_words: int) -> Tensors:
-        encoded = words.encode_batch(samples.sentences(count, most_words, seed=most_words))
-        return {
-            "input_ids": np.array([sentence.ids for sentence in encoded]),
-            "attention_mask": np.array([sentence.attention_mask for sentence in encoded]),
-            "token_type_ids": np.array([sentence.type_ids for sentence in encoded]),
-        }
-
-    inputs = {f"{count}x{most_words}": feeds(count, most_words) for count, most_words in batches}
+    inputs = {f"{count}x{most}": text_feeds(words, samples.sentences(count, most, most)) for count, most in batches}
     return lambda model: {name: model(batch)["last_hidden_state"] for name, batch in inputs.items()}
+
+
+def text_feeds(words: Tokenizer, sentences: list[str]) -> Tensors:
+    """The inputs of a model like BERT."""
+    encoded = words.encode_batch(sentences)
+    return {
+        "input_ids": np.array([sentence.ids for sentence in encoded]),
+        "attention_mask": np.array([sentence.attention_mask for sentence in encoded]),
+        "token_type_ids": np.array([sentence.type_ids for sentence in encoded]),
+    }

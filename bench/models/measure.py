@@ -9,7 +9,7 @@ from bench.engines import ONNX_RUNTIME, PLANISH, Loader, Runner
 from bench.models.jobs import Job
 
 
-def measure(job: Job, threads: int, seconds: float) -> speed.Speed:
+def measure(job: Job, threads: int, seconds: float, precision: str) -> speed.Speed:
     job.paths()  # first, so that a failed export is not put down to an engine
     work = job.prepare()
 
@@ -17,16 +17,22 @@ def measure(job: Job, threads: int, seconds: float) -> speed.Speed:
         runners = job.load(loader, threads)
         return lambda feeds: work(*runners)
 
-    result = speed.Speed(job.name, threads, None, job.error_bound)
+    result = speed.Speed(job.name, threads, None, job.error_bound, precision)
     speed.compare(result, load, [{}], seconds, least_runs=1)  # a job is long enough to warm the caches itself
     if PLANISH in result.ms and ONNX_RUNTIME in result.ms:
-        shares = [profile.largest_reference_share(case, threads) for case in typical_calls(job)]
+        shares = [profile.largest_reference_share(case, threads, precision) for case in typical_calls(job)]
         result.reference = max(filter(None, shares), key=lambda reference: reference.share, default=None)
     return result
 
 
 def typical_calls(job: Job) -> list[Case]:
     """Each of the job's models with the inputs of its middle call: for a decoder, a step with half of the past."""
+    calls = recorded_calls(job)
+    return [Case(path.stem, path, partial(_middle, feeds), job.error_bound) for path, feeds in calls.items()]
+
+
+def recorded_calls(job: Job) -> dict[Path, list[Tensors]]:
+    """The inputs that each of the job's models gets when ONNX Runtime does the job."""
     calls: dict[Path, list[Tensors]] = {}
 
     def load_recording(path: Path, threads: int) -> Runner:
@@ -39,7 +45,7 @@ def typical_calls(job: Job) -> list[Case]:
         return record
 
     job.prepare()(*job.load(load_recording, 1))
-    return [Case(path.stem, path, partial(_middle, feeds), job.error_bound) for path, feeds in calls.items()]
+    return calls
 
 
 def _middle(calls: list[Tensors], seed: int) -> Tensors:

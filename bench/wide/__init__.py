@@ -67,7 +67,7 @@ _INPUTS: dict[str, dict[str, _Source]] = {
     "a-densenet": {"image": _noise(3, 160, 160)},
     "a-inception": {"image": _noise(3, 224, 224)},
     "a-style-transfer": {"image": _noise(3, 128, 128)},
-    "a-llama": {"tokens": _tokens(128)},
+    "a-llama": {"tokens": _tokens(128), "mask": lambda rng, batch: np.ones((batch, 128), np.int64)},
     "b-diffusion-unet": {"latent": _noise(4, 32, 32), "time": _noise(1)},
     "b-deeplab": {"image": _noise(3, 256, 256)},
     "b-mobilevit": {"image": _noise(3, 256, 256)},

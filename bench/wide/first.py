@@ -105,7 +105,7 @@ def _llama() -> nn.Module:
         num_key_value_heads=2,
         use_cache=False,
     )
-    return FirstOutput(transformers.LlamaForCausalLM(config), "input_ids")
+    return FirstOutput(transformers.LlamaForCausalLM(config), "input_ids", "attention_mask")
 
 
 NETWORKS: Factories = {
