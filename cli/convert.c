@@ -1,7 +1,7 @@
 /* planish convert, planish check */
 #include "cli.h"
 
-enum { LINE_WIDTH = 100, LABEL_WIDTH = 11 };
+enum { LINE_WIDTH = 100, LABEL_WIDTH = 11, LAYERS_SHOWN = 8 };
 
 /* The options borrow the tensors, which last until the process ends. */
 static void feed_inputs(const Arguments *arguments) {
@@ -72,11 +72,25 @@ static void print_conversion(const planish_report *report) {
     end_paragraph(&rules);
 }
 
+static const char *summary_text(const planish_verification *v) {
+    if (v->reason) return v->reason;
+    if (v->error == 0) return "the outputs are identical";
+    /* Only a check of the precision names a tensor that agrees. */
+    if (v->tensor)
+        return format_text("output '%s' has an error of %.2g against f32, within the bound of %g", v->tensor, v->error,
+                           v->tolerance);
+    return format_text("error %.2g, within the %.2g that rounding explains", v->error, v->tolerance);
+}
+
+static void print_layers(const planish_verification *v) {
+    if (v->layer_count) print_line("layers", "the error that each causes alone");
+    for (int i = 0; i < v->layer_count && i < LAYERS_SHOWN; i++)
+        print_line(format_text("  %.1e", v->layers[i].error),
+                   format_text("%s (%s)", v->layers[i].name, v->layers[i].op));
+}
+
 static void print_verification(const planish_verification *v) {
-    const char *summary =
-        v->reason      ? v->reason
-        : v->error > 0 ? format_text("error %.2g, within the %.2g that rounding explains", v->error, v->tolerance)
-                       : "the outputs are identical";
+    const char *summary = summary_text(v);
     printf("%-*s", LABEL_WIDTH, planish_verdict_name(v->verdict));
     /* A reason may list operators, a line each. */
     for (const char *line = summary, *end; *line; line = end + (*end != '\0')) {
@@ -85,6 +99,7 @@ static void print_verification(const planish_verification *v) {
     }
     for (int i = 0; i < v->sample_count; i++)
         if (*v->samples[i]) print_line(i ? "" : "  on", v->samples[i]);
+    print_layers(v);
 }
 
 static void put_change(json_object *object, const planish_change *change) {
@@ -110,6 +125,14 @@ static json_object *verification_json(const planish_verification *v) {
     put_optional(object, "tensor", v->tensor);
     put_optional(object, "rule", v->rule);
     put_optional(object, "node", v->node);
+    json_object *layers = put(object, "layers", json_object_new_array());
+    for (int i = 0; i < v->layer_count; i++) {
+        json_object *layer = json_object_new_object();
+        json_object_array_add(layers, layer);
+        put_text(layer, "name", v->layers[i].name);
+        put_text(layer, "op", v->layers[i].op);
+        put(layer, "error", json_real(v->layers[i].error, 6));
+    }
     return object;
 }
 

@@ -22,7 +22,8 @@ static const Command commands[] = {
      "  planish convert model.onnx small.onnx\n"
      "  planish convert model.onnx fixed.onnx --opset 13 --shape image=1,3,224,224\n"},
     {"check", CHECK, command_check, " A [B]", "Compare two models, or one with its own optimised form",
-     "  planish check model.onnx small.onnx -i image.npy\n"},
+     "  planish check model.onnx small.onnx -i image.npy\n"
+     "  planish check model.onnx --precision fast -i image.npy\n"},
     {"bench", BENCH, command_bench, " MODEL", "Time a model",
      "  planish bench model.onnx --shape image=1,3,224,224 --threads 2 --profile\n"},
     {"inspect", INSPECT, command_inspect, " MODEL", "Describe a model, even one that cannot run",
@@ -53,7 +54,7 @@ static const Option options[] = {
     {"--signature", "KEY", READING, "the signature, for formats that have several"},
     {"--skip", "RULE", READING, "leave out a rewrite rule"},
     {"--threads", "N", RUNNING | COMPARING, "how many to run on (default: as many as the process may use)"},
-    {"--precision", "NAME", RUNNING, "f32 (default), or fast, which multiplies in scaled int16"},
+    {"--precision", "NAME", RUNNING | CHECK, "f32 (default), or fast, which multiplies in scaled int16"},
     {"--backend", "NAME", RUNNING, "cpu (default), or reference, which is slow and rewrites nothing"},
     {"--json", NULL, READING | RULES, "print the result as JSON"},
 };
@@ -90,10 +91,23 @@ static const Command *find_command(const char *name) {
     die(EXIT_USAGE, "there is no command '%s'; see 'planish --help'", name);
 }
 
+static const char *commands_text(unsigned bits) {
+    const char *text = "";
+    for (int i = 0; i < COUNT_OF(commands); i++) {
+        if (!(bits & commands[i].bit)) continue;
+        bits &= ~commands[i].bit;
+        text = format_text("%s%s%s", text, !*text ? "" : bits ? ", " : " and ", commands[i].name);
+    }
+    return text;
+}
+
 static const Option *find_option(const Command *command, const char *word) {
     const char *name = format_text("%.*s", (int)strcspn(word, "="), word);
-    for (int i = 0; i < COUNT_OF(options); i++)
-        if (options[i].commands & command->bit && is(options[i].name, name)) return &options[i];
+    for (const Option *option = options; option < options + COUNT_OF(options); option++) {
+        if (!is(option->name, name)) continue;
+        if (option->commands & command->bit) return option;
+        die(EXIT_USAGE, "%s has no option '%s', which is for %s", command->name, name, commands_text(option->commands));
+    }
     die(EXIT_USAGE, "%s has no option '%s'; see 'planish %s --help'", command->name, name, command->name);
 }
 

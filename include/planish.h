@@ -245,6 +245,11 @@ typedef enum { PLANISH_UNVERIFIED, PLANISH_VERIFIED, PLANISH_MISMATCH } planish_
 const char *planish_verdict_name(planish_verdict verdict);
 
 typedef struct {
+    const char *name, *op; /* the node's name in the model's file, and the operator that it runs as */
+    double error;          /* of the outputs, when this layer alone runs in the precision "fast" */
+} planish_layer;
+
+typedef struct {
     planish_verdict verdict;
     const char *reason; /* how the models differ, or why they were not compared; NULL if verified */
     /* The error of the tensor that differs, or else the largest, and the error that rounding explains there. */
@@ -253,6 +258,8 @@ typedef struct {
     int sample_count;
     /* The first tensor that differs, the rule that made it so, and the node where that fired. Each may be NULL. */
     const char *tensor, *rule, *node;
+    const planish_layer *layers; /* from a check of the precision "fast", the worst first */
+    int layer_count;
 } planish_verification;
 
 typedef struct {
@@ -287,6 +294,7 @@ planish_status planish_convert(const char *source, const char *destination, cons
 planish_status planish_convert_bytes(const void *bytes, size_t size, const char *destination,
                                      const planish_options *options, planish_report **report, planish_error *error);
 /* Compares two models in the same way or, if `second` is NULL, one with the optimised form in which Planish runs it.
+ * With the precision "fast", it compares one model's outputs in that precision with those in f32.
  * PLANISH_OK only says that no difference was found: see the report's verdict. */
 planish_status planish_check(const char *first, const char *second, const planish_options *options,
                              planish_report **report, planish_error *error);

@@ -39,11 +39,16 @@ static PyObject *firing_at(const void *items, int index) {
     return Py_BuildValue("sL", firing->name, (long long)firing->count);
 }
 
+static PyObject *layer_at(const void *items, int index) {
+    const planish_layer *layer = (const planish_layer *)items + index;
+    return Py_BuildValue("NNd", text_object(layer->name), text_object(layer->op), layer->error);
+}
+
 static PyObject *verification_fields(const planish_report *report) {
     const planish_verification *v = &report->verification;
-    return Py_BuildValue("sNddNNNN", planish_verdict_name(v->verdict), text_object(v->reason), v->error, v->tolerance,
+    return Py_BuildValue("sNddNNNNN", planish_verdict_name(v->verdict), text_object(v->reason), v->error, v->tolerance,
                          tuple_of(v->samples, v->sample_count, text_at), text_object(v->tensor), text_object(v->rule),
-                         text_object(v->node));
+                         text_object(v->node), tuple_of(v->layers, v->layer_count, layer_at));
 }
 
 static PyObject *report_fields(const planish_report *report) {

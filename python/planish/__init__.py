@@ -9,13 +9,14 @@ from planish._convert import check, convert, simplify
 from planish._errors import ArgumentError, Error, FileError, ModelError, OutOfMemoryError, UnsupportedError
 from planish._model import Model, Port, load
 from planish._native import version as __version__
-from planish._report import Change, MismatchError, Report, Verification
+from planish._report import Change, Layer, MismatchError, Report, Verification
 
 __all__ = [
     "ArgumentError",
     "Change",
     "Error",
     "FileError",
+    "Layer",
     "MismatchError",
     "Model",
     "ModelError",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from planish import _native
 from planish._errors import ArgumentError
 from planish._model import Path, Shapes, encode_settings
-from planish._report import Change, MismatchError, Report, Verification
+from planish._report import Change, Layer, MismatchError, Report, Verification
 from planish._values import as_dict, encode_name
 
 if TYPE_CHECKING:
@@ -27,9 +27,8 @@ def _encode_feeds(feeds: Mapping[str, object] | None) -> list[tuple[bytes, objec
 
 def _verification(fields: "_native.VerificationFields") -> Verification:
     verdict, reason, error, tolerance = fields[:4]
-    if verdict == "unverified":
-        return Verification(verdict, reason, None, None, *fields[4:])
-    return Verification(verdict, reason, error, tolerance, *fields[4:])
+    measured = (None, None) if verdict == "unverified" else (error, tolerance)
+    return Verification(verdict, reason, *measured, *fields[4:8], tuple(Layer(*layer) for layer in fields[8]))
 
 
 def _convert(
@@ -119,6 +118,7 @@ def check(
     first: Path,
     second: Path | None = None,
     *,
+    precision: str = "f32",
     skip: Iterable[str] = (),
     shapes: Shapes | None = None,
     inputs: Iterable[str] | None = None,
@@ -129,8 +129,10 @@ def check(
 ) -> Verification:
     """Compares two models as `convert` does, or one model with the optimised form in which Planish runs it.
 
-    The keywords are those of `convert`. A mismatch raises nothing: the result is true only if the models agree.
+    With `precision="fast"`, it compares one model's outputs in that precision with those in f32.
+
+    The other keywords are those of `convert`. A mismatch raises nothing: the result is true only on agreement.
     """
-    settings = encode_settings(shapes, inputs, outputs, skip, weights, signature=signature)
+    settings = encode_settings(shapes, inputs, outputs, skip, weights, signature=signature, precision=precision)
     other = None if second is None else _encode_path(second, "a model")
     return _verification(_native.check(_encode_path(first, "a model"), other, settings, _encode_feeds(feeds)))

@@ -13,6 +13,7 @@ VerificationFields: TypeAlias = tuple[
     str | None,
     str | None,
     str | None,
+    tuple[tuple[str, str, float], ...],
 ]
 Changes: TypeAlias = tuple[tuple[str, int, int], ...]
 # Totals, operators, rules, the path of external data, the verification, and the model if it has no destination.

@@ -13,6 +13,16 @@ class Change(NamedTuple):
     after: int
 
 
+class Layer(NamedTuple):
+    """What one layer adds to the error of the precision "fast"."""
+
+    name: str
+    """Of the node in the model's file."""
+    op: str
+    error: float
+    """Of the outputs, when this layer alone runs in that precision."""
+
+
 @dataclass(frozen=True)
 class Verification:
     """How two models compare. It is true only if they were verified to agree."""
@@ -32,6 +42,8 @@ class Verification:
     """The rule that made it differ."""
     node: str | None
     """Where that rule fired."""
+    layers: tuple[Layer, ...]
+    """From a check of the precision "fast", the worst first."""
 
     def __bool__(self) -> bool:
         return self.verdict == "verified"

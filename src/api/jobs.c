@@ -70,7 +70,10 @@ static void export_conversion(Arena *arena, const Report *report, planish_report
     out->model = report->bytes.data;
 }
 
-static planish_verification export_verification(const Verification *v) {
+static planish_verification export_verification(Arena *arena, const Verification *v) {
+    planish_layer *layers = NEW_ARRAY(arena, planish_layer, v->layers.count);
+    for (int i = 0; i < v->layers.count; i++)
+        layers[i] = (planish_layer){v->layers.items[i].name, v->layers.items[i].op, v->layers.items[i].error};
     return (planish_verification){.verdict = (planish_verdict)v->verdict,
                                   .reason = v->reason,
                                   .error = v->error,
@@ -79,7 +82,9 @@ static planish_verification export_verification(const Verification *v) {
                                   .sample_count = v->samples.count,
                                   .tensor = v->tensor,
                                   .rule = v->rule,
-                                  .node = v->node};
+                                  .node = v->node,
+                                  .layers = layers,
+                                  .layer_count = v->layers.count};
 }
 
 static Status serve(Diag *diag, Arena *arena, void *context) {
@@ -90,6 +95,7 @@ static Status serve(Diag *diag, Arena *arena, void *context) {
                       .skip_count = options->skip.count,
                       .opset = options->opset,
                       .verifies = !options->skips_verification,
+                      .is_fast = options->is_fast,
                       .threads = options->threads};
     TRY(import_feeds(diag, arena, options, &job));
     Report outcome;
@@ -98,7 +104,7 @@ static Status serve(Diag *diag, Arena *arena, void *context) {
     OwnedReport *owned = NEW(arena, OwnedReport);
     owned->arena = arena;
     export_conversion(arena, &outcome, &owned->report);
-    owned->report.verification = export_verification(&outcome.verification);
+    owned->report.verification = export_verification(arena, &outcome.verification);
     *request->report = &owned->report;
     return OK;
 }

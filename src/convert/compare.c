@@ -5,7 +5,6 @@
 #include "convert/ports.h"
 #include "convert/prepare.h"
 #include "convert/probes.h"
-#include "ir/verify.h"
 #include "rewrite/rule.h"
 
 #include <math.h>
@@ -56,19 +55,6 @@ static Status compile_side(Comparer *c, Side *side, bool shakes) {
     return prepare_program(c->diag, side->module, &options, &side->program);
 }
 
-static Status bind_inputs(Diag *diag, const Graph *graph, const Sample *sample, const Tensor **inputs) {
-    for (int i = 0; i < graph->inputs.count; i++) {
-        const Value *input = graph->inputs.items[i];
-        inputs[i] = map_get_text(&sample->tensors, input->name);
-        if (!inputs[i] || inputs[i]->is_absent || inputs[i]->is_sequence) continue;
-        Type type = type_of(inputs[i]);
-        type.is_optional = input->type.is_optional;
-        if (types_conflict(&type, &input->type))
-            return fail(diag, "input '%s' cannot be %s", input->name, shape_text(&type.shape).text);
-    }
-    return OK;
-}
-
 static const char *tensor_text(Arena *arena, const Tensor *tensor) {
     if (tensor->is_absent) return "absent";
     if (tensor->is_sequence) return arena_printf(arena, "a sequence of %" PRId64, tensor->count);
@@ -79,7 +65,7 @@ static Status run_in(Comparer *c, Arena *arena, const Side *side, Trial *trial) 
     const Graph *graph = side->module->graph;
     const Tensor **inputs = NEW_ARRAY(arena, const Tensor *, graph->inputs.count);
     Tensor *outputs = NEW_ARRAY(arena, Tensor, graph->sink->in_count);
-    TRY(bind_inputs(c->diag, graph, trial->sample, inputs));
+    TRY(bind_sample(c->diag, graph, trial->sample, inputs));
     const int64_t most_elements = c->probes.mode == RECORDING ? trial->sample->most_elements : 0;
     TRY(program_run(c->diag, side->program,
                     &(RunRequest){inputs, outputs, .arena = arena, .most_elements = most_elements}));

@@ -27,6 +27,11 @@ typedef struct {
 typedef enum { UNVERIFIED, VERIFIED, MISMATCH } Verdict;
 
 typedef struct {
+    const char *name, *op;
+    double error; /* of the outputs, when this layer alone runs in the precision "fast" */
+} LayerError;
+
+typedef struct {
     Verdict verdict;
     const char *reason;        /* NULL if verified */
     double error, tolerance;   /* of the tensor that differs, or else of the one with the largest error */
@@ -34,6 +39,7 @@ typedef struct {
     /* These are for a mismatch, and may be NULL. */
     const char *tensor, *rule, *node;
     const Sample *sample;
+    VEC(LayerError) layers; /* from measure_precision(), the worst first */
 } Verification;
 
 /* Fails only if a model cannot be opened. The result lives in the arena. */

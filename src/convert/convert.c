@@ -1,5 +1,6 @@
 #include "convert/convert.h"
 
+#include "convert/precision.h"
 #include "convert/prepare.h"
 #include "formats/onnx/write.h"
 #include "formats/tflite/write.h"
@@ -156,6 +157,8 @@ static Status convert(Job *job) {
 
 Status convert_model(Diag *diag, Arena *arena, const JobOptions *options, const char *destination, Report *report) {
     *report = (Report){0};
+    if (options->is_fast)
+        return fail_as(ERROR_ARGUMENT, diag, "precision 'fast' is a way to run a model, which no file can hold");
     Job job = {diag, arena, arena_create(arena), *options, destination, .report = report};
     const Status status = convert(&job);
     arena_destroy(job.staged);
@@ -168,8 +171,16 @@ static Status rewrite_to_run(Diag *diag, Module *module, const Subject *subject)
 
 Status check_model(Diag *diag, Arena *arena, const JobOptions *options, const char *other, Report *report) {
     *report = (Report){0};
+    if (options->is_fast && other)
+        return fail_as(ERROR_ARGUMENT, diag,
+                       "precision 'fast' compares one model with itself in f32; leave out the second");
     JobOptions own = *options;
     TRY(make_rereadable(diag, arena, &own.source));
+    if (options->is_fast) {
+        const Comparison comparison = {
+            {own.source, .rules = rules_of(options)}, .threads = own.threads, .given = own.given};
+        return measure_precision(diag, arena, &comparison, &report->verification);
+    }
     Subject result = {own.source, other ? NULL : rewrite_to_run, rules_of(options)};
     if (other) {
         result.file.path = other;

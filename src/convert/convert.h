@@ -11,6 +11,7 @@ typedef struct {
     int skip_count;
     int64_t opset; /* 0 for the source's */
     bool verifies;
+    bool is_fast; /* the precision "fast", which only a check of one model takes */
     int threads;
     Map given; /* tensors to verify on, by the inputs' names; they suit the source */
 } JobOptions;
@@ -34,6 +35,6 @@ typedef struct {
  * nothing is written then. The report lives in the arena. */
 Status convert_model(Diag *diag, Arena *arena, const JobOptions *options, const char *destination, Report *report);
 
-/* Compares the source with the model at `other` or, if that is NULL, with what the rules make of it for running. Fills
- * in only the report's verification. */
+/* Compares the source with the model at `other` or, if that is NULL, with what the rules make of it for running; or
+ * compares its two precisions. Fills in only the report's verification. */
 Status check_model(Diag *diag, Arena *arena, const JobOptions *options, const char *other, Report *report);

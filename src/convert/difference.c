@@ -62,20 +62,47 @@ static double number_difference(Tensor actual, Tensor expected, bool forgives_ov
     return worst;
 }
 
-double tensor_difference(const Tensor *actual, const Tensor *expected, bool forgives_overflow) {
+static double number_distance(Tensor actual, Tensor expected, bool forgives_overflow) {
+    double a[STRETCH], e[STRETCH], differences = 0, squares = 0;
+    FOR_EACH_STRETCH (start, length, expected.count) {
+        load_reals(actual.dtype, tensor_at(&actual, start), 1, length, a);
+        load_reals(expected.dtype, tensor_at(&expected, start), 1, length, e);
+        for (int64_t i = 0; i < length; i++) {
+            if (!isfinite(a[i]) || !isfinite(e[i])) {
+                differences += element_difference(a[i], e[i], 0, forgives_overflow);
+            } else if (a[i] != e[i] || fabs(e[i]) < STANDS_FOR_INFINITY) {
+                differences += (a[i] - e[i]) * (a[i] - e[i]);
+                squares += e[i] * e[i];
+            }
+        }
+    }
+    return differences == 0 ? 0 : isfinite(differences) && squares > 0 ? sqrt(differences / squares) : INFINITY;
+}
+
+typedef double (*Metric)(Tensor actual, Tensor expected, bool forgives_overflow);
+
+static double measure(Metric metric, const Tensor *actual, const Tensor *expected, bool forgives_overflow) {
     if (!tensors_match_in_type(actual, expected)) return INFINITY;
     if (expected->is_absent || !expected->count) return 0;
     if (!expected->is_sequence && expected->dtype != DT_STRING)
-        return number_difference(real_view(actual), real_view(expected), forgives_overflow);
+        return metric(real_view(actual), real_view(expected), forgives_overflow);
     double worst = 0;
     for (int64_t i = 0; i < expected->count; i++) {
         if (expected->is_sequence)
-            worst = fmax(worst, tensor_difference((const Tensor *)actual->data + i, (const Tensor *)expected->data + i,
-                                                  forgives_overflow));
+            worst = fmax(worst, measure(metric, (const Tensor *)actual->data + i, (const Tensor *)expected->data + i,
+                                        forgives_overflow));
         else if (!same_string(actual, i, expected, i))
             return INFINITY;
     }
     return worst;
+}
+
+double tensor_difference(const Tensor *actual, const Tensor *expected, bool forgives_overflow) {
+    return measure(number_difference, actual, expected, forgives_overflow);
+}
+
+double tensor_distance(const Tensor *actual, const Tensor *expected) {
+    return measure(number_distance, actual, expected, true);
 }
 
 bool tensors_start_alike(const Tensor *a, const Tensor *b) {

@@ -11,6 +11,10 @@ bool tensors_match_in_type(const Tensor *a, const Tensor *b);
  * differ, or where only one side is finite; `forgives_overflow` passes over elements whose expected value is not. */
 double tensor_difference(const Tensor *actual, const Tensor *expected, bool forgives_overflow);
 
+/* The L2 norm of the difference over that of `expected`, for a sequence its worst element's. Elements whose expected
+ * value is not finite are passed over. */
+double tensor_distance(const Tensor *actual, const Tensor *expected);
+
 /* Whether the elements of one, in a row, are the first of the other's, as they are for a constant at two batch sizes.
  * Both come from one output. */
 bool tensors_start_alike(const Tensor *a, const Tensor *b);

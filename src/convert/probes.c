@@ -33,6 +33,18 @@ double reading_tolerance(const Reading *reading) {
     return fmax(precision_of(dtype).tolerance, NOISE_MARGIN * reading->noise);
 }
 
+static const Tensor *isolate(Arena *arena, Reading *reading, const Tensor *tensor, const Tensor *expected) {
+    VEC_PUSH(arena, reading->isolated, tensor_copy(arena, tensor));
+    reading->error = fmax(reading->error, tensor_distance(tensor, expected));
+    return expected;
+}
+
+static const Tensor *substitute(Reading *reading, const Tensor *tensor) {
+    if (reading->visits == reading->isolated.count) return tensor;
+    const Tensor *isolated = &reading->isolated.items[reading->visits++];
+    return tensors_match_in_type(isolated, tensor) ? isolated : tensor;
+}
+
 const Tensor *observe(const Probes *probes, const Point *point, const Tensor *tensor) {
     Trace *trace = probes->trace;
     Reading *reading = &trace->readings[point->index];
@@ -41,10 +53,12 @@ const Tensor *observe(const Probes *probes, const Point *point, const Tensor *te
         VEC_PUSH(trace->arena, reading->expected, tensor_copy(trace->arena, tensor));
         return tensor;
     }
+    if (probes->mode == SUBSTITUTING) return point == probes->substituted ? substitute(reading, tensor) : tensor;
     if (reading->visits == reading->expected.count) return tensor;
     const Tensor *expected = &reading->expected.items[reading->visits++];
     /* Inside a model, another shape may be another layout. If it is a fault, the outputs show it. */
     if (point->index >= probes->points.output_count && !tensors_match_in_type(tensor, expected)) return tensor;
+    if (probes->mode == ISOLATING) return isolate(trace->arena, reading, tensor, expected);
 
     const double difference = tensor_difference(tensor, expected, trace->forgives_overflow);
     double *worst = probes->mode == SHAKING ? &reading->noise : &reading->error;

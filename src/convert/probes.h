@@ -6,9 +6,10 @@
 /* What one point showed on one set of inputs. */
 typedef struct {
     VEC(Tensor) expected; /* the source's values: several in a loop, none in a branch that was not taken */
+    VEC(Tensor) isolated; /* what the result made of the source's earlier values */
     int visits;           /* by the run in progress */
     int64_t order;        /* when the source first reached it */
-    double error;         /* the result's tensor_difference() */
+    double error;         /* the result's tensor_difference(), or when isolating its tensor_distance() */
     double noise;         /* that of the source from itself, when it rounds otherwise */
 } Reading;
 
@@ -20,9 +21,11 @@ typedef struct {
 } Trace;
 
 typedef enum {
-    RECORDING, /* the source */
-    SHAKING,   /* the source, with a rounding error added to each tensor */
-    COMPARING, /* the result */
+    RECORDING,    /* the source */
+    SHAKING,      /* the source, with a rounding error added to each tensor */
+    COMPARING,    /* the result */
+    ISOLATING,    /* the result, which goes on from the source's value at every point */
+    SUBSTITUTING, /* the source, which goes on from the isolated value at one point */
 } ProbeMode;
 
 /* Shared by all the probes of a comparison, and set before each run. */
@@ -30,6 +33,7 @@ typedef struct {
     Points points;
     ProbeMode mode;
     Trace *trace;
+    const Point *substituted;
     int64_t iterations_left; /* a loop may never end on made-up inputs */
     uint64_t random;
     double shake_sign; /* the same errors with the other sign tip a near tie the other way */

@@ -2,6 +2,7 @@
 
 #include "convert/seeded.h"
 #include "convert/sizes.h"
+#include "ir/verify.h"
 
 #include <math.h>
 
@@ -238,4 +239,17 @@ Status sampler_next(Diag *diag, Sampler *sampler, bool stays_positive, SampleRun
     return fail(diag, "%s: %s",
                 sampler->seeds_any ? "no sizes or values were found on which the source runs" : "the source fails",
                 s.first_failure.message);
+}
+
+Status bind_sample(Diag *diag, const Graph *graph, const Sample *sample, const Tensor **inputs) {
+    for (int i = 0; i < graph->inputs.count; i++) {
+        const Value *input = graph->inputs.items[i];
+        inputs[i] = map_get_text(&sample->tensors, input->name);
+        if (!inputs[i] || inputs[i]->is_absent || inputs[i]->is_sequence) continue;
+        Type type = type_of(inputs[i]);
+        type.is_optional = input->type.is_optional;
+        if (types_conflict(&type, &input->type))
+            return fail(diag, "input '%s' cannot be %s", input->name, shape_text(&type.shape).text);
+    }
+    return OK;
 }

@@ -12,6 +12,9 @@ typedef struct {
     int64_t most_iterations, most_elements;
 } Sample;
 
+/* Gives each input of the graph its tensor, or NULL. */
+Status bind_sample(Diag *diag, const Graph *graph, const Sample *sample, const Tensor **inputs);
+
 typedef struct Sampler Sampler;
 
 /* `given` holds the user's tensors, by name. Samples also suit `other`, unless that is NULL. Call it before the module
