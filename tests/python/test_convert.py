@@ -74,7 +74,7 @@ def test_json_says_what_python_does(source, out):
         "rules": report.rules,
         "data_path": None,
         "state": 0,
-        "verification": vars(report.verification) | {"samples": list(report.verification.samples)},
+        "verification": vars(report.verification) | {"samples": list(report.verification.samples), "layers": []},
     }
 
 
