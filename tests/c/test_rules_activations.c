@@ -19,10 +19,12 @@ static void gelu_in_every_order(void **state) {
     for (int i = 0; i < COUNT_OF(curves); i++)
         for (int j = 0; j < COUNT_OF(products); j++)
             EXPECT_FIRES("gelu", format_text(X "c = %s return %s", curves[i].curve, products[j]), curves[i].outline);
+    EXPECT_FIRES("gelu", X "return Mul(Mul(0.5, x), Sub(1.0, Erf(Mul(Neg(x), 0.70710677))))", "return Gelu(x)");
 }
 
 static void gelu_lookalikes(void **state) {
     (void)state;
+    EXPECT_DECLINES("gelu", X "return Mul(Mul(x, Sub(1.0, Erf(Div(x, 1.4142135)))), 0.5)", "another argument");
     EXPECT_DECLINES("gelu", X "return Mul(Mul(x, Add(Erf(Div(x, 1.5)), 1.0)), 0.5)", "another argument");
     EXPECT_DECLINES("gelu", X "return Mul(Mul(x, Add(Erf(Div(Abs(x), 1.4142135)), 1.0)), 0.5)", "another argument");
     EXPECT_DECLINES("gelu", X "return Mul(Mul(x, Add(Tanh(Mul(x, 0.7978846)), 1.0)), 0.5)", "another argument");

@@ -12,6 +12,10 @@ static void layer_norms(void **state) {
                                             "Mul(d, Div(1.0, Sqrt(v)))", "Mul(d, Pow(v, -0.5))", "Div(d, Pow(v, 0.5))"};
     for (int i = 0; i < COUNT_OF(quotients); i++)
         EXPECT_FIRES("normalization", format_text(X CENTERED("[-1]") AFFINE("%s", "8"), quotients[i]), LAYER_NORM);
+    EXPECT_FIRES("normalization",
+                 X "d = Sub(x, ReduceMean(x, [-1])) m = ReduceMean(d, [-1]) "
+                   "v = Add(Relu(Sub(ReduceMean(Mul(d, d), [-1]), Mul(m, m))), 0.25) " AFFINE("Div(d, Sqrt(v))", "8"),
+                 LAYER_NORM);
     EXPECT_FIRES("normalization", X CENTERED("[1,2]") AFFINE("Div(d, Sqrt(v))", "1,4,8"),
                  "return LayerNormalization<axis=-2, epsilon=0.25>(x, f32[4,8], f32[4,8])");
     EXPECT_FIRES("normalization", X CENTERED("[1]") AFFINE("Div(d, Sqrt(v))", "4,1"),

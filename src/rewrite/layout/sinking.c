@@ -39,13 +39,33 @@ const Rule rule_channels_last = {
     .serves_kernels = true,
     .apply = go_channels_last};
 
+static bool is_in_channels_first(const Value *value) {
+    Permutation order;
+    if (!is_transposed(value, &order) || order.rank < 3) return false;
+    const Permutation other = channels_last_order(order.rank), wanted = permutation_of(order.rank, other.from);
+    return same_permutation(&order, &wanted);
+}
+
+/* Whether the value is a Transpose out of the layout that the target's convolutions have. An ONNX model has that
+ * layout already, so its Transposes are there for a reason. */
+static bool leaves_layout(const Rewriter *rw, const Value *value) {
+    const Module *module = rw->b->graph->module;
+    if (rw->target->channels_last) return is_in_channels_last(value);
+    return module->format && !module->opset && is_in_channels_first(value);
+}
+
+static bool enters_layout(const Rewriter *rw, const Node *node) {
+    if (rw->target->channels_last) return wants_channels_last(node);
+    return node->op == &op_Transpose && is_in_channels_last(node->out[0]);
+}
+
 /* Whether a Transpose that sank through this node would come to a convolution or a pool. */
-static bool leads_to_image_op(const Node *start) {
+static bool leads_to_image_op(const Rewriter *rw, const Node *start) {
     const Node *found[LOOKAHEAD] = {start};
     for (int next = 0, count = 1, budget = LOOKAHEAD; next < count; next++)
         for (int i = 0; i < found[next]->out_count; i++)
             for (const Use *use = found[next]->out[i]->uses; use; use = use->next) {
-                if (use->index == 0 && wants_channels_last(use->user)) return true;
+                if (use->index == 0 && enters_layout(rw, use->user)) return true;
                 if (--budget == 0) return false;
                 if (use->index < reordered_inputs(use->user)) found[count++] = use->user;
             }
@@ -92,11 +112,11 @@ static Cost cost_of(const Node *node, int count, const Permutation *order) {
 static bool is_worth_sinking(const Rewriter *rw, const Node *node, const Value *operand, const Permutation *order,
                              Cost cost) {
     if (!cost.adds_node && !cost.keeps_transpose && leads_to_transpose(node, order)) return true;
-    if (!rw->target->channels_last || !is_in_channels_last(operand)) return false;
+    if (!leaves_layout(rw, operand)) return false;
     /* Going on costs nothing, and lets the node fuse into the step before it. */
     const bool grows = node->op == &op_Resize || node->op == &op_Tile;
     if (!grows && (!cost.adds_node || (!cost.adds_copy && cost.saves_copy))) return true;
-    return leads_to_image_op(node);
+    return leads_to_image_op(rw, node);
 }
 
 /* The new sizes from the source's, or NULL if one is not a product of those. */

@@ -44,8 +44,10 @@ static bool has_argument(const Gated *gated, Polynomial expected) {
     return true;
 }
 
+/* Both curves are odd, and TensorFlow writes 1 - erf(-z) for 1 + erf(z). */
 static bool match_gelu(const Node *root, Gated *gated) {
-    return (match_gated(root, &op_Erf, gated) || match_gated(root, &op_Tanh, gated)) && has_line(gated, 0.5, 0.5);
+    return (match_gated(root, &op_Erf, gated) || match_gated(root, &op_Tanh, gated)) &&
+           has_line(gated, copysign(0.5, gated->slope), 0.5);
 }
 
 bool ends_gelu(const Node *node) {
@@ -57,8 +59,8 @@ static Outcome gelu(Rewriter *rw, Node *root) {
     Gated gated;
     if (!match_gelu(root, &gated)) return NO_MATCH;
     const bool is_exact = gated.gate->op == &op_Erf;
-    const double slope = M_2_SQRTPI * M_SQRT1_2;
-    const Polynomial argument = is_exact ? (Polynomial){{0, M_SQRT1_2}} : (Polynomial){{0, slope, 0, slope * 0.044715}};
+    const double root_half = copysign(M_SQRT1_2, gated.slope), slope = M_2_SQRTPI * root_half;
+    const Polynomial argument = is_exact ? (Polynomial){{0, root_half}} : (Polynomial){{0, slope, 0, slope * 0.044715}};
     GUARD(rw, has_argument(&gated, argument), "the curve has another argument");
     const Attrs attrs = is_exact ? NO_ATTRS : ATTRS(string_attr("approximate", "tanh"));
     return raise_activation(rw, root, &op_Gelu, attrs, VALUES(gated.x));

@@ -88,6 +88,7 @@ static bool expand(const Value *value, const Value *x, int depth, Polynomial *p)
     const Node *node = inner_node(value, depth);
     const OpDef *op = node ? node->op : NULL;
     Polynomial a, b;
+    if (op == &op_Neg) return expand(node->in[0], x, depth + 1, &a) && multiply(a, (Polynomial){{-1}}, p);
     if (op != &op_Add && op != &op_Sub && op != &op_Mul && op != &op_Div && op != &op_Pow) return false;
     if (!expand(node->in[0], x, depth + 1, &a) || !expand(node->in[1], x, depth + 1, &b)) return false;
     if (op == &op_Mul) return multiply(a, b, p);

@@ -58,7 +58,8 @@ static bool match_variance(Value *radicand, Norm *norm) {
     double scale = 1;
     norm->centers = match_one_pass_variance(line.x, &norm->over);
     if (!norm->centers && !match_mean_square(line.x, &norm->over, &scale)) return false;
-    Value *source = norm->centers ? NULL : centered_source(norm->over.x, norm->over.axes);
+    /* TensorFlow takes the one-pass variance of what it has centered already. */
+    Value *source = centered_source(norm->over.x, norm->over.axes);
     if (source) norm->over.x = source;
     norm->centers |= source != NULL;
     scale *= line.slope;
