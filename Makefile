@@ -16,7 +16,7 @@ CTEST = ctest --output-on-failure --parallel "$$(nproc)"
 TIDY = xargs -P "$$(nproc)" -n 8 clang-tidy --quiet -p build/lint --extra-arg=-fno-caret-diagnostics
 WITH_PYTHON = -DPython_EXECUTABLE=$(PYTHON)
 
-.PHONY: demo build test sanitize lint bench bench-simplify test-conversions test-models test-frameworks compiler environment peers clean
+.PHONY: demo build test sanitize lint bench bench-simplify bench-frameworks test-conversions test-models test-frameworks compiler environment peers clean
 
 demo: compiler
 	$(call build,demo,-DPLANISH_PYTHON=OFF -DPLANISH_TESTS=OFF)
@@ -55,6 +55,11 @@ bench-simplify: build peers
 	@tools/need time
 	$(PYTHON) -m pip install -q --disable-pip-version-check -r bench/simplify-requirements.txt
 	$(call using,release) $(PYTHON) -m bench.simplify $(BENCH_FLAGS)
+
+bench-frameworks: build peers $(FRAMEWORKS:%=$(ORACLES)/%/small/written) $(FRAMEWORKS:%=$(ORACLES)/%/large/written)
+	for name in $(FRAMEWORKS); do test ! -f bench/$$name-requirements.txt || $(PYTHON) -m pip \
+	    --python $(ORACLES)/$$name/env/bin/python install -q -r bench/$$name-requirements.txt || exit; done
+	$(call using,release) $(PYTHON) -m bench.frameworks $(BENCH_FLAGS)
 
 test-conversions: build peers
 	@tools/need time
