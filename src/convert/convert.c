@@ -44,7 +44,7 @@ static Status choose_writer(Diag *diag, const char *path, const Writer **writer)
 
 /* A model is opened several times, but a pipe can be read only once. */
 static Status make_rereadable(Diag *diag, Arena *arena, OpenOptions *file) {
-    if (!file->path || file_is_regular(file->path)) return OK;
+    if (!file->path || file_is_regular(file->path) || file_is_folder(file->path)) return OK;
     Bytes contents;
     TRY_IN(file_map(diag, arena, file->path, &contents), diag, "%s", file->path);
     file->path = NULL;

@@ -2,6 +2,7 @@
 #include "formats/foreign/files.h"
 #include "formats/foreign/foreign.h"
 #include "formats/onnx/onnx.h"
+#include "formats/tensorflow/tensorflow.h"
 #include "formats/tflite/tflite.h"
 #include "ops/ops.h"
 
@@ -27,6 +28,9 @@ static Status read_tflite(Diag *diag, Module *module, Bytes file, const OpenOpti
 static const Format formats[] = {
     {"TFLite", tflite_recognizes, read_tflite, .has_signatures = true},
     {"Circle", circle_recognizes, read_tflite, .has_signatures = true},
+    /* Before ONNX, since a SavedModel starts like an ONNX model. */
+    {"TensorFlow", tensorflow_recognizes, NULL, tensorflow_read, true, true, tensorflow_recognizes_weights,
+     "load them into their model, and export that with tf.saved_model.save or Keras's model.export"},
     {"ONNX", onnx_recognizes, read_onnx},
 };
 
@@ -52,6 +56,9 @@ static Status find_graph(Diag *diag, Arena *scratch, ReadOptions *options, const
     if (given && !of_weights) TRY(find_files(diag, scratch, given, NULL, is_framework_graph, &found));
     if (given && of_weights) {
         TRY(find_files(diag, scratch, path_folder(scratch, given), given, of_weights->recognizes, &found));
+        if (!found.count && strstr(given, "variables.index")) /* a SavedModel's lie in a folder of their own */
+            TRY(find_files(diag, scratch, path_join(scratch, path_folder(scratch, given), ".."), NULL,
+                           of_weights->recognizes, &found));
         if (!options->weights) options->weights = given;
     }
     if (found.count > 1)

@@ -4,6 +4,7 @@
 #include <ctype.h>
 
 #define MAGIC(offset, text) offset, text, sizeof(text) - 1
+#define KERAS_ADVICE "load it in Keras, and write a SavedModel with model.export(folder)"
 
 static const struct {
     size_t offset;
@@ -11,6 +12,7 @@ static const struct {
     size_t length;
     const char *what, *advice;
 } lookalikes[] = {
+    {MAGIC(30, "metadata.json"), "a Keras archive", KERAS_ADVICE},
     {MAGIC(0, "PK\3\4"), "a zip archive, such as a PyTorch checkpoint",
      "unpack it, or export it with torch.onnx.export"},
     {MAGIC(0, "\x80\2"), "a pickle, such as a PyTorch checkpoint", "export it with torch.onnx.export"},
@@ -18,7 +20,11 @@ static const struct {
     {MAGIC(0, "\x80\5"), "a pickle, such as a PyTorch checkpoint", "export it with torch.onnx.export"},
     {MAGIC(4, "\0\0\0\0{"), "a safetensors file, which holds weights but no graph", "export the whole model"},
     {MAGIC(0, "GGUF"), "a GGUF file, which holds weights but no graph", "export the whole model"},
-    {MAGIC(0, "\x89HDF"), "an HDF5 file, such as a Keras model", "convert it first"},
+    {MAGIC(0, "\x89HDF"), "an HDF5 file, such as a Keras model or its weights", KERAS_ADVICE},
+    {MAGIC(0, "node {"), "a TensorFlow graph as text", "write it with as_text=False"},
+    {MAGIC(0, "saved_model_schema_version"), "a SavedModel as text", "write it with as_text=False"},
+    {MAGIC(0, "model_checkpoint_path"), "the list of a folder's TensorFlow checkpoints",
+     "name a checkpoint's .meta file"},
     {MAGIC(0, "\x1f\x8b"), "a gzip archive", "unpack it first"},
     {MAGIC(0, "\x93NUMPY"), "a NumPy array", "give it as an input instead"},
 };
@@ -32,7 +38,7 @@ static int first_visible(Bytes file) {
 }
 
 static Status refuse_as(Diag *diag, const char *what, const char *advice) {
-    return fail(diag, "an ONNX model was expected, but this is %s; %s", what, advice);
+    return fail(diag, "a model was expected, but this is %s; %s", what, advice);
 }
 
 Status refuse_file(Diag *diag, Bytes file) {

@@ -24,11 +24,11 @@ class Case:
         self.seed = zlib.crc32(folder.name.encode())
         self.random = np.random.default_rng(self.seed)
 
-    def expect(self, model, *runs, tolerance=1e-4, not_in_tflite=None, **options):
+    def expect(self, model, *runs, tolerance=1e-4, not_in_tflite=None, opset=None, **options):
         """Each run is a pair of dicts, inputs and outputs. A stateful model goes through them in order.
 
-        `not_in_tflite` is a pattern for the refusal, where TFLite cannot express the model. The options are those of
-        planish.load.
+        `not_in_tflite` is a pattern for the refusal, where TFLite cannot express the model. `opset` is for one that the
+        usual version of ONNX cannot. The options are those of planish.load.
         """
         arrays = {}
         for i, run in enumerate(runs):
@@ -36,7 +36,7 @@ class Case:
                 arrays.update({f"{i}.{side}.{j}": np.asarray(value) for j, value in enumerate(values.values())})
         np.savez(self.folder / "runs.npz", **arrays)
         names = [[list(values) for values in run] for run in runs]
-        self._describe(model, options, runs=names, tolerance=tolerance, not_in_tflite=not_in_tflite)
+        self._describe(model, options, runs=names, tolerance=tolerance, not_in_tflite=not_in_tflite, opset=opset)
 
     def expect_error(self, model, pattern, **options):
         """Loading the model must fail with a message that matches."""

@@ -37,8 +37,8 @@ class Case:
                 tolerance = self.facts["tolerance"] if array.dtype.kind == "f" else 0
                 assert relative_error(actual[name], array) <= tolerance, name
 
-    def convert(self, destination):
-        planish.convert(self.model, destination, verify=False, **self.options)
+    def convert(self, destination, **options):
+        planish.convert(self.model, destination, verify=False, **options, **self.options)
         return destination
 
 
@@ -68,7 +68,7 @@ def test_runs(case):
 
 @for_cases_with("runs")
 def test_as_onnx(case, tmp_path):
-    path = case.convert(tmp_path / "model.onnx")
+    path = case.convert(tmp_path / "model.onnx", opset=case.facts.get("opset"))
     onnx.checker.check_model(path)
     graph = onnx.load(path, load_external_data=False).graph
     # State comes last on both sides, and its inputs have defaults.

@@ -4,8 +4,7 @@ enum { MAX_CONVERTED = 1 << 21 }; /* nodes, with every call inlined */
 
 static Value *constant(Canon *c) {
     const ForeignAttr *value = foreign_attr(c, "value");
-    /* Only foreign_add_constant() makes an attribute like this: a file may use the operator's name too. */
-    if (!value || !value->data || value->text) return foreign_fail(c, ERROR_MODEL, "it has no value");
+    if (!value || !value->data) return foreign_fail(c, ERROR_MODEL, "it has no value");
     Value *result = graph_constant(c->b->graph, value->data);
     result->name = arena_strdup(builder_arena(c->b), c->node->name);
     return result;
@@ -129,12 +128,6 @@ static Status choose_results(Driver *d, Schedule *s, const ReadOptions *options,
     return OK;
 }
 
-static Value *add_input(Graph *graph, const char *name, Type type) {
-    for (int i = 0; i < type.shape.rank; i++)
-        if (type.shape.dims[i] == DIM_UNKNOWN) type.shape.dims[i] = dim_symbol(graph->module->dims, NULL);
-    return graph_add_input(graph, arena_strdup(graph->module->arena, name), type);
-}
-
 /* `cut_types` has one for each input that the options name. */
 static Status convert_graph(Driver *d, Graph *graph, const ForeignGraph *source, const ReadOptions *options,
                             const Type *cut_types) {
@@ -146,7 +139,7 @@ static Status convert_graph(Driver *d, Graph *graph, const ForeignGraph *source,
     Value **values = NEW_ARRAY(d->arena, Value *, s->tensor_count);
     for (int i = 0; i < options->input_count; i++) {
         cuts[i]->is_cut = true;
-        values[cuts[i]->id] = add_input(graph, options->inputs[i], cut_types[i]);
+        values[cuts[i]->id] = graph_add_input(graph, options->inputs[i], cut_types[i]);
     }
     TRY(schedule_order(d, s));
     if (d->unsupported.length)
@@ -157,7 +150,8 @@ static Status convert_graph(Driver *d, Graph *graph, const ForeignGraph *source,
     const bool keeps_all = source->keeps_unused_inputs && !options->input_count && !options->output_count;
     for (int i = 0; i < source->inputs.count; i++)
         if (!s->inputs[i].is_cut && (s->inputs[i].is_needed || keeps_all))
-            values[s->inputs[i].id] = add_input(graph, source->inputs.items[i].name, source->inputs.items[i].type);
+            values[s->inputs[i].id] =
+                graph_add_input(graph, source->inputs.items[i].name, source->inputs.items[i].type);
     if (options->shape_inputs) TRY(options->shape_inputs(d->diag, graph, options));
 
     Builder b = builder_before(d->diag, graph->sink);
@@ -166,15 +160,25 @@ static Status convert_graph(Driver *d, Graph *graph, const ForeignGraph *source,
     for (int i = 0; i < s->results.count; i++)
         names[i] = arena_strdup(graph->module->arena, names[i]);
     graph_set_outputs(graph, s->results.count, results, names);
+    if (d->dialect->finish) d->dialect->finish(graph, d->context);
     graph_remove_dead(graph);
     return OK;
 }
 
-/* The type of a tensor at which the graph is cut. If what computes it is beyond us, it is taken to hold floats. */
+static Type declared_type(const ForeignGraph *source, const char *name) {
+    for (int i = 0; i < source->nodes.count; i++) {
+        const ForeignNode *node = source->nodes.items[i];
+        if (node->declared && node->outputs.count && same_text(node->outputs.items[0].tensor, name))
+            return *node->declared;
+    }
+    return tensor_type(DT_F32, (Shape){UNRANKED});
+}
+
+/* The type of a tensor at which the graph is cut. Where nothing tells, it is taken to hold floats. */
 static Type type_at_cut(Driver d, Module *module, const ForeignGraph *source, const char *name) {
     Graph *trial = graph_create(module, 0);
     if (convert_graph(&d, trial, source, &(ReadOptions){.outputs = &name, .output_count = 1}, NULL) != OK)
-        return tensor_type(DT_F32, (Shape){UNRANKED});
+        return declared_type(source, name);
     Type type = tensor_type(trial->sink->in[0]->type.dtype, trial->sink->in[0]->type.shape);
     for (int i = 0; i < type.shape.rank; i++)
         if (!dim_is_const(type.shape.dims[i])) type.shape.dims[i] = DIM_UNKNOWN;

@@ -35,9 +35,10 @@ struct Canonicalizer {
 };
 
 typedef struct {
-    const char *name;                   /* of the framework */
-    const Canonicalizer *const *tables; /* ends with NULL, and each table with an empty entry */
-    const char *harmless;               /* for every operator */
+    const char *name;                            /* of the framework */
+    const Canonicalizer *const *tables;          /* ends with NULL, and each table with an empty entry */
+    const char *harmless;                        /* for every operator */
+    void (*finish)(Graph *graph, void *context); /* may be NULL; may add outputs, before dead nodes are removed */
 } Dialect;
 
 /* What the user asked of a reader. */

@@ -29,6 +29,7 @@ typedef struct {
     VEC(const ForeignGraph *) bodies; /* its functions or blocks, which see only their own inputs */
     VEC(const char *) after;          /* tensors that it does not read, but that must be computed first */
     bool has_effect;                  /* it is needed even if its outputs are not */
+    const Type *declared;             /* of output 0, for a cut there when it cannot be converted; may be NULL */
 } ForeignNode;
 
 typedef struct {
