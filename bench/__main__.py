@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import chart, corpus, engines, peak, profile, report, speed, startup, wide, zoo
+from bench import chart, corpus, engines, peak, profile, quantized, report, speed, startup, wide, zoo
 from bench.case import Case, select
 from bench.models import measure
 from bench.models.jobs import Job, jobs
@@ -16,6 +16,7 @@ _SUITES = {
     "zoo": "twelve common networks (the default)",
     "wide": "twenty other architectures, at batch 1 and 16",
     "corpus": "the ONNX models in PLANISH_CORPUS",
+    "quantized": "networks of the zoo as ONNX Runtime's tools quantize them, and the corpus's quantized models",
     "models": "whole jobs of trained models, such as generating text",
     "calls": "one typical call from those jobs for each model, such as a decoding step",
 }
@@ -99,6 +100,11 @@ def _prepare_cases(suite: str, filters: list[str]) -> Sequence[Case | Job]:
     if suite == "wide":
         cases = select(wide.cases(), filters)
         wide.build_missing(cases)
+        return cases
+    if suite == "quantized":
+        found = [case for case in corpus.cases() if case.error_bound == corpus.QUANTIZED_ERROR_BOUND]
+        cases = select(quantized.cases() + found, filters)
+        quantized.build_missing(cases)
         return cases
     advice = "set PLANISH_CORPUS to a folder whose MANIFEST.tsv lists ONNX models"
     try:

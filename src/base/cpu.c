@@ -11,7 +11,7 @@ bool cpu_has_avx512(void) {
 }
 /* Zen 3 and later. */
 bool cpu_adds_apart(void) { return __builtin_cpu_is("amd") && __builtin_cpu_supports("vpclmulqdq"); }
-bool cpu_has_vnni(void) { return __builtin_cpu_supports("avx512vnni"); }
+bool cpu_has_vnni(void) { return cpu_has_avx512() && __builtin_cpu_supports("avx512vnni"); }
 #else
 bool cpu_has_vnni(void) { return false; }
 bool cpu_adds_apart(void) { return false; }

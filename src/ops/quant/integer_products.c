@@ -104,6 +104,7 @@ const OpDef op_ConvInteger = {.name = "ConvInteger",
                               .signature = "T U T? U? -> i32",
                               .types = {BYTE_TYPES, BYTE_TYPES},
                               .attrs = CONV_ATTRS,
+                              .flags = OP_HAS_LAYOUT,
                               .infer = integer_conv_infer,
                               .eval = integer_conv_eval,
                               .params = &integer_inputs};

@@ -240,16 +240,23 @@ VECTORIZED static void find_range(const float *xs, int64_t count, float *low, fl
     }
 }
 
+void store_dynamic_parameters(float low, float high, const Tensor *scale, const Tensor *zero_point) {
+    const float step = high == low ? 1 : (high - low) / UINT8_MAX;
+    tensor_set_real(scale, 0, step);
+    store_quantized(DT_U8, zero_point->data, 1, &(double){-low / step}, &(double){0}, 0, true);
+}
+
 static Status dynamic_quantize_eval(EvalCtx *c) {
     float low = 0, high = 0;
     find_range(c->in[0]->data, c->in[0]->count, &low, &high);
-    const float scale = high == low ? 1 : (high - low) / UINT8_MAX;
-    tensor_set_real(&c->out[1], 0, scale);
-    store_quantized(DT_U8, c->out[2].data, 1, &(double){-low / scale}, &(double){0}, 0, true);
+    store_dynamic_parameters(low, high, &c->out[1], &c->out[2]);
 
-    const Conversion job = {c->in[0],         &c->out[0],
-                            &(double){scale}, &(double){tensor_real(&c->out[2], 0)},
-                            quantize_run,     &(Rounding){DT_F32, true}};
+    const Conversion job = {c->in[0],
+                            &c->out[0],
+                            &(double){tensor_real(&c->out[1], 0)},
+                            &(double){tensor_real(&c->out[2], 0)},
+                            quantize_run,
+                            &(Rounding){DT_F32, true}};
     convert_run(&job, 0, c->in[0]->count, 0, 0);
     return OK;
 }

@@ -9,8 +9,8 @@ enum { LOOKAHEAD = 48 };
 /* An InstanceNormalization runs well either way. */
 static bool wants_channels_last(const Node *node) {
     return node->op && (node->op->flags & OP_HAS_LAYOUT) && node->op != &op_InstanceNormalization &&
-           !is_channels_last(node->attrs) && node->out_count == 1 && node->in[0]->type.dtype == DT_F32 &&
-           value_rank(node->in[0]) > 2;
+           !is_channels_last(node->attrs) && node->out_count == 1 &&
+           dtype_in(node->in[0]->type.dtype, BIT(DT_F32) | BYTE_TYPES) && value_rank(node->in[0]) > 2;
 }
 
 static bool is_in_channels_last(const Value *value) {
@@ -25,7 +25,8 @@ static Outcome go_channels_last(Rewriter *rw, Node *node) {
     if (node->op == &op_InstanceNormalization ? !is_in_channels_last(node->in[0]) : !wants_channels_last(node))
         return NO_MATCH;
     const Permutation order = channels_last_order(value_rank(node->in[0]));
-    Value *in[] = {build_reordered(rw->b, node->in[0], &order), node_input(node, 1), node_input(node, 2)};
+    Value *in[] = {build_reordered(rw->b, node->in[0], &order), node_input(node, 1), node_input(node, 2),
+                   node_input(node, 3)};
     const Attrs attrs = attrs_with(builder_arena(rw->b), node->attrs, int_attr("channels_last", 1));
     return rw_replace(rw, node,
                       build_restored(rw->b, build_like(rw->b, node, attrs, (Values){in, COUNT_OF(in)})[0], &order));
@@ -34,7 +35,7 @@ static Outcome go_channels_last(Rewriter *rw, Node *node) {
 const Rule rule_channels_last = {
     .name = "channels-last",
     .summary = "run convolutions and pools with the channels as the last axis",
-    .roots = {&op_Conv, &op_ConvTranspose, &op_MaxPool, &op_AveragePool, &op_InstanceNormalization},
+    .roots = {&op_Conv, &op_ConvInteger, &op_ConvTranspose, &op_MaxPool, &op_AveragePool, &op_InstanceNormalization},
     .is_late = true,
     .serves_kernels = true,
     .apply = go_channels_last};

@@ -1,4 +1,5 @@
 /* Making constants, and keeping one of each. */
+#include "rewrite/rules/integers.h"
 #include "rewrite/rules/match.h"
 
 enum { MAX_COUNTED_READERS = 64, SAMPLE_BYTES = 64, WORTH_SHARING_AT_LOAD = 256 };
@@ -36,7 +37,8 @@ static bool bloats_file(const Node *node) {
 
 static Outcome fold_constants(Rewriter *rw, Node *node) {
     if (!node_can_fold(node)) return NO_MATCH;
-    GUARD(rw, rw->target->runs || node->op != &op_DequantizeLinear, "it would undo quantization");
+    GUARD(rw, node->op != &op_DequantizeLinear || (rw->target->runs && !stays_quantized(node)),
+          "it would undo quantization");
     GUARD(rw, rw->target->runs || !bloats_file(node), "the file would hold both the operand and the result");
     Diag ignored;
     Value **constants = NEW_ARRAY(rw->scratch, Value *, node->out_count);

@@ -45,7 +45,7 @@ static bool choose_isa(const char *name) {
 enum { MOST_EXPECTED = 16 };
 
 void check_drawn_models(DrawnModel (*draw_model)(void), int count, const char *expected) {
-    static const char *const isas[] = {"avx512", "avx2", "portable"};
+    static const char *const isas[] = {"avx512vnni", "avx512", "avx2", "portable"};
     char names[256], *rest = names;
     snprintf(names, sizeof names, "%s", expected);
     const char *unseen[MOST_EXPECTED] = {0};

@@ -10,6 +10,11 @@ INLINE vf32 hard_sigmoid(vf32 x, vf32 slope, vf32 offset) {
     return vf32_clamp(vf32_fma(x, slope, offset), vf32_zero(), vf32_splat(1));
 }
 
+/* NaN becomes the lowest code. */
+INLINE vf32 quantized(vf32 quotient, vf32 zero, float lowest) {
+    return vf32_min(vf32_max(vf32_round(quotient) + zero, vf32_splat(lowest)), vf32_splat(lowest + UINT8_MAX));
+}
+
 /* tanh(log(1 + e)) is n / (n + 2), with n = e * (e + 2). */
 INLINE vf32 mish(vf32 x) {
     const vf32 e = vf32_exp(vf32_min(vf32_splat(20), x)), n = e * (e + 2);

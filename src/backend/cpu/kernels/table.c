@@ -1,10 +1,8 @@
 #include "backend/cpu/kernels/tier.h"
 
-#define QUOTE(text) #text
-#define QUOTE_EXPANDED(text) QUOTE(text)
 #define LIST_KERNEL(name) .name = ISA_NAME(name),
 
-const CpuKernels ISA_NAME(cpu_kernels) = {.name = &QUOTE_EXPANDED(ISA_NAME(_))[2],
+const CpuKernels ISA_NAME(cpu_kernels) = {.name = ISA_TEXT,
                                           .lanes = VF32_LANES,
                                           .panel_columns = PANEL_VECTORS * VF32_LANES,
                                           .tile_rows = TILE_ROWS,

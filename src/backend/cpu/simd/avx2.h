@@ -8,6 +8,7 @@ enum { VF32_LANES = 8, VF32_REGISTERS = 16 };
 typedef float vf32 __attribute__((vector_size(32)));
 typedef float vf32_unaligned __attribute__((vector_size(32), aligned(4)));
 typedef int32_t vi32 __attribute__((vector_size(32)));
+typedef uint32_t vu32 __attribute__((vector_size(32)));
 typedef int vpart; /* a count: masked moves are slow enough here to be worth a branch */
 typedef vf32 vbool;
 
@@ -79,3 +80,13 @@ INLINE void vf32_transpose(vf32 *rows) {
         rows[j + 4] = _mm256_permute2f128_ps(u[j], u[j + 4], 0x31);
     }
 }
+
+INLINE vu32 vu32_load_bytes(const uint8_t *p, vpart part) {
+    return (vu32)_mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)load_few_bytes(p, part, VF32_LANES)));
+}
+INLINE void vu32_store_bytes(uint8_t *p, vpart part, vu32 x) {
+    const __m256i fours = _mm256_shuffle_epi8((__m256i)x, _mm256_set1_epi32(0x0c080400));
+    const __m128i all = _mm_unpacklo_epi32(_mm256_castsi256_si128(fours), _mm256_extracti128_si256(fours, 1));
+    store_few_bytes(p, part, VF32_LANES, (uint64_t)_mm_cvtsi128_si64(all));
+}
+INLINE vu32 vu32_dot_halves(vu32 a, vu32 b) { return (vu32)_mm256_madd_epi16((__m256i)a, (__m256i)b); }

@@ -2,12 +2,17 @@
 
 #include <immintrin.h>
 
+#if defined(PLANISH_TIER_VNNI)
+#define ISA_NAME(name) name##_avx512vnni
+#else
 #define ISA_NAME(name) name##_avx512
+#endif
 enum { VF32_LANES = 16, VF32_REGISTERS = 32 };
 
 typedef float vf32 __attribute__((vector_size(64)));
 typedef float vf32_unaligned __attribute__((vector_size(64), aligned(4)));
 typedef int32_t vi32 __attribute__((vector_size(64)));
+typedef uint32_t vu32 __attribute__((vector_size(64)));
 typedef __mmask16 vpart, vbool;
 
 INLINE vpart vf32_part(int64_t n) { return (vpart)(n >= VF32_LANES ? 0xffff : BIT(n) - 1); }
@@ -58,3 +63,17 @@ INLINE void vf32_transpose(vf32 *rows) {
         rows[j + 8] = _mm512_shuffle_f32x4(t[j], t[j + 8], 0xdd);
     }
 }
+
+INLINE vu32 vu32_load_bytes(const uint8_t *p, vpart part) {
+    return (vu32)_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(part, p));
+}
+INLINE void vu32_store_bytes(uint8_t *p, vpart part, vu32 x) {
+    _mm_mask_storeu_epi8(p, part, _mm512_cvtepi32_epi8((__m512i)x));
+}
+INLINE vu32 vu32_dot_halves(vu32 a, vu32 b) { return (vu32)_mm512_madd_epi16((__m512i)a, (__m512i)b); }
+#if defined(PLANISH_TIER_VNNI)
+#define HAS_BYTE_DOTS 1
+INLINE void vu32_add_byte_dots(vu32 *sum, vu32 a, vu32 b) {
+    __asm__ volatile("vpdpbusd %2, %1, %0" : "+v"(*sum) : "v"(a), "v"(b));
+}
+#endif

@@ -7,6 +7,7 @@ enum { VF32_LANES = 4, VF32_REGISTERS = 16 };
 typedef float vf32 __attribute__((vector_size(16)));
 typedef float vf32_unaligned __attribute__((vector_size(16), aligned(4)));
 typedef int32_t vi32 __attribute__((vector_size(16)));
+typedef uint32_t vu32 __attribute__((vector_size(16)));
 typedef int vpart;
 typedef vi32 vbool;
 
@@ -79,4 +80,21 @@ INLINE void vi16_add_products(vf32 *sum, vf32 a, vf32 b) {
     for (int i = 0; i < 2 * VF32_LANES; i++)
         total[i / 2] += (uint32_t)(((Halves)a)[i] * ((Halves)b)[i]);
     *sum = (vf32)total;
+}
+
+INLINE vu32 vu32_load_bytes(const uint8_t *p, vpart part) {
+    const uint32_t all = (uint32_t)load_few_bytes(p, part, VF32_LANES);
+    return (vu32){all, all >> 8, all >> 16, all >> 24} & 0xff;
+}
+INLINE void vu32_store_bytes(uint8_t *p, vpart part, vu32 x) {
+    x &= 0xff;
+    store_few_bytes(p, part, VF32_LANES, x[0] | x[1] << 8 | x[2] << 16 | x[3] << 24);
+}
+INLINE vu32 vu32_dot_halves(vu32 a, vu32 b) {
+#if defined(__SSE2__)
+    typedef int16_t halves __attribute__((vector_size(16)));
+    return (vu32)__builtin_ia32_pmaddwd128((halves)a, (halves)b);
+#else
+    return (vu32)(((vi32)(a << 16) >> 16) * ((vi32)(b << 16) >> 16)) + (vu32)(((vi32)a >> 16) * ((vi32)b >> 16));
+#endif
 }

@@ -1,7 +1,7 @@
 /* The vector type that kernels are written over. Only the headers behind this one know an instruction set.
  *
  * vf32 holds VF32_LANES floats and takes C's arithmetic operators, with vectors or scalars; vi32 is the same for
- * int32_t. Each header also gives:
+ * int32_t, and vu32 for uint32_t. Each header also gives:
  *   ISA_NAME(f)            f with the tier's name appended
  *   VF32_REGISTERS         how many vectors the tier holds at once
  *   vpart, vf32_part(n)    the first min(n, VF32_LANES) lanes, for n >= 0
@@ -15,7 +15,9 @@
  *   vf32_scale(x, n)       x * 2^n, for whole n within [-250, 250]
  *   vf32_sum, vf32_largest across the lanes
  *   vf32_transpose         a square of VF32_LANES vectors, in place
- *   vf32_pick(a, b, i)     lane i of a and b side by side */
+ *   vf32_pick(a, b, i)     lane i of a and b side by side
+ *   vu32_load_bytes        a byte for each lane of a part; vu32_store_bytes keeps the lowest byte of each
+ *   vu32_dot_halves        in each lane, the two products of signed 16-bit halves, added */
 #pragma once
 
 #include "base/util.h"
@@ -33,6 +35,22 @@
 /* Hides where a pointer came from, or gcc works out each address beforehand and keeps them on the stack. */
 #define OPAQUE(pointer) __asm__("" : "+r"(pointer))
 
+/* Up to eight bytes as one number. A whole vector's take one move. */
+INLINE uint64_t load_few_bytes(const uint8_t *p, int count, const int whole) {
+    uint64_t bytes = 0;
+    if (__builtin_expect(count == whole, 1)) return memcpy(&bytes, p, (size_t)whole), bytes;
+    while (count--)
+        bytes = bytes << 8 | p[count];
+    return bytes;
+}
+INLINE void store_few_bytes(uint8_t *p, int count, const int whole, uint64_t bytes) {
+    if (__builtin_expect(count == whole, 1))
+        memcpy(p, &bytes, (size_t)whole);
+    else
+        for (int i = 0; i < count; i++, bytes >>= 8)
+            p[i] = (uint8_t)bytes;
+}
+
 #if defined(PLANISH_TIER_AVX512)
 #include "backend/cpu/simd/avx512.h"
 #elif defined(PLANISH_TIER_AVX2)
@@ -43,6 +61,21 @@
 
 typedef uint32_t vu32 __attribute__((vector_size(sizeof(vf32))));
 typedef uint16_t vu16 __attribute__((vector_size(sizeof(vf32))));
+
+#define QUOTE(text) #text
+#define QUOTE_EXPANDED(text) QUOTE(text)
+#define ISA_TEXT (&QUOTE_EXPANDED(ISA_NAME(_))[2])
+
+#if !defined(HAS_BYTE_DOTS)
+#define HAS_BYTE_DOTS 0
+/* Adds to each lane the four products of a's unsigned bytes with b's signed ones. Widening them avoids saturation. */
+INLINE void vu32_add_byte_dots(vu32 *sum, vu32 a, vu32 b) {
+    typedef int16_t signed_halves __attribute__((vector_size(sizeof(vu32))));
+    typedef uint16_t halves __attribute__((vector_size(sizeof(vu32))));
+    *sum += vu32_dot_halves(a & 0x00ff00ff, (vu32)((signed_halves)((halves)b << 8) >> 8)) +
+            vu32_dot_halves((vu32)((halves)a >> 8), (vu32)((signed_halves)b >> 8));
+}
+#endif
 
 INLINE vf32 vf32_load(const float *p) {
     vf32 x;

@@ -1,5 +1,6 @@
 /* A tree of elementwise nodes as one pass: each tile goes through all the instructions while it is in the first-level
  * cache. Integers of one byte and bools travel as floats. */
+#include "backend/cpu/steps/coding.h"
 #include "backend/cpu/steps/point_function.h"
 #include "backend/cpu/steps/tiles.h"
 
@@ -28,9 +29,18 @@ static bool is_byte(DType dtype) { return dtype_in(dtype, BYTE_TYPES | BIT(DT_BO
 static Elements elements_of(DType dtype) {
     return dtype == DT_F32 ? ELEMENTS_F32 : dtype == DT_I32 ? ELEMENTS_I32 : dtype == DT_I8 ? ELEMENTS_I8 : ELEMENTS_U8;
 }
-static bool is_single(const Value *value) { return shape_product(NULL, &value->type.shape, 0, value_rank(value)) == 1; }
+
+static bool coding_instruction_of(const Node *node, PointNode *point) {
+    Coding coding;
+    const bool quantizes = coding_of(node, &op_QuantizeLinear, &coding);
+    if (!quantizes && !coding_of(node, &op_DequantizeLinear, &coding)) return false;
+    const PointOp op = !quantizes ? POINT_DEQUANTIZE : coding.is_signed ? POINT_QUANTIZE_I8 : POINT_QUANTIZE_U8;
+    *point = (PointNode){{op, coding.scale, (float)coding.zero}, 1};
+    return true;
+}
 
 static bool instruction_of(const Node *node, PointNode *point) {
+    if (coding_instruction_of(node, point)) return true;
     if (!(node->op->flags & OP_ELEMENTWISE) || node->in_count > MAX_NODE_INPUTS || !is_ranked(&node->out[0]->type))
         return false;
     const DType from = node->in[0]->type.dtype, to = node->out[0]->type.dtype;

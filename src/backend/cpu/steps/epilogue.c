@@ -2,8 +2,7 @@
 
 #include "backend/cpu/steps/point_function.h"
 
-/* Whether it has an element for each column of the result, and no more. */
-static bool is_row_of(const Shape *part, const Shape *result) {
+bool is_row_of(const Shape *part, const Shape *result) {
     return part->rank && part->rank <= result->rank && dim_equal(last_dim(part), last_dim(result)) &&
            shape_product(NULL, part, 0, part->rank - 1) == 1;
 }

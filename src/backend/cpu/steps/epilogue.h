@@ -9,6 +9,8 @@ typedef struct {
     Epilogue form; /* without its pointers */
 } EpilogueNodes;
 
+/* Whether it has an element for each column of the result, and no more. */
+bool is_row_of(const Shape *part, const Shape *result);
 /* Follows the region's nodes from `head` on. A convolution's own bias is part of it. */
 EpilogueNodes epilogue_of(const Region *region, const Node *head);
 bool epilogue_takes(const EpilogueNodes *nodes, const Node *consumer);

@@ -19,7 +19,7 @@ bool is_pointwise_conv(const Node *node) {
 }
 
 Status image_window(Diag *diag, const Node *node, const Shape *input, Window *window) {
-    const Ints kernel = node->op == &op_Conv ? spatial_dims(conv_filter(node)) : attr_ints(node->attrs, "kernel_shape");
+    const Ints kernel = node->in_count > 1 ? spatial_dims(conv_filter(node)) : attr_ints(node->attrs, "kernel_shape");
     return window_resolve(diag, NULL, node->attrs, (Ints){input->dims + 1, input->rank - 2}, kernel, window);
 }
 

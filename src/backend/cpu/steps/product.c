@@ -144,6 +144,13 @@ ProductTasks product_tasks(PlanCtx *c, int64_t rows, const Packed *b) {
     return tasks;
 }
 
+ProductItem product_item(const ProductTasks *tasks, const Packed *b, int64_t item, bool is_first) {
+    const Span block = share_of(ceil_div(tasks->rows, tasks->tile_rows), item % tasks->row_blocks, tasks->row_blocks);
+    return (ProductItem){{block.first * tasks->tile_rows, min_i64(block.end * tasks->tile_rows, tasks->rows)},
+                         share_of(packed_panels(b), item / tasks->row_blocks, tasks->parts),
+                         is_first || tasks->parts > 1 || !tasks->weights_stay};
+}
+
 typedef struct {
     const Product *product;
     const ProductTasks *tasks;
@@ -155,12 +162,9 @@ static void multiply_items(const void *context, int64_t first, int64_t end, void
     Product product = *job->product;
     product.scratch = scratch;
     product.is_cold = tasks->is_cold;
-    const int64_t tiles = ceil_div(tasks->rows, tasks->tile_rows);
     for (int64_t item = first; item < end; item++) {
-        const Span block = share_of(tiles, item % tasks->row_blocks, tasks->row_blocks);
-        const Span rows = {block.first * tasks->tile_rows, min_i64(block.end * tasks->tile_rows, tasks->rows)};
-        const Span panels = share_of(packed_panels(&product.b), item / tasks->row_blocks, tasks->parts);
-        product_block(&product, rows, panels, item == first || tasks->parts > 1 || !tasks->weights_stay);
+        const ProductItem part = product_item(tasks, &product.b, item, item == first);
+        product_block(&product, part.rows, part.panels, part.prefetches);
     }
 }
 

@@ -58,4 +58,12 @@ typedef struct {
 double product_cycles(const CpuKernels *kernels, int64_t rows, const Packed *b);
 /* Asks for the workers' scratch memory. */
 ProductTasks product_tasks(PlanCtx *c, int64_t rows, const Packed *b);
+
+typedef struct {
+    Span rows, panels;
+    bool prefetches;
+} ProductItem;
+
+/* `is_first` if the worker has not just done the item before. */
+ProductItem product_item(const ProductTasks *tasks, const Packed *b, int64_t item, bool is_first);
 void product_run(const RunCtx *c, const Product *product, const ProductTasks *tasks);

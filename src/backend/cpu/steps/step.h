@@ -3,16 +3,18 @@
 #pragma once
 
 #include "backend/backend.h"
-#include "backend/cpu/kernels/kernels.h"
+#include "backend/cpu/kernels/integer.h"
 #include "ir/walk.h"
 #include "ops/ops.h"
 
 extern const Kernel attention_step, conv_step, copy_step, depthwise_step, elementwise_step, gather_step, matmul_step,
     norm_step, pool_step, recurrent_step, reduce_step, resize_step, shuffle_step, softmax_step;
+extern const Kernel dynamic_quantize_step, integer_product_step, integer_window_step;
 
 /* The back end's state. */
 typedef struct {
     const CpuKernels *kernels;
+    const IntegerKernels *integers;
     int64_t cache; /* the floats that one core's second-level cache holds */
     bool pairs;    /* the paired GEMM gains by its pairs */
     bool narrows;  /* products may run in int16 */

@@ -1,0 +1,201 @@
+/* For running, every quantized product takes the form that dynamic quantization gives it: ConvInteger or MatMulInteger,
+ * then Cast and Mul. The kernels fuse that one form. */
+#include "rewrite/rules/integers.h"
+
+#include "ops/quant/quantize.h"
+#include "rewrite/rules/match.h"
+
+enum { MAX_MOVERS = 3, MAX_READERS = 16, SIGN_OFFSET = 128 };
+
+/* Bytes behind a DequantizeLinear, and the nodes that move the reals after it, the last one first. */
+typedef struct {
+    const Node *dequantize, *movers[MAX_MOVERS];
+    int mover_count;
+    int axis; /* of the moved tensor, along which the parameters vary; -1 if they do not */
+} Codes;
+
+static bool is_mover(const Node *node) {
+    return node && node->op && (node->op == &op_Transpose || (node->op->flags & OP_RESHAPES));
+}
+
+static bool is_one_constant(const Value *value) { return is_const(value) && value->type.constant->count == 1; }
+
+static bool match_codes(const Value *reals, Codes *codes) {
+    *codes = (Codes){.axis = -1};
+    for (; codes->mover_count < MAX_MOVERS && is_mover(reals->producer); reals = reals->producer->in[0])
+        codes->movers[codes->mover_count++] = reals->producer;
+    const Node *node = codes->dequantize = producer_if(reals, &op_DequantizeLinear);
+    if (!node || reals->type.dtype != DT_F32 || !is_ranked(&reals->type) || node->in[1]->type.dtype != DT_F32 ||
+        !dtype_in(node->in[0]->type.dtype, BYTE_TYPES) || !is_const(node->in[1]) ||
+        (node_input(node, 2) && !is_const(node->in[2])))
+        return false;
+    if (is_one_constant(node->in[1])) return true;
+    codes->axis = node_axis(node, 1);
+    for (int i = codes->mover_count - 1; i >= 0; i--) {
+        int64_t perm[MAX_RANK];
+        if (!match_transpose(codes->movers[i], perm)) return false;
+        int moved = 0;
+        while (perm[moved] != codes->axis)
+            moved++;
+        codes->axis = moved;
+    }
+    return !attr_int(node->attrs, "block_size", 0);
+}
+
+static Value *build_codes(Builder *b, const Codes *codes) {
+    Value *bytes = codes->dequantize->in[0];
+    for (int i = codes->mover_count - 1; i >= 0; i--)
+        bytes = build_with_input(b, codes->movers[i], 0, bytes);
+    return bytes;
+}
+
+/* A Conv, MatMul or Gemm of bytes with one scale, by constant bytes with at most one for each output channel. */
+static bool match_product(const Node *node, Codes *x, Codes *w) {
+    if (node->op != &op_Conv && node->op != &op_MatMul && node->op != &op_Gemm) return false;
+    if (!match_codes(node->in[0], x) || x->axis >= 0 || !match_codes(node->in[1], w)) return false;
+    const Shape *shape = &node->in[1]->type.shape;
+    if (!is_const(w->dequantize->in[0]) || !is_ranked(&node->out[0]->type) || !shape_is_static(shape) ||
+        (node->op != &op_Conv && shape->rank != 2))
+        return false;
+    const int outputs = node->op != &op_Conv && !attr_int(node->attrs, "transB", 0);
+    const int64_t count = w->dequantize->in[0]->type.constant->count;
+    return (w->axis < 0 || w->axis == outputs) && count && count / shape->dims[outputs] <= MAX_BYTE_PRODUCTS;
+}
+
+static bool reads_table(const Node *node, Codes *table) {
+    return node->op == &op_Gather && match_codes(node->in[0], table) && table->axis < 0 && !table->mover_count &&
+           is_const(table->dequantize->in[0]);
+}
+
+bool stays_quantized(const Node *dequantize) {
+    int budget = MAX_READERS;
+    for (const Use *first = dequantize->out[0]->uses; first && budget--; first = first->next) {
+        const Use *use = first;
+        for (int i = 0; i < MAX_MOVERS && is_mover(use->user) && use->user->out[0]->uses; i++)
+            use = use->user->out[0]->uses;
+        Codes x, w;
+        if (use->index == 1 ? match_product(use->user, &x, &w) : reads_table(use->user, &x)) return true;
+    }
+    return false;
+}
+
+/* A parameter as a scalar, or as a vector that `trailing` axes follow. */
+static Value *build_parameter(Builder *b, Value *parameter, int trailing) {
+    if (!parameter) return NULL;
+    int64_t sizes[MAX_RANK] = {-1};
+    for (int i = 1; i <= trailing; i++)
+        sizes[i] = 1;
+    const bool is_single = shape_product(NULL, &parameter->type.shape, 0, value_rank(parameter)) == 1;
+    return EMIT(b, Reshape, parameter, build_ints(b, (Ints){sizes, is_single ? 0 : 1 + trailing}));
+}
+
+static bool is_convolution(const Node *node) { return node->op == &op_Conv || node->op == &op_QLinearConv; }
+
+static Value *build_per_channel(Builder *b, const Node *product, Value *vector) {
+    const bool is_planar = is_convolution(product) && !is_channels_last(product->attrs);
+    return build_parameter(b, vector, is_planar ? value_rank(product->out[0]) - 2 : 0);
+}
+
+/* `operands` are x, w and their zero points. The offsets may be NULL. */
+static Value *build_scaled_sums(Builder *b, const Node *product, Values operands, Value *offsets, Value *scales) {
+    Value *const *in = operands.items;
+    Value *sums = build_outputs(b, is_convolution(product) ? &op_ConvInteger : &op_MatMulInteger, product->attrs,
+                                VALUES(in[0], in[1], build_parameter(b, in[2], 0), build_parameter(b, in[3], 0)), 1)[0];
+    if (offsets) sums = EMIT(b, Add, sums, build_per_channel(b, product, offsets));
+    return EMIT(b, Mul, EMIT_WITH(b, Cast, ATTRS(int_attr("to", DT_F32)), sums), build_per_channel(b, product, scales));
+}
+
+static Outcome lower_qlinear(Rewriter *rw, Node *node) {
+    enum { X, X_SCALE, X_ZERO, W, W_SCALE, W_ZERO, Y_SCALE, Y_ZERO, BIAS };
+    Value *const *in = node->in;
+    bool is_plain = is_ranked(&node->out[0]->type) && in[X_SCALE]->type.dtype == DT_F32 && is_const(in[W]) &&
+                    (is_convolution(node) || value_rank(in[W]) == 2) && in[W]->type.constant->count;
+    for (int i = 0; i < BIAS; i++)
+        is_plain &= i == X || (i >= W && i <= W_ZERO ? is_const(in[i]) : is_one_constant(in[i]));
+    GUARD(rw, is_plain, "the weights or the parameters are not constant, or vary by row");
+    const Tensor *weights = in[W]->type.constant;
+    GUARD(rw, dtype_in(in[X]->type.dtype, BYTE_TYPES) && dtype_in(weights->dtype, BYTE_TYPES), "they are not integers");
+    GUARD(rw, dtype_in(node->out[0]->type.dtype, BYTE_TYPES), "the result is not an integer");
+    GUARD(rw, weights->count / weights->shape.dims[!is_convolution(node)] <= MAX_BYTE_PRODUCTS, "a sum may overflow");
+    Builder *b = rw->b;
+    Value *scales = EMIT(b, Div, EMIT(b, Mul, in[X_SCALE], in[W_SCALE]), in[Y_SCALE]);
+    Value *y = build_scaled_sums(b, node, VALUES(in[X], in[W], in[X_ZERO], in[W_ZERO]), node_input(node, BIAS), scales);
+    return rw_replace(rw, node,
+                      EMIT(b, QuantizeLinear, y, build_scalar(b, DT_F32, 1), build_parameter(b, in[Y_ZERO], 0)));
+}
+
+static Outcome use_integers(Rewriter *rw, Node *node) {
+    if (!rw->target->runs) return NO_MATCH;
+    if (node->op == &op_QLinearConv || node->op == &op_QLinearMatMul) return lower_qlinear(rw, node);
+    Builder *b = rw->b;
+    Codes x, w;
+    if (reads_table(node, &x))
+        return rw_replace(rw, node,
+                          build_with_input(b, x.dequantize, 0, build_with_input(b, node, 0, build_codes(b, &x))));
+    if (!match_product(node, &x, &w)) return NO_MATCH;
+    Value *y = build_scaled_sums(
+        b, node,
+        VALUES(build_codes(b, &x), build_codes(b, &w), node_input(x.dequantize, 2), node_input(w.dequantize, 2)), NULL,
+        EMIT(b, Mul, x.dequantize->in[1], w.dequantize->in[1]));
+    Value *bias = node_input(node, 2);
+    return rw_replace(rw, node, bias ? EMIT(b, Add, y, build_per_channel(b, node, bias)) : y);
+}
+
+const Rule rule_integer_products = {.name = "integer-products",
+                                    .summary = "run quantized convolutions, products and lookups on their bytes",
+                                    .roots = {&op_Conv, &op_MatMul, &op_Gather, &op_QLinearConv, &op_QLinearMatMul},
+                                    .rounds = true,
+                                    .serves_kernels = true,
+                                    .apply = use_integers};
+
+/* These three take bytes as input 0, and their zero point as input 2. */
+static bool reads_with_zero(const Use *use) {
+    const Node *node = use->user;
+    return (node->op == &op_DequantizeLinear || node->op == &op_ConvInteger || node->op == &op_MatMulInteger) &&
+           use->index == 0 && is_one_constant(node_input(node, 2));
+}
+
+static Value *build_unsigned_zero(Builder *b, const Node *node) {
+    return build_scalar(b, DT_U8, tensor_real(node->in[2]->type.constant, 0) + SIGN_OFFSET);
+}
+
+static Outcome drop_sign(Rewriter *rw, Node *node) {
+    Value *codes = node->out[0];
+    if (!rw->target->runs || codes->type.dtype != DT_I8 || !is_one_constant(node_input(node, 2))) return NO_MATCH;
+    bool is_multiplied = false;
+    FOR_EACH_USE (use, codes) {
+        GUARD(rw, reads_with_zero(use), "another node reads the codes");
+        is_multiplied |= use->user->op != &op_DequantizeLinear;
+    }
+    if (!is_multiplied) return NO_MATCH;
+    Value *shifted = EMIT_WITH(rw->b, QuantizeLinear, attrs_without(rw->scratch, node->attrs, "output_dtype"),
+                               node->in[0], node->in[1], build_unsigned_zero(rw->b, node));
+    while (codes->uses) {
+        Node *reader = codes->uses->user;
+        node_set_input(reader, 2, build_unsigned_zero(rw->b, reader));
+        node_set_input(reader, 0, shifted);
+    }
+    return REWRITTEN;
+}
+
+const Rule rule_unsigned_codes = {.name = "unsigned-codes",
+                                  .summary = "quantize to unsigned bytes where an integer product reads the result",
+                                  .roots = {&op_QuantizeLinear},
+                                  .is_late = true,
+                                  .apply = drop_sign};
+
+static Outcome join_codes(Rewriter *rw, Node *node) {
+    const Node *concat = sole_producer(node->in[0], &op_Concat);
+    if (!rw->target->runs || !concat || !is_one_constant(node->in[1])) return NO_MATCH;
+    for (int i = 0; i < concat->in_count; i++)
+        GUARD(rw, producer_if(concat->in[i], &op_DequantizeLinear), "a part is not quantized");
+    Value **parts = NEW_ARRAY(rw->scratch, Value *, concat->in_count);
+    for (int i = 0; i < concat->in_count; i++)
+        parts[i] = build_with_input(rw->b, node, 0, concat->in[i]);
+    return rw_replace(rw, node, build_like(rw->b, concat, concat->attrs, (Values){parts, concat->in_count})[0]);
+}
+
+const Rule rule_concat_codes = {.name = "concat-codes",
+                                .summary = "run a Concat between DequantizeLinear and QuantizeLinear on the bytes",
+                                .roots = {&op_QuantizeLinear},
+                                .apply = join_codes};
