@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdatomic.h>
 
-enum { SAMPLED_COLUMNS = 256, FEWEST_ROWS = 8, MAX_STRETCH_BLOCKS = 8 };
+enum { SAMPLED_COLUMNS = 256, FEWEST_ROWS = 8, MAX_STRETCH_BLOCKS = 8, MOST_UNROUNDED_WEIGHTS = 64 * 64 };
 typedef enum { PLAIN, PAIRED_FLOATS, PAIRED_NARROW } Method;
 
 /* The depth is cut into stretches, whose products add up in c, and those into blocks, which have scales of their own.
@@ -34,7 +34,9 @@ static Method choose_method(const Machine *machine, const Packed *plain, Operand
     if (plain->groups > 1 || !plain->depth || !plain->columns) return PLAIN;
     /* With few rows, reading the weights takes longest, which only narrow ones shorten. */
     const bool has_rows = !dim_is_const(a.rows) || a.rows >= FEWEST_ROWS;
-    const Method best = machine->narrows ? PAIRED_NARROW : machine->pairs && has_rows ? PAIRED_FLOATS : PLAIN;
+    /* A small layer gains little from int16, and the lean networks that are made of such layers amplify its error. */
+    const bool narrows = machine->narrows && plain->depth * plain->columns > MOST_UNROUNDED_WEIGHTS;
+    const Method best = narrows ? PAIRED_NARROW : machine->pairs && has_rows ? PAIRED_FLOATS : PLAIN;
     return method_cycles(machine, best, plain, a) < 0.95 * method_cycles(machine, PLAIN, plain, a) ? best : PLAIN;
 }
 
@@ -51,7 +53,14 @@ static float *panel_words(const Packed *b, int64_t index) {
     return b->data + index * b->pairing->panel_words * b->width;
 }
 
-/* A large input that always meets small weights would swamp the others, so each row of b is brought to the same size.
+/* The exponent of the root of a ratio, rounded toward zero. Within a factor of two, the size of a row of weights says
+ * nothing of its input's: in transformers, the somewhat larger rows even meet the outliers. */
+static int64_t root_exponent(float ratio) {
+    const int64_t exponent = ilogbf(ratio);
+    return (exponent + (exponent < 0)) / 2;
+}
+
+/* A large input that always meets small weights would swamp the others, so each row of b is brought near the mean size.
  * A sample of the columns tells it well enough. */
 static void find_factors(CompileCtx *c, const Packed *b, const Unpacked *from, float *spare_panel, float *inverses) {
     const CpuKernels *kernels = kernels_of(c->backend_state);
@@ -69,9 +78,12 @@ static void find_factors(CompileCtx *c, const Packed *b, const Unpacked *from, f
         for (int64_t k = 0; k < b->depth; k++)
             largest = fmaxf(largest, squares[k] += of_panel[k]);
     }
+    float mean = 0;
+    for (int64_t k = 0; k < b->depth; k++)
+        mean += squares[k] / (float)b->depth;
     for (int64_t k = 0; k < b->depth; k++) {
-        const int exponent =
-            largest > 0 ? (int)clamp_i64(floor_div((int64_t)ilogbf(squares[k] / largest) + 1, 2), -24, 0) : 0;
+        const int64_t exponent =
+            mean > 0 ? clamp_i64(root_exponent(squares[k] / mean) - root_exponent(largest / mean), -24, 0) : 0;
         inverses[k] = (float)BIT(-exponent);
         b->pairing->factors[k] = 1 / inverses[k];
     }
