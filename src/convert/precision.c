@@ -124,17 +124,24 @@ static bool leaves_step(const StepProfile *step, const Value *value) {
     return false;
 }
 
+/* A step may hold several layers of a kind, as it does the convolutions of a separable block. */
+static const char *step_name(Arena *arena, const StepProfile *step) {
+    Text name = text_start(arena);
+    for (int i = 0; i < step->node_count; i++)
+        if (step->nodes[i]->op == step->nodes[0]->op && step->nodes[i]->origins.count)
+            text_printf(&name, "%s%s", name.length ? " + " : "", step->nodes[i]->origins.names[0]);
+    return name.length ? name.data : "unnamed";
+}
+
 /* Probes between steps leave the steps as they are. */
 static void add_suspects(Meter *m, const StepProfile *step) {
-    const Node *principal = step->nodes[0];
-    const char *op = principal->op->name, *name = principal->origins.count ? principal->origins.names[0] : op;
+    const LayerError layer = {step_name(m->arena, step), arena_strdup(m->arena, step->nodes[0]->op->name)};
     for (int n = 0; n < step->node_count; n++) {
         for (int i = 0; i < step->nodes[n]->out_count; i++) {
             const Value *value = step->nodes[n]->out[i];
             if (!value->name || !is_computed(value) || !leaves_step(step, value)) continue;
             Suspect *suspect = NEW(m->scratch, Suspect);
-            *suspect = (Suspect){{arena_strdup(m->scratch, value->name), m->suspects.count},
-                                 {arena_strdup(m->arena, name), arena_strdup(m->arena, op)}};
+            *suspect = (Suspect){{arena_strdup(m->scratch, value->name), m->suspects.count}, layer};
             VEC_PUSH(m->scratch, m->suspects, suspect);
         }
     }

@@ -12,6 +12,7 @@ from bench.models import jobs, measure, samples
 ERROR_BOUND = 1e-3
 SHARE_OF_BF16 = 1 / 5
 THREADS = 1
+UNREADABLE_BY_OPENVINO = {"silero-vad"}  # it needs to know the ranks inside the branches
 
 
 def from_zoo(name, feeds):
@@ -72,7 +73,9 @@ def test_fast_is_accurate(model):
 
     expected = outputs(engines.ONNX_RUNTIME)
     error = max(map(relative_error, outputs(engines.PLANISH), expected))
-    bf16_error = max(map(relative_error, outputs(engines.OPENVINO_BF16), expected)) if engines.has_bf16() else np.inf
-    print(f"{model}: fast {error:.1e}, bf16 {bf16_error:.1e}")
+    print(f"\n{model}: fast {error:.1e}", end=" ")
     assert error <= ERROR_BOUND
-    assert error <= SHARE_OF_BF16 * bf16_error
+    if engines.has_bf16() and model not in UNREADABLE_BY_OPENVINO:
+        bf16_error = max(map(relative_error, outputs(engines.OPENVINO_BF16), expected))
+        print(f"bf16 {bf16_error:.1e}", end=" ")
+        assert error <= SHARE_OF_BF16 * bf16_error
