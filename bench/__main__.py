@@ -1,10 +1,11 @@
-"""Times Planish beside ONNX Runtime and OpenVINO, and fails if its outputs are wrong."""
+"""Times Planish beside ONNX Runtime, LiteRT and OpenVINO, and fails if its outputs are wrong."""
 
 import argparse
 import json
 import math
 import sys
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
 from bench import chart, corpus, engines, peak, profile, quantized, report, speed, startup, wide, zoo
@@ -15,7 +16,7 @@ from bench.models.jobs import Job, jobs
 _SUITES = {
     "zoo": "twelve common networks (the default)",
     "wide": "twenty other architectures, at batch 1 and 16",
-    "corpus": "the ONNX models in PLANISH_CORPUS",
+    "corpus": "the ONNX and TFLite models in PLANISH_CORPUS",
     "quantized": "networks of the zoo as ONNX Runtime's tools quantize them, and the corpus's quantized models",
     "models": "whole jobs of trained models, such as generating text",
     "calls": "one typical call from those jobs for each model, such as a decoding step",
@@ -31,12 +32,14 @@ def main() -> int:
     report.print_legend()
     speeds: list[speed.Speed] = []
     peaks = {}
-    for threads in options.threads:
-        if any(isinstance(case, Case) and case.gflop for case in cases):
-            peaks[threads] = peak.gflop_per_second(threads, options.seconds)
-        speeds += _speed_table(cases, threads, options, peaks.get(threads))
-    single = [case for case in cases if isinstance(case, Case)]
-    startups = _startup_table(single, speeds[-len(cases) :]) if single and not options.no_load else []
+    startups: list[startup.Startup] = []
+    for group in (list(group) for _, group in groupby(cases, _native_engine)):
+        for threads in options.threads:
+            if any(isinstance(case, Case) and case.gflop for case in group):
+                peaks[threads] = peak.gflop_per_second(threads, options.seconds)
+            speeds += _speed_table(group, threads, options, peaks.get(threads))
+        single = [case for case in group if isinstance(case, Case)]
+        startups += _startup_table(single, speeds[-len(group) :]) if single and not options.no_load else []
     document = report.document(options.precision, peaks, speeds, startups)
     if options.json:
         options.json.write_text(json.dumps(document, indent=2) + "\n")
@@ -81,7 +84,7 @@ def _thread_counts(text: str) -> list[int]:
 
 
 def _require_engines() -> None:
-    for engine in engines.ENGINES:
+    for engine in (*engines.ENGINES, engines.LITERT):
         try:
             engines.loader(engine)
         except ImportError as error:
@@ -106,9 +109,9 @@ def _prepare_cases(suite: str, filters: list[str]) -> Sequence[Case | Job]:
         cases = select(quantized.cases() + found, filters)
         quantized.build_missing(cases)
         return cases
-    advice = "set PLANISH_CORPUS to a folder whose MANIFEST.tsv lists ONNX models"
+    advice = "set PLANISH_CORPUS to a folder whose MANIFEST.tsv lists models"
     try:
-        cases = corpus.cases()
+        cases = corpus.cases() + corpus.cases(".tflite")
     except OSError as error:
         sys.exit(f"{error}: {advice}")
     if not cases:
@@ -128,10 +131,14 @@ def _print_profiles(cases: Sequence[Case | Job], thread_counts: list[int], preci
     return status
 
 
+def _native_engine(case: Case | Job) -> str:
+    return engines.native_to(case.path) if isinstance(case, Case) else engines.ONNX_RUNTIME
+
+
 def _speed_table(
     cases: Sequence[Case | Job], threads: int, options: argparse.Namespace, peak_rate: float | None
 ) -> list[speed.Speed]:
-    table = report.SpeedTable(threads, options.precision, peak_rate)
+    table = report.SpeedTable(threads, options.precision, peak_rate, _native_engine(cases[0]))
     rows = []
     for case in cases:
         if isinstance(case, Job):
@@ -145,12 +152,13 @@ def _speed_table(
 
 def _startup_table(cases: list[Case], speeds: list[speed.Speed]) -> list[startup.Startup]:
     """Measures the engines that ran each case, at the thread count of `speeds`."""
-    report.print_startup_heading(speeds[0].threads)
+    listed = engines.contenders(native=speeds[0].native)
+    report.print_startup_heading(speeds[0].threads, listed)
     rows = []
     for case, timed in zip(cases, speeds, strict=True):
-        ran = [engine for engine in engines.ENGINES if engine in timed.ms]
+        ran = [engine for engine in listed if engine in timed.ms]
         rows.append(startup.measure(case, timed.threads, timed.precision, ran))
-        report.print_startup(rows[-1])
+        report.print_startup(rows[-1], listed)
     return rows
 
 

@@ -1,4 +1,4 @@
-"""Other people's ONNX models, as listed in `$PLANISH_CORPUS/MANIFEST.tsv`."""
+"""Other people's ONNX and TFLite models, as listed in `$PLANISH_CORPUS/MANIFEST.tsv`."""
 
 import csv
 import os
@@ -17,22 +17,23 @@ _Shape = tuple[int, ...]
 _Source = Callable[[np.random.Generator, _Shape], Array]
 
 
-def cases() -> list[Case]:
-    """The manifest's ONNX models, each named after its folder; none if `PLANISH_CORPUS` is unset."""
+def cases(suffix: str = ".onnx") -> list[Case]:
+    """The manifest's models of one format, each named after its folder; none if `PLANISH_CORPUS` is unset."""
     folder = os.environ.get("PLANISH_CORPUS")
     if not folder:
         return []
     root = Path(folder).resolve()
     with (root / "MANIFEST.tsv").open(encoding="utf-8", newline="") as manifest:
         rows = csv.DictReader(manifest, delimiter="\t", quoting=csv.QUOTE_NONE)
-        return [_case(root, row) for row in rows if row["path"].endswith(".onnx")]
+        return [_case(root, row) for row in rows if row["path"].endswith(suffix)]
 
 
 def _case(root: Path, row: dict[str, str]) -> Case:
     path = root / row["path"]
     name = path.parent.name
     bound = QUANTIZED_ERROR_BOUND if "quantized" in row["notes"] else ERROR_BOUND
-    return Case(name, path, partial(_feeds, name, row["inputs"]), bound)
+    label = name if path.suffix == ".onnx" else name + path.suffix
+    return Case(label, path, partial(_feeds, name, row["inputs"]), bound)
 
 
 def _feeds(model: str, specs: str, seed: int) -> Tensors:
@@ -60,6 +61,10 @@ def _photograph(rng: np.random.Generator, shape: _Shape) -> Array:
     return np.broadcast_to(pixels.transpose(2, 0, 1), shape)
 
 
+def _photograph_channels_last(rng: np.random.Generator, shape: _Shape) -> Array:
+    return _photograph(rng, (shape[0], shape[3], *shape[1:3])).transpose(0, 2, 3, 1)
+
+
 def _note(rng: np.random.Generator, shape: _Shape) -> Array:
     """A note with overtones over faint noise, at 22,050 samples a second."""
     phase = 2 * np.pi * rng.uniform(200, 600) / 22050 * np.arange(np.prod(shape)).reshape(shape)
@@ -81,5 +86,12 @@ _SOURCES: dict[tuple[str, str], _Source] = {
     ("ultraface-rfb320", "input"): lambda rng, shape: (_photograph(rng, shape) - 127) / 128,
     ("yunet-dynamic", "input"): lambda rng, shape: _photograph(rng, shape)[:, ::-1],  # BGR
     ("pizza-int8", "images"): lambda rng, shape: _photograph(rng, shape) / 255,
+    ("resnet8-float", "input_1"): _photograph_channels_last,
+    ("vww-int8", "input_1_int8"): lambda rng, shape: _photograph_channels_last(rng, shape) * rng.uniform(0.1, 1) - 128,
+    ("blazeface-short", "input"): lambda rng, shape: _photograph_channels_last(rng, shape) / 127.5 - 1,
+    ("selfie-segmentation", "input_1"): lambda rng, shape: _photograph_channels_last(rng, shape) / 255,
+    ("facemask-ssd", "data_1"): lambda rng, shape: _photograph_channels_last(rng, shape) / 255,
+    ("kws-hybrid", "input_1"): lambda rng, shape: rng.normal(0, 3, shape),
+    ("dtln-1-quant", "input_2"): lambda rng, shape: rng.exponential(rng.uniform(0.1, 2), shape),  # magnitudes
     ("basic-pitch", "serving_default_input_2:0"): _note,
 }

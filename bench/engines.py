@@ -14,6 +14,7 @@ Loader = Callable[[Path, int], Runner]  # takes a model and a thread count
 
 PLANISH = "Planish"
 ONNX_RUNTIME = "ONNX Runtime"
+LITERT = "LiteRT"
 OPENVINO = "OpenVINO"
 OPENVINO_BF16 = "OV bf16"
 F32_PEERS = (ONNX_RUNTIME, OPENVINO)
@@ -22,9 +23,15 @@ ENGINES = (PLANISH, *F32_PEERS)
 F32, FAST = "f32", "fast"  # Planish's precisions
 
 
-def contenders(precision: str) -> tuple[str, ...]:
+def native_to(path: Path) -> str:
+    """The format's own runtime, which gives the expected outputs."""
+    return LITERT if path.suffix == ".tflite" else ONNX_RUNTIME
+
+
+def contenders(precision: str = F32, native: str = ONNX_RUNTIME) -> tuple[str, ...]:
     """The engines to measure. OpenVINO's own way of giving up accuracy joins them where the CPU has it."""
-    return (*ENGINES, OPENVINO_BF16) if precision == FAST and has_bf16() else ENGINES
+    usual = (PLANISH, native, OPENVINO)
+    return (*usual, OPENVINO_BF16) if precision == FAST and has_bf16() else usual
 
 
 def has_bf16() -> bool:
@@ -36,6 +43,7 @@ def loader(engine: str, precision: str = F32) -> Loader:
     importers: dict[str, Callable[[], Loader]] = {
         PLANISH: partial(_import_planish, precision),
         ONNX_RUNTIME: _import_onnx_runtime,
+        LITERT: _import_litert,
         OPENVINO: partial(_import_openvino, "f32"),
         OPENVINO_BF16: partial(_import_openvino, "bf16"),
     }
@@ -63,6 +71,26 @@ def _import_onnx_runtime() -> Loader:
         session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
         names = [output.name for output in session.get_outputs()]
         return lambda feeds: dict(zip(names, session.run(names, feeds), strict=True))
+
+    return load
+
+
+def _import_litert() -> Loader:
+    from ai_edge_litert.interpreter import Interpreter
+
+    def load(path: Path, threads: int) -> Runner:
+        interpreter = Interpreter(str(path), num_threads=threads)  # with XNNPACK, which is the default
+        interpreter.allocate_tensors()
+        inputs = {port["name"]: port["index"] for port in interpreter.get_input_details()}
+        outputs = {port["name"]: port["index"] for port in interpreter.get_output_details()}
+
+        def run(feeds: Tensors) -> Tensors:
+            for name, array in feeds.items():
+                interpreter.set_tensor(inputs[name], array)
+            interpreter.invoke()
+            return {name: interpreter.get_tensor(index) for name, index in outputs.items()}
+
+        return run
 
     return load
 

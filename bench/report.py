@@ -12,21 +12,26 @@ from importlib import metadata
 from operator import methodcaller
 from pathlib import Path
 
-from bench.engines import ENGINES, F32_PEERS, ONNX_RUNTIME, OPENVINO_BF16, PLANISH, contenders
+from bench.engines import ONNX_RUNTIME, OPENVINO, OPENVINO_BF16, PLANISH, contenders
 from bench.peak import DESCRIPTION as PEAK_DESCRIPTION
 from bench.speed import Speed
 from bench.startup import Startup
 
-_RATIOS = {"vs ORT": (ONNX_RUNTIME,), "vs fastest": F32_PEERS, "vs bf16": (OPENVINO_BF16,)}
 _NAME_WIDTH = 27
 _CELL_WIDTH = 12
 
 
 def print_legend() -> None:
     print(", ".join(f"{name} {value}" for name, value in _environment().items()))
-    print("Ratios are a peer's time over ours: above 1, Planish is faster. Errors are against ONNX Runtime (ORT).")
+    print("Ratios are a peer's time over ours: above 1, Planish is faster. ORT is ONNX Runtime.")
+    print("Errors are against ORT, or for a TFLite model against LiteRT.")
     print("The peers run in f32, but for 'OV bf16', which is OpenVINO in bf16 and never counts as the fastest.")
     print("'reference' is the largest share of the time that one step spends on the reference back end.")
+
+
+def _ratios(native: str) -> dict[str, tuple[str, ...]]:
+    label = "vs ORT" if native == ONNX_RUNTIME else f"vs {native}"
+    return {label: (native,), "vs fastest": (native, OPENVINO), "vs bf16": (OPENVINO_BF16,)}
 
 
 @dataclass(frozen=True)
@@ -40,10 +45,10 @@ class _Column:
 class SpeedTable:
     """Prints its heading when it is made. `peak` is in GFLOP/s, if it was measured."""
 
-    def __init__(self, threads: int, precision: str, peak: float | None) -> None:
-        engines = contenders(precision)
+    def __init__(self, threads: int, precision: str, peak: float | None, native: str) -> None:
+        engines = contenders(precision, native)
         self._columns = [_Column(engine, partial(_time, engine), _milliseconds) for engine in engines]
-        for label, peers in _RATIOS.items():
+        for label, peers in _ratios(native).items():
             if peers[0] in engines:
                 self._columns.append(_Column(label, methodcaller("ratio", *peers), partial(number, style=".2f")))
         if peak:
@@ -92,15 +97,15 @@ def _print_remarks(speeds: Sequence[Speed]) -> None:
                 print(f"{speed.model}: {engine}'s error of {error:.1e} is over the bound of {speed.error_bound:.0e}")
 
 
-def print_startup_heading(threads: int) -> None:
+def print_startup_heading(threads: int, engines: Sequence[str]) -> None:
     print(f"\nLoad time (to the first result, less one run) and peak memory of a fresh process, {_threads(threads)}")
-    print_row("", ["load, ms"] * len(ENGINES) + ["peak, MB"] * len(ENGINES))
-    print_row("model", [*ENGINES, *ENGINES])
+    print_row("", ["load, ms"] * len(engines) + ["peak, MB"] * len(engines))
+    print_row("model", [*engines, *engines])
 
 
-def print_startup(startup: Startup) -> None:
-    times = [_milliseconds(startup.load_ms.get(engine)) for engine in ENGINES]
-    peaks = [number(startup.peak_mb.get(engine), ".0f") for engine in ENGINES]
+def print_startup(startup: Startup, engines: Sequence[str]) -> None:
+    times = [_milliseconds(startup.load_ms.get(engine)) for engine in engines]
+    peaks = [number(startup.peak_mb.get(engine), ".0f") for engine in engines]
     print_row(startup.model, [*times, *peaks])
 
 
@@ -121,14 +126,14 @@ def _speed_record(speed: Speed) -> dict[str, object]:
     return asdict(speed) | {
         # JSON has no infinity.
         "errors": {engine: error if math.isfinite(error) else None for engine, error in speed.errors.items()},
-        "ratios": {label: speed.ratio(*peers) for label, peers in _RATIOS.items()},
+        "ratios": {label: speed.ratio(*peers) for label, peers in _ratios(speed.native).items()},
         "passed": speed.passed,
     }
 
 
 def _environment() -> dict[str, str]:
     cpu = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    versions = {package: metadata.version(package) for package in ("onnxruntime", "openvino")}
+    versions = {package: metadata.version(package) for package in ("onnxruntime", "ai-edge-litert", "openvino")}
     return {"CPU": cpu[1] if cpu else platform.machine(), **versions}
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from bench import engines, profile, timing
 from bench.case import Case, Tensors, relative_error
-from bench.engines import F32, FAST, ONNX_RUNTIME, PLANISH, Loader, Runner
+from bench.engines import F32, FAST, LITERT, ONNX_RUNTIME, PLANISH, Loader, Runner
 
 _DISTINCT_INPUTS = 3
 _LEAST_RUNS_PER_ROUND = 2  # the first finds the caches filled by another engine
@@ -22,8 +22,9 @@ class Speed:
     gflop: float | None
     error_bound: float
     precision: str = F32  # Planish's
+    native: str = ONNX_RUNTIME
     ms: dict[str, float] = field(default_factory=dict)
-    errors: dict[str, float] = field(default_factory=dict)  # against ONNX Runtime
+    errors: dict[str, float] = field(default_factory=dict)  # against the native engine
     failures: dict[str, str] = field(default_factory=dict)
     reference: profile.ReferenceShare | None = None
 
@@ -46,7 +47,7 @@ class Speed:
 
 
 def measure(case: Case, threads: int, seconds: float, precision: str) -> Speed:
-    speed = Speed(case.name, threads, case.gflop, case.error_bound, precision)
+    speed = Speed(case.name, threads, case.gflop, case.error_bound, precision, engines.native_to(case.path))
     inputs = [case.feeds(seed) for seed in range(_DISTINCT_INPUTS)]
     compare(speed, lambda loader: loader(case.path, threads), inputs, seconds, _LEAST_RUNS_PER_ROUND)
     if PLANISH in speed.ms:
@@ -60,7 +61,7 @@ def compare(
     """Fills in each engine's time, error or failure."""
     runners: dict[str, Runner] = {}
     outputs: dict[str, list[Tensors]] = {}
-    for engine in engines.contenders(speed.precision):
+    for engine in engines.contenders(speed.precision, speed.native):
         loader = engines.loader(engine, speed.precision)
         try:
             run = load(loader)
@@ -69,6 +70,12 @@ def compare(
             speed.failures[engine] = " ".join(str(error).split())
         else:
             runners[engine] = run
-    if expected := outputs.pop(ONNX_RUNTIME, None):
+    if speed.native == LITERT:  # some name a TFLite model's outputs by its signature, and others by its tensors
+        outputs = {engine: list(map(_by_position, runs)) for engine, runs in outputs.items()}
+    if expected := outputs.pop(speed.native, None):
         speed.errors = {engine: max(map(relative_error, actual, expected)) for engine, actual in outputs.items()}
     speed.ms = timing.steady_ms(runners, inputs, seconds, least_runs)
+
+
+def _by_position(outputs: Tensors) -> Tensors:
+    return {str(position): array for position, array in enumerate(outputs.values())}

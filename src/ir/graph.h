@@ -81,7 +81,7 @@ typedef struct {
     VEC(Property) metadata;
     VEC(Attachment) attachments;
     const char *signature; /* the key of the one that was read; may be NULL */
-    VEC(Property) aliases; /* from a tensor's name to the one that the signature gives it */
+    VEC(Property) aliases; /* from the name of an input's or output's tensor to its own */
     /* So many of the graph's last outputs are the next run's values of as many last inputs, which have defaults. */
     int state_count;
     Bytes record;

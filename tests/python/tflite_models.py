@@ -1,6 +1,7 @@
 """Builds small TFLite and Circle models, and runs them in LiteRT."""
 
 from dataclasses import dataclass, field
+from importlib import import_module
 
 import flatbuffers
 import numpy as np
@@ -8,6 +9,19 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 TYPES = {name.lower(): code for name, code in vars(schema.TensorType).items() if name.isupper()}
+
+
+class _Circle:
+    """Circle's schema under one name, as TFLite's is: the package has a module for each table."""
+
+    def __getattr__(self, name):
+        try:
+            return getattr(import_module(f"circle_schema.v0_10.circle.{name.removesuffix('T')}"), name)
+        except ImportError:
+            raise AttributeError(name) from None
+
+
+circle = _Circle()
 
 
 @dataclass

@@ -75,8 +75,7 @@ static const char *name_port(Reader *r, Slot *slot, const char *given, bool is_o
     if (slot->is_port && is_output && (!given || same_text(given, slot->name))) return slot->name;
     const char *name = claim_name(r, given ? given : slot->name);
     if (slot->is_port) return name;
-    if (!same_text(name, slot->name))
-        VEC_PUSH(r->module->arena, r->module->aliases, (Property){arena_strdup(r->module->arena, slot->name), name});
+    VEC_PUSH(r->module->arena, r->module->aliases, (Property){arena_strdup(r->module->arena, slot->name), name});
     slot->is_port = true;
     return slot->name = name;
 }
