@@ -68,7 +68,7 @@ void state_create(planish_model *model);
 void state_lock(planish_model *model);
 void state_unlock(planish_model *model);
 void state_give(const planish_model *model, const Tensor **inputs);
-void state_take(planish_model *model, const Tensor *outputs);
+Status state_take(Diag *diag, planish_model *model, const Tensor *outputs);
 
 /* Fills in the summary, properties and operators, before the module is rewritten. */
 void describe_source(planish_model *model);

@@ -160,8 +160,7 @@ static Status run(Diag *diag, void *context) {
     for (int i = 0; i < model->outputs.count; i++)
         runner->results[i] = export_tensor(runner->run_arena, &runner->outputs[i]);
     update_steps(runner);
-    state_take(model, runner->outputs + model->outputs.count);
-    return OK;
+    return state_take(diag, model, runner->outputs + model->outputs.count);
 }
 
 planish_status planish_run(planish_runner *runner, const planish_tensor *inputs, int count, planish_error *error) {

@@ -20,9 +20,23 @@ void state_give(const planish_model *model, const Tensor **inputs) {
         inputs[i] = model->state.tensors ? &model->state.tensors[i] : NULL;
 }
 
-void state_take(planish_model *model, const Tensor *outputs) {
+/* The program was compiled for the first values' shapes. */
+static Status check_next(Diag *diag, const Module *module, const Tensor *outputs) {
+    Value *const *inputs = module->graph->inputs.items + module->graph->inputs.count - module->state_count;
+    for (int i = 0; i < module->state_count; i++) {
+        const Tensor *first = inputs[i]->default_value, *next = &outputs[i];
+        if (next->dtype != first->dtype || !shape_equal(&next->shape, &first->shape))
+            return fail_as(ERROR_UNSUPPORTED, diag, "the variable '%s' is %s%s, and cannot become %s%s",
+                           inputs[i]->name, dtype_name(first->dtype), shape_text(&first->shape).text,
+                           dtype_name(next->dtype), shape_text(&next->shape).text);
+    }
+    return OK;
+}
+
+Status state_take(Diag *diag, planish_model *model, const Tensor *outputs) {
     State *state = &model->state;
-    if (!model->summary.state_count) return;
+    if (!model->summary.state_count) return OK;
+    TRY(check_next(diag, model->module, outputs));
     Arena *spare = state->arenas[1];
     arena_reset(spare);
     Tensor *tensors = NEW_ARRAY(spare, Tensor, model->summary.state_count);
@@ -31,6 +45,7 @@ void state_take(planish_model *model, const Tensor *outputs) {
     state->tensors = tensors;
     state->arenas[1] = state->arenas[0];
     state->arenas[0] = spare;
+    return OK;
 }
 
 void planish_reset(planish_model *model) {

@@ -86,6 +86,19 @@ def test_reset_and_clone():
     assert second.run(ONES)["y"][0] == 4
 
 
+def test_a_variable_keeps_its_shape():
+    model = Model()
+    initialise(model, last=const([1.0] * 3))
+    g = model.main
+    last = handle(g, "last")
+    g.returns(g.op("READ_VARIABLE", [last], g.tensor(result(), "y")))
+    g.op("ASSIGN_VARIABLE", [last, g.tensor(Tensor(real(3), fields={"shapeSignature": [-1]}), "x")], [])
+    loaded = planish.load(bytes(model))
+    with pytest.raises(planish.UnsupportedError, match=r"'last' is float32\[3\], and cannot become float32\[2\]"):
+        loaded.run({"x": real(2)})
+    assert loaded.run({"x": real(3)})["y"].tolist() == [1, 1, 1]
+
+
 def test_runs_of_a_stateful_model_take_turns():
     model = planish.load(bytes(accumulator()), threads=1)
     with ThreadPoolExecutor(4) as pool:
