@@ -94,6 +94,7 @@ static ALWAYS_INLINE void copy_sized_rows(const Walk *walk, int64_t first, int64
         else if (to_step == size && !from_step && length > 8)
             fill_elements(to_row, from_row, length, (size_t)size);
         else
+#pragma GCC unroll 4
             for (int64_t i = 0; i < length; i++)
                 memcpy(to_row + i * to_step, from_row + i * from_step, (size_t)size);
     }

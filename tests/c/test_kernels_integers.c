@@ -151,7 +151,7 @@ static DrawnModel draw_byte_pool(void) {
     return (DrawnModel){format_text("(%s) return MaxPool<kernel_shape=%s, strides=%s, pads=%s, ceil_mode=%d>(x)",
                                     draw_input("x", draw_byte(), &x, 128), draw_list(rank, 2, 3), draw_list(rank, 1, 2),
                                     draw_list(2 * rank, 0, 1), draw(0, 1)),
-                        "cpu/integer pool"};
+                        "cpu/byte pool"};
 }
 
 static DrawnModel draw_coded_pass(void) {
@@ -183,7 +183,7 @@ static DrawnModel draw_extreme(void) {
 DRAWN_TEST(exact, 150, ALL_PRODUCTS)
 DRAWN_TEST(dequantized, 250, ALL_PRODUCTS)
 DRAWN_TEST(dynamic, 50, ALL_PRODUCTS "|dynamic quantize")
-DRAWN_TEST(byte_pool, 30, "integer pool")
+DRAWN_TEST(byte_pool, 30, "byte pool")
 DRAWN_TEST(coded_pass, 40, "elementwise")
 DRAWN_TEST(extreme, 24, "integer matmul|integer depthwise")
 

@@ -7,10 +7,24 @@
 
 /* Attention goes before the products, and those before the nodes that they can absorb. */
 static const Kernel *const steps[] = {
-    &integer_window_step, &integer_product_step, &dynamic_quantize_step, &attention_step, &depthwise_step,
-    &conv_step,           &matmul_step,          &recurrent_step,        &pool_step,      &softmax_step,
-    &norm_step,           &reduce_step,          &resize_step,           &shuffle_step,   &gather_step,
-    &copy_step,           &elementwise_step,
+    &integer_depthwise_step,
+    &byte_pool_step,
+    &integer_product_step,
+    &dynamic_quantize_step,
+    &attention_step,
+    &depthwise_step,
+    &conv_step,
+    &matmul_step,
+    &recurrent_step,
+    &pool_step,
+    &softmax_step,
+    &norm_step,
+    &reduce_step,
+    &resize_step,
+    &shuffle_step,
+    &gather_step,
+    &copy_step,
+    &elementwise_step,
 };
 
 static bool always(void) { return true; }

@@ -6,9 +6,6 @@
 
 enum { WORD_BYTES = 4, SIGN_BIT = 0x80 };
 
-/* Adding this to a number below 2^22 rounds it, and leaves it in the low bits of the sum. */
-#define WHOLE_IN_LOW_BITS 0x1.8p23f
-
 /* A byte stands for (code - zero) * scale. */
 typedef struct {
     float scale;
@@ -16,10 +13,14 @@ typedef struct {
     bool is_signed;
 } Coding;
 
+static inline uint8_t unsigned_zero(Coding coding) {
+    return (uint8_t)(coding.zero + (coding.is_signed ? SIGN_BIT : 0));
+}
+
 /* The products of rows of unsigned bytes with one panel of signed ones. A word is four steps of the depth. */
 typedef struct {
-    int32_t *sums; /* dense rows of the panel's width */
     int64_t rows, width, words;
+    bool is_depthwise; /* a has a word for each column, side by side, in the place of one for all */
     const uint8_t *a;
     const int64_t *row_offsets, *word_offsets; /* a word of a lies at the sum of the two */
     const int8_t *b;                           /* for each word, that word of each column */
@@ -33,15 +34,14 @@ typedef struct {
     bool is_uniform;
 } PerColumn;
 
-/* The way from a block of sums to the output, in the order of the fields. Any pointer but y may be NULL. */
+/* The way from a panel's sums to the output, in the order of the fields. Any pointer but y may be NULL. */
 typedef struct {
-    const int32_t *sums;
-    int64_t rows, column, columns, sums_stride; /* `column` is where the block starts in what is given per column */
+    int64_t column, columns; /* the first is where the panel starts in what is given per column */
 
-    /* The exact result is sum + shift + offset - x_zero * weight_total - row_total * weight_zero. */
-    int32_t shift, x_zero;
+    /* The exact result is sum + offset - x_zero * weight_total - row_total * weight_zero. */
+    int32_t x_zero;
     PerColumn offsets, weight_totals, weight_zeros;
-    const int32_t *row_totals; /* a vector apart */
+    const int32_t *row_totals;
 
     PerColumn scales, bias;
 
@@ -59,16 +59,35 @@ typedef struct {
 
     Elements type;
     Coding coding; /* of bytes */
-    void *y;       /* it may be the sums or an addend, if it lies as they do */
+    void *y;       /* it may be an addend */
     int64_t y_stride;
 } Rescaling;
 
+/* One row of words for a depthwise convolution: for each pixel and channel, the unsigned codes of four input rows. */
+typedef struct {
+    uint8_t *to;
+    int64_t width;                   /* words for each pixel */
+    const uint8_t *from[WORD_BYTES]; /* NULL in the padding */
+    int64_t from_stride, channels;
+    int64_t before, pixels, after; /* the first and the last are padding */
+    Coding coding;
+} WordRow;
+
+/* Each row of y is the largest of `taps` rows of x. */
+typedef struct {
+    uint8_t *y; /* dense */
+    int64_t rows, columns;
+    const uint8_t *x;
+    int64_t x_stride, taps, tap_stride;
+    bool is_signed;
+} ByteMaximum;
+
 typedef struct {
     const char *name;
-    void (*gemm)(const BytePanel *panel);
-    void (*rescale)(const Rescaling *rescaling);
+    void (*gemm)(const BytePanel *panel, const Rescaling *rescaling);
+    void (*interleave)(const WordRow *row);
+    void (*maximum)(const ByteMaximum *maximum);
     void (*quantize)(uint8_t *to, int64_t to_stride, const Block *from, Coding coding);
-    void (*dequantize)(const Block *to, const uint8_t *from, int64_t from_stride, Coding coding);
     /* Turns signed codes into unsigned ones that are 128 higher. */
     void (*flip_signs)(int64_t count, uint8_t *to, const uint8_t *from);
     /* The least and the greatest of the numbers and 0, leaving out NaN. */

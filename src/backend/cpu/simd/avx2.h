@@ -84,9 +84,44 @@ INLINE void vf32_transpose(vf32 *rows) {
 INLINE vu32 vu32_load_bytes(const uint8_t *p, vpart part) {
     return (vu32)_mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)load_few_bytes(p, part, VF32_LANES)));
 }
-INLINE void vu32_store_bytes(uint8_t *p, vpart part, vu32 x) {
-    const __m256i fours = _mm256_shuffle_epi8((__m256i)x, _mm256_set1_epi32(0x0c080400));
-    const __m128i all = _mm_unpacklo_epi32(_mm256_castsi256_si128(fours), _mm256_extracti128_si256(fours, 1));
-    store_few_bytes(p, part, VF32_LANES, (uint64_t)_mm_cvtsi128_si64(all));
-}
 INLINE vu32 vu32_dot_halves(vu32 a, vu32 b) { return (vu32)_mm256_madd_epi16((__m256i)a, (__m256i)b); }
+
+INLINE vu32 vu32_load_run(const uint8_t *p, int64_t count) {
+    if (count >= 32) return (vu32)_mm256_loadu_si256((const __m256i_u *)p);
+    if (count == 16) return (vu32)_mm256_zextsi128_si256(_mm_loadu_si128((const __m128i_u *)p));
+    if (count == 8) return (vu32)_mm256_zextsi128_si256(_mm_loadu_si64(p));
+    vu32 x = {0};
+    memcpy(&x, p, (size_t)count);
+    return x;
+}
+INLINE void vu32_store_run(uint8_t *p, int64_t count, vu32 x) {
+    if (count >= 32)
+        _mm256_storeu_si256((__m256i_u *)p, (__m256i)x);
+    else if (count == 16)
+        _mm_storeu_si128((__m128i_u *)p, _mm256_castsi256_si128((__m256i)x));
+    else if (count == 8)
+        _mm_storeu_si64(p, _mm256_castsi256_si128((__m256i)x));
+    else
+        memcpy(p, (vu32[]){x}, (size_t)count);
+}
+INLINE vu32 vu32_max_bytes(vu32 a, vu32 b) { return (vu32)_mm256_max_epu8((__m256i)a, (__m256i)b); }
+
+/* Packing and unpacking stay within each half of a vector, which the permutations make up for. */
+INLINE void vu32_interleave_bytes(vu32 *runs) {
+    __m256i x[4];
+    UNROLL for (int i = 0; i < 4; i++) x[i] =
+        _mm256_permutevar8x32_epi32((__m256i)runs[i], (__m256i)(vi32){0, 2, 4, 6, 1, 3, 5, 7});
+    const __m256i first[] = {_mm256_unpacklo_epi8(x[0], x[1]), _mm256_unpackhi_epi8(x[0], x[1])};
+    const __m256i second[] = {_mm256_unpacklo_epi8(x[2], x[3]), _mm256_unpackhi_epi8(x[2], x[3])};
+    UNROLL for (int i = 0; i < 2; i++) {
+        runs[2 * i] = (vu32)_mm256_unpacklo_epi16(first[i], second[i]);
+        runs[2 * i + 1] = (vu32)_mm256_unpackhi_epi16(first[i], second[i]);
+    }
+}
+INLINE vu32 vu32_pack_codes(const vf32 *x, int16_t zero) {
+    __m256i halves[2];
+    UNROLL for (int i = 0; i < 2; i++) halves[i] = _mm256_adds_epi16(
+        _mm256_packs_epi32(_mm256_cvtps_epi32(x[2 * i]), _mm256_cvtps_epi32(x[2 * i + 1])), _mm256_set1_epi16(zero));
+    return (vu32)_mm256_permutevar8x32_epi32(_mm256_packus_epi16(halves[0], halves[1]),
+                                             (__m256i)(vi32){0, 4, 1, 5, 2, 6, 3, 7});
+}

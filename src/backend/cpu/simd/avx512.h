@@ -67,9 +67,6 @@ INLINE void vf32_transpose(vf32 *rows) {
 INLINE vu32 vu32_load_bytes(const uint8_t *p, vpart part) {
     return (vu32)_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(part, p));
 }
-INLINE void vu32_store_bytes(uint8_t *p, vpart part, vu32 x) {
-    _mm_mask_storeu_epi8(p, part, _mm512_cvtepi32_epi8((__m512i)x));
-}
 INLINE vu32 vu32_dot_halves(vu32 a, vu32 b) { return (vu32)_mm512_madd_epi16((__m512i)a, (__m512i)b); }
 #if defined(PLANISH_TIER_VNNI)
 #define HAS_BYTE_DOTS 1
@@ -77,3 +74,31 @@ INLINE void vu32_add_byte_dots(vu32 *sum, vu32 a, vu32 b) {
     __asm__ volatile("vpdpbusd %2, %1, %0" : "+v"(*sum) : "v"(a), "v"(b));
 }
 #endif
+
+INLINE __mmask64 run_mask(int64_t count) { return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1; }
+INLINE vu32 vu32_load_run(const uint8_t *p, int64_t count) { return (vu32)_mm512_maskz_loadu_epi8(run_mask(count), p); }
+INLINE void vu32_store_run(uint8_t *p, int64_t count, vu32 x) {
+    _mm512_mask_storeu_epi8(p, run_mask(count), (__m512i)x);
+}
+INLINE vu32 vu32_max_bytes(vu32 a, vu32 b) { return (vu32)_mm512_max_epu8((__m512i)a, (__m512i)b); }
+
+/* Packing and unpacking stay within each quarter of a vector, which this makes up for. */
+INLINE __m512i transpose_quarters(__m512i x) {
+    return _mm512_permutexvar_epi32((__m512i)(vi32){0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}, x);
+}
+INLINE void vu32_interleave_bytes(vu32 *runs) {
+    __m512i x[4];
+    UNROLL for (int i = 0; i < 4; i++) x[i] = transpose_quarters((__m512i)runs[i]);
+    const __m512i first[] = {_mm512_unpacklo_epi8(x[0], x[1]), _mm512_unpackhi_epi8(x[0], x[1])};
+    const __m512i second[] = {_mm512_unpacklo_epi8(x[2], x[3]), _mm512_unpackhi_epi8(x[2], x[3])};
+    UNROLL for (int i = 0; i < 2; i++) {
+        runs[2 * i] = (vu32)_mm512_unpacklo_epi16(first[i], second[i]);
+        runs[2 * i + 1] = (vu32)_mm512_unpackhi_epi16(first[i], second[i]);
+    }
+}
+INLINE vu32 vu32_pack_codes(const vf32 *x, int16_t zero) {
+    __m512i halves[2];
+    UNROLL for (int i = 0; i < 2; i++) halves[i] = _mm512_adds_epi16(
+        _mm512_packs_epi32(_mm512_cvtps_epi32(x[2 * i]), _mm512_cvtps_epi32(x[2 * i + 1])), _mm512_set1_epi16(zero));
+    return (vu32)transpose_quarters(_mm512_packus_epi16(halves[0], halves[1]));
+}

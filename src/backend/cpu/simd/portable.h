@@ -86,10 +86,6 @@ INLINE vu32 vu32_load_bytes(const uint8_t *p, vpart part) {
     const uint32_t all = (uint32_t)load_few_bytes(p, part, VF32_LANES);
     return (vu32){all, all >> 8, all >> 16, all >> 24} & 0xff;
 }
-INLINE void vu32_store_bytes(uint8_t *p, vpart part, vu32 x) {
-    x &= 0xff;
-    store_few_bytes(p, part, VF32_LANES, x[0] | x[1] << 8 | x[2] << 16 | x[3] << 24);
-}
 INLINE vu32 vu32_dot_halves(vu32 a, vu32 b) {
 #if defined(__SSE2__)
     typedef int16_t halves __attribute__((vector_size(16)));
@@ -97,4 +93,38 @@ INLINE vu32 vu32_dot_halves(vu32 a, vu32 b) {
 #else
     return (vu32)(((vi32)(a << 16) >> 16) * ((vi32)(b << 16) >> 16)) + (vu32)(((vi32)a >> 16) * ((vi32)b >> 16));
 #endif
+}
+
+typedef uint8_t vu8 __attribute__((vector_size(16)));
+
+INLINE vu32 vu32_load_run(const uint8_t *p, int64_t count) {
+    typedef uint64_t halves __attribute__((vector_size(16)));
+    return (vu32)(halves){load_few_bytes(p, (int)min_i64(count, 8), 8),
+                          count > 8 ? load_few_bytes(p + 8, (int)min_i64(count - 8, 8), 8) : 0};
+}
+INLINE void vu32_store_run(uint8_t *p, int64_t count, vu32 x) {
+    store_few_bytes(p, (int)min_i64(count, 8), 8, x[0] | (uint64_t)x[1] << 32);
+    if (count > 8) store_few_bytes(p + 8, (int)min_i64(count - 8, 8), 8, x[2] | (uint64_t)x[3] << 32);
+}
+INLINE vu32 vu32_max_bytes(vu32 a, vu32 b) { return (vu32)vf32_select((vbool)((vu8)a > (vu8)b), (vf32)a, (vf32)b); }
+
+INLINE void vu32_interleave_bytes(vu32 *runs) {
+    UNROLL for (int round = 0; round < 2; round++) {
+        const vu8 x[] = {(vu8)runs[0], (vu8)runs[1], (vu8)runs[2], (vu8)runs[3]};
+        UNROLL for (int i = 0; i < 2; i++) {
+            runs[2 * i] =
+                (vu32)__builtin_shufflevector(x[i], x[i + 2], 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+            runs[2 * i + 1] = (vu32)__builtin_shufflevector(x[i], x[i + 2], 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13,
+                                                            29, 14, 30, 15, 31);
+        }
+    }
+}
+INLINE vu32 vu32_pack_codes(const vf32 *x, int16_t zero) {
+    vu32 run;
+    UNROLL for (int i = 0; i < 4; i++) {
+        const vf32 code = vf32_min(vf32_max(vf32_round(x[i]) + (float)zero, (vf32){0}), vf32_splat(UINT8_MAX));
+        const vu32 whole = (vu32) __builtin_convertvector(code, vi32);
+        run[i] = whole[0] | whole[1] << 8 | whole[2] << 16 | whole[3] << 24;
+    }
+    return run;
 }

@@ -16,7 +16,11 @@
  *   vf32_sum, vf32_largest across the lanes
  *   vf32_transpose         a square of VF32_LANES vectors, in place
  *   vf32_pick(a, b, i)     lane i of a and b side by side
- *   vu32_load_bytes        a byte for each lane of a part; vu32_store_bytes keeps the lowest byte of each
+ *   vu32_load_bytes        a byte for each lane of a part
+ *   vu32_load_run(p, n)    n bytes as they lie, or as many as a vector holds; vu32_store_run is its counterpart
+ *   vu32_max_bytes         of unsigned bytes
+ *   vu32_interleave_bytes  four runs in place, so that each lane holds one byte of each
+ *   vu32_pack_codes(x, z)  four vectors below 2^31, rounded and raised by z, as one run of saturated unsigned bytes
  *   vu32_dot_halves        in each lane, the two products of signed 16-bit halves, added */
 #pragma once
 

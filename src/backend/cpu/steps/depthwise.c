@@ -13,9 +13,7 @@ typedef struct {
 } Layer;
 
 static bool depthwise_seeds(const Node *node) {
-    if (!is_image_conv(node) || !is_weight(node->in[1])) return false;
-    const Shape *filter = conv_filter(node);
-    return filter->rank <= 4 && filter->dims[1] == 1 && filter->dims[0] == conv_groups(node) && filter->dims[0] > 1;
+    return is_image_conv(node) && is_weight(node->in[1]) && is_depthwise(node);
 }
 
 /* The convolution that feeds this one alone, directly or through one node of its epilogue. */

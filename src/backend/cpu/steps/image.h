@@ -10,11 +10,20 @@ bool is_image_conv(const Node *node);
 bool is_pointwise_conv(const Node *node);
 static inline int64_t conv_groups(const Node *conv) { return attr_int(conv->attrs, "group", 1); }
 static inline const Shape *conv_filter(const Node *conv) { return &conv->in[1]->type.shape; }
+/* Whether each of several channels has one filter of its own, over one or two axes. */
+static inline bool is_depthwise(const Node *conv) {
+    const Shape *filter = conv_filter(conv);
+    return filter->rank <= 4 && filter->dims[1] == 1 && filter->dims[0] == conv_groups(conv) && filter->dims[0] > 1;
+}
 
 /* The window of a channels-last convolution or pool, on an input of this shape. */
 Status image_window(Diag *diag, const Node *node, const Shape *input, Window *window);
 static inline int64_t window_reach(const WindowAxis *axis, int64_t outputs) {
     return (outputs - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
+}
+/* The input, with the padding before it and what the last window meets after it. */
+static inline int64_t padded_length(const WindowAxis *axis) {
+    return max_i64(window_reach(axis, axis->output), axis->pad_before + axis->input);
 }
 
 /* A window of one or two axes, as two. */

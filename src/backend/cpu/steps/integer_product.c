@@ -6,9 +6,6 @@
 #include "backend/cpu/steps/rescaling.h"
 #include "backend/cpu/steps/tiles.h"
 
-/* The sums of this many rows stay in the first-level cache until they are rescaled. */
-enum { CHUNK_ROWS = 48 };
-
 typedef struct {
     const RescalingNodes *rescaling;
     IntegerWeights weights;
@@ -36,10 +33,8 @@ static const void *compile_integer_product(CompileCtx *c, const Region *region) 
 
 static void plan_copy(PlanCtx *c, IntegerPlan *p) {
     p->source = p->x;
-    for (int i = 0; i < p->window.rank; i++) {
-        const WindowAxis *axis = &p->window.axes[i];
-        p->source.dims[1 + i] = max_i64(window_reach(axis, axis->output), axis->pad_before + axis->input);
-    }
+    for (int i = 0; i < p->window.rank; i++)
+        p->source.dims[1 + i] = padded_length(&p->window.axes[i]);
     if (shape_equal(&p->source, &p->x) && p->rescaling.x->dtype == DT_U8 && p->weights->run % WORD_BYTES == 0) return;
     const int64_t bytes = shape_span(&p->source, 0, p->source.rank);
     p->copied_rows = ranges_for(c->threads, shape_span(&p->source, 0, p->window.rank), (double)bytes / 16);
@@ -59,14 +54,11 @@ static void plan_offsets(PlanCtx *c, IntegerPlan *p) {
         taps.dims[i] = axis->kernel;
         tap_strides.of[i] = axis->dilation * strides.of[1 + i];
     }
-    taps.dims[rank - 1] /= w->run / (last_dim(&p->x) / w->layout.groups);
+    taps.dims[rank - 1] /= w->run / w->group_channels;
     taps.dims[rank] = ceil_div(w->run, WORD_BYTES);
     tap_strides.of[rank] = WORD_BYTES;
     walk_init(&p->pixels, &pixels, 1, &pixel_strides);
-    Walk words;
-    walk_init(&words, &taps, 1, &tap_strides);
-    p->word_offsets = arena_data(c->arena, (size_t)w->layout.depth * sizeof(int64_t));
-    walk_offsets(&words, 0, w->layout.depth, p->word_offsets);
+    p->word_offsets = list_offsets(c->arena, &taps, tap_strides);
 }
 
 static Status plan_integer_product(PlanCtx *c, const Region *region, const void *compiled, const void **plan) {
@@ -84,7 +76,6 @@ static Status plan_integer_product(PlanCtx *c, const Region *region, const void 
     plan_copy(c, p);
     plan_offsets(c, p);
     p->tasks = product_tasks(c, rows, &w->layout);
-    c->worker_bytes = float_bytes(CHUNK_ROWS * w->layout.width + (w->zeros ? MAX_BLOCK_ROWS * MAX_LANES : 0));
     c->name = is_conv ? "integer conv" : "integer matmul";
     c->flops = 2 * (double)p->rescaling.y->count * (double)w->depth;
     return OK;
@@ -131,60 +122,54 @@ static void copy_padded_rows(const void *context, int64_t first, int64_t end, vo
     }
 }
 
-static void multiply_block(const IntegerJob *job, Span rows, Span panels, bool prefetches, int32_t *sums) {
+static void multiply_block(const IntegerJob *job, Span rows, Span panels, bool prefetches) {
     const IntegerPlan *p = job->plan;
     const IntegerWeights *w = p->weights;
     const Packed *b = &w->layout;
     const Machine *machine = p->rescaling.machine;
-    const int64_t count = rows.end - rows.first, lanes = machine->kernels->lanes, chunks = ceil_div(count, CHUNK_ROWS);
-    const int64_t step = min_i64(round_up(ceil_div(count, chunks), p->tasks.tile_rows), CHUNK_ROWS);
-    const int64_t panel_bytes = panel_size(b) * WORD_BYTES, fetched = panel_bytes / ceil_div(count, step);
+    const int64_t count = rows.end - rows.first, panel_bytes = panel_size(b) * WORD_BYTES;
     int64_t row_offsets[MAX_BLOCK_ROWS];
+    int32_t row_totals[MAX_BLOCK_ROWS];
     walk_offsets(&p->pixels, rows.first, count, row_offsets);
-    int32_t *row_totals = sums + CHUNK_ROWS * b->width;
     Rescaling rescaling = bound_rescaling(&p->rescaling);
-    rescaling.sums = sums;
-    rescaling.sums_stride = b->width;
-    rescaling.x_zero = job->zero;
     rescaling.weight_totals.data = w->totals;
     rescaling.weight_zeros.data = w->zeros;
-
+    rescaling.row_totals = w->zeros ? row_totals : NULL;
+    BytePanel part = {count, .words = b->depth, .row_offsets = row_offsets, .word_offsets = p->word_offsets};
     for (int64_t index = panels.first; index < panels.end; index++) {
         const Panel panel = panel_at(b, index);
-        const uint8_t *a = job->source + panel.group * (last_dim(&p->x) / b->groups);
-        if (w->zeros && (index == panels.first || index % b->group_panels == 0))
-            machine->integers->gemm(
-                &(BytePanel){row_totals, count, lanes, b->depth, a, row_offsets, p->word_offsets, w->ones});
-        const int8_t *weights = (const int8_t *)b->data + index * panel_bytes, *next = weights + panel_bytes;
-        const int64_t ahead = prefetches && index + 1 < packed_panels(b) ? fetched : 0;
+        part.a = job->source + panel.group * w->group_channels;
+        if (w->zeros && (index == panels.first || index % b->group_panels == 0)) {
+            part.width = machine->kernels->lanes;
+            part.b = w->ones;
+            machine->integers->gemm(&part,
+                                    &(Rescaling){.columns = 1, .type = ELEMENTS_I32, .y = row_totals, .y_stride = 1});
+        }
+        part.width = b->width;
+        part.b = (const int8_t *)b->data + index * panel_bytes;
+        part.prefetch = part.b + panel_bytes;
+        part.prefetch_bytes = prefetches && index + 1 < packed_panels(b) ? panel_bytes : 0;
         rescaling.column = panel.column;
         rescaling.columns = panel.columns;
-        for (int64_t row = 0; row < count; row += step, next += ahead) {
-            rescaling.rows = min_i64(step, count - row);
-            rescaling.row_totals = w->zeros ? row_totals + row * lanes : NULL;
-            machine->integers->gemm(&(BytePanel){sums, rescaling.rows, b->width, b->depth, a, row_offsets + row,
-                                                 p->word_offsets, weights, next, ahead});
-            rescale_block(&p->rescaling, &rescaling, rows.first + row);
-        }
+        multiply_rescaled(&p->rescaling, &part, &rescaling, rows.first);
     }
 }
 
 static void multiply_byte_items(const void *context, int64_t first, int64_t end, void *scratch) {
+    (void)scratch;
     const IntegerJob *job = context;
-    const ProductTasks *tasks = &job->plan->tasks;
     for (int64_t item = first; item < end; item++) {
-        const ProductItem part = product_item(tasks, &job->plan->weights->layout, item, item == first);
+        const ProductItem part = product_item(&job->plan->tasks, &job->plan->weights->layout, item, item == first);
         for (int64_t row = part.rows.first; row < part.rows.end; row += MAX_BLOCK_ROWS)
-            multiply_block(job, (Span){row, min_i64(row + MAX_BLOCK_ROWS, part.rows.end)}, part.panels, part.prefetches,
-                           scratch);
+            multiply_block(job, (Span){row, min_i64(row + MAX_BLOCK_ROWS, part.rows.end)}, part.panels,
+                           part.prefetches);
     }
 }
 
 static Status run_integer_product(const RunCtx *c, const void *plan) {
     const IntegerPlan *p = plan;
-    const Coding coding = input_coding(&p->rescaling);
     const IntegerJob job = {p, p->copied_rows.count ? c->scratch : p->rescaling.x->data,
-                            (uint8_t)(coding.zero + (coding.is_signed ? SIGN_BIT : 0))};
+                            unsigned_zero(input_coding(&p->rescaling))};
     run_ranges(c, p->copied_rows, copy_padded_rows, &job);
     run_ranges(c, p->tasks.ranges, multiply_byte_items, &job);
     return OK;

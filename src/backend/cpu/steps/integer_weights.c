@@ -34,7 +34,8 @@ static void pack_byte_panel(const void *context, int64_t index, int worker) {
 }
 
 /* A filter holds channels x taps, and is packed as taps x channels. */
-static const int64_t *find_sources(Arena *arena, const IntegerWeights *w, int64_t channels, int64_t depth_stride) {
+static const int64_t *find_sources(Arena *arena, const IntegerWeights *w, int64_t depth_stride) {
+    const int64_t channels = w->group_channels;
     const int64_t count = w->layout.depth * WORD_BYTES, filled = round_up(w->run, WORD_BYTES);
     int64_t *sources = NEW_ARRAY(arena, int64_t, count);
     for (int64_t i = 0; i < count; i++) {
@@ -59,10 +60,12 @@ IntegerWeights pack_integer_weights(CompileCtx *c, const Node *product) {
     const int64_t groups = conv_groups(product), columns = shape->dims[!is_conv], channels = shape->dims[is_conv];
     const bool joins_taps =
         is_conv && groups == 1 && ints_at(attr_ints(product->attrs, "dilations"), shape->rank - 3, 1) == 1;
-    IntegerWeights w = {.depth = constant->count / columns, .run = channels * (joins_taps ? last_dim(shape) : 1)};
+    IntegerWeights w = {.depth = constant->count / columns,
+                        .run = channels * (joins_taps ? last_dim(shape) : 1),
+                        .group_channels = channels};
     w.layout = packed_layout(kernels_of(c->backend_state), groups, w.depth / w.run * ceil_div(w.run, WORD_BYTES),
                              columns / groups);
-    const int64_t *sources = find_sources(c->scratch, &w, channels, is_conv ? 1 : columns);
+    const int64_t *sources = find_sources(c->scratch, &w, is_conv ? 1 : columns);
     const uint8_t flip = constant->dtype == DT_U8 ? SIGN_BIT : 0;
 
     /* The plain total of each column follows the panels. */

@@ -7,7 +7,7 @@
  * are held 128 lower, and so are their zero points. */
 typedef struct {
     Packed layout; /* with a word in the place of each float */
-    int64_t depth, run;
+    int64_t depth, run, group_channels;
     const int32_t *totals; /* for each column, of its weights less their zero point */
     /* Both NULL if all the zero points are 0. The second is a panel of one vector that adds up a row. */
     const int32_t *zeros;

@@ -1,6 +1,6 @@
 #include "backend/cpu/steps/packed.h"
 
-enum { ROWS_AT_ONCE = 64, WIDEST_PANEL = 64 };
+enum { ROWS_AT_ONCE = 64 };
 
 Packed packed_layout(const CpuKernels *kernels, int64_t groups, int64_t depth, int64_t columns) {
     const int64_t panels = max_i64(ceil_div(columns, kernels->panel_columns), 1);

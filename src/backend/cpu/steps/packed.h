@@ -5,6 +5,8 @@
 
 typedef struct Pairing Pairing;
 
+enum { WIDEST_PANEL = 64 };
+
 /* Each group has a matrix of depth x columns, and panels of its own. */
 typedef struct {
     int64_t groups, depth, columns;

@@ -1,8 +1,11 @@
 #include "backend/cpu/steps/rescaling.h"
 
+#include "backend/cpu/steps/product.h"
 #include "ops/quant/quantize.h"
 
 #include <math.h>
+
+enum { PASS_ROWS = 48 };
 
 struct RescalingNodes {
     const Value *result;
@@ -108,7 +111,10 @@ const RescalingNodes *compile_rescaling(CompileCtx *c, const Region *region) {
 }
 
 RescalingPlan plan_rescaling(PlanCtx *c, const Region *region, const RescalingNodes *nodes) {
-    if (nodes->addend && dtype_size(nodes->addend->type.dtype) == dtype_size(nodes->result->type.dtype))
+    /* In short rows, loading the addend would wait for the masked store of the row before. */
+    const Tensor *y = plan_tensor(c, nodes->result);
+    if (nodes->addend && dtype_size(nodes->addend->type.dtype) == dtype_size(y->dtype) &&
+        last_dim(&y->shape) >= WIDEST_PANEL)
         offer_addend(c, region, &(EpilogueNodes){.addend = nodes->addend});
     return (RescalingPlan){c->backend_state,
                            nodes,
@@ -120,7 +126,7 @@ RescalingPlan plan_rescaling(PlanCtx *c, const Region *region, const RescalingNo
                            plan_tensor(c, nodes->late_bias),
                            plan_tensor(c, nodes->addend),
                            plan_tensor(c, nodes->last.operand),
-                           plan_tensor(c, nodes->result)};
+                           y};
 }
 
 Coding input_coding(const RescalingPlan *plan) {
@@ -133,6 +139,7 @@ static PerColumn per_column(const Tensor *tensor) {
 
 Rescaling bound_rescaling(const RescalingPlan *plan) {
     Rescaling rescaling = plan->nodes->form;
+    rescaling.x_zero = unsigned_zero(input_coding(plan));
     rescaling.offsets = per_column(plan->offsets);
     rescaling.scales = per_column(plan->scales);
     rescaling.bias = per_column(plan->bias);
@@ -141,18 +148,28 @@ Rescaling bound_rescaling(const RescalingPlan *plan) {
     return rescaling;
 }
 
-/* An epilogue that the kernel lacks works on floats, which take the place of the sums. */
-static void rescale_in_passes(const RescalingPlan *plan, Rescaling rescaling, int64_t offset) {
+/* Points the rescaling at this element of the output. */
+static void aim_rescaling(const RescalingPlan *plan, Rescaling *rescaling, int64_t offset) {
+    rescaling->y = tensor_at(plan->y, offset);
+    if (plan->addend && plan->addend->dtype == DT_F32)
+        rescaling->addend = floats_of(plan->addend) + offset;
+    else if (plan->addend)
+        rescaling->coded_addend = (const uint8_t *)plan->addend->data + offset;
+}
+
+/* An epilogue that the kernel lacks works on floats, while they are in the first-level cache. */
+static void multiply_in_passes(const RescalingPlan *plan, const BytePanel *panel, Rescaling rescaling, int64_t offset) {
+    _Alignas(DATA_ALIGNMENT) float buffer[PASS_ROWS * WIDEST_PANEL];
+    aim_rescaling(plan, &rescaling, offset);
     const Epilogue *form = &plan->nodes->last.form;
     const bool quantizes = rescaling.type != ELEMENTS_F32;
     const int64_t stride = rescaling.y_stride;
-    const Block y = {rescaling.y, rescaling.rows, rescaling.columns, stride},
-                floats = {(float *)rescaling.sums, y.rows, y.columns, rescaling.sums_stride},
-                *last = quantizes ? &floats : &y;
+    const Block y = {rescaling.y, panel->rows, rescaling.columns, stride},
+                floats = {buffer, y.rows, y.columns, panel->width}, *last = quantizes ? &floats : &y;
     rescaling.type = ELEMENTS_F32;
     rescaling.y = floats.data;
     rescaling.y_stride = floats.stride;
-    plan->machine->integers->rescale(&rescaling);
+    plan->machine->integers->gemm(panel, &rescaling);
 
     RowOperand operands[2] = {{floats.data, floats.stride}};
     if (form->activation.op > POINT_CLAMP)
@@ -165,15 +182,22 @@ static void rescale_in_passes(const RescalingPlan *plan, Rescaling rescaling, in
     if (quantizes) plan->machine->integers->quantize((uint8_t *)y.data, stride, &floats, rescaling.coding);
 }
 
-void rescale_block(const RescalingPlan *plan, Rescaling *rescaling, int64_t row) {
+void multiply_rescaled(const RescalingPlan *plan, const BytePanel *panel, Rescaling *rescaling, int64_t row) {
     const int64_t offset = row * rescaling->y_stride + rescaling->column;
-    rescaling->y = tensor_at(plan->y, offset);
-    if (plan->addend && plan->addend->dtype == DT_F32)
-        rescaling->addend = floats_of(plan->addend) + offset;
-    else if (plan->addend)
-        rescaling->coded_addend = (const uint8_t *)plan->addend->data + offset;
-    if (only_clamps(&plan->nodes->last))
-        plan->machine->integers->rescale(rescaling);
-    else
-        rescale_in_passes(plan, *rescaling, offset);
+    if (only_clamps(&plan->nodes->last)) {
+        aim_rescaling(plan, rescaling, offset);
+        plan->machine->integers->gemm(panel, rescaling);
+        return;
+    }
+    const int64_t passes = ceil_div(panel->rows, PASS_ROWS);
+    BytePanel part = *panel;
+    Rescaling of_part = *rescaling;
+    part.prefetch_bytes /= passes;
+    for (int64_t pass = 0; pass < passes; pass++, part.prefetch += part.prefetch_bytes) {
+        const Span rows = share_of(panel->rows, pass, passes);
+        part.rows = rows.end - rows.first;
+        part.row_offsets = panel->row_offsets + rows.first;
+        if (rescaling->row_totals) of_part.row_totals = rescaling->row_totals + rows.first;
+        multiply_in_passes(plan, &part, of_part, offset + rows.first * rescaling->y_stride);
+    }
 }

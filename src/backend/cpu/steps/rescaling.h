@@ -32,7 +32,7 @@ typedef struct {
 RescalingPlan plan_rescaling(PlanCtx *c, const Region *region, const RescalingNodes *nodes);
 /* The coding of the product's input, with a scale of 1. */
 Coding input_coding(const RescalingPlan *plan);
-/* All but the block of sums, what the weights add, and where in the output it goes. */
+/* All but what the weights add, and where in the output it goes. */
 Rescaling bound_rescaling(const RescalingPlan *plan);
-/* Finishes the block that `rescaling` has been given, which starts at this row of the output. It spoils the sums. */
-void rescale_block(const RescalingPlan *plan, Rescaling *rescaling, int64_t row);
+/* Gives the output from this row on, in the columns that `rescaling` has been given. */
+void multiply_rescaled(const RescalingPlan *plan, const BytePanel *panel, Rescaling *rescaling, int64_t row);

@@ -1,7 +1,7 @@
 #include "backend/cpu/steps/strided.h"
 
 enum { TO, FROM };
-enum { COPY_AREA = 4096, TRANSPOSED_COLUMNS = 64 };
+enum { COPY_AREA = 4096, TRANSPOSED_COLUMNS = 64, SHORT_ROW = 8 };
 
 void copy_prepare(Copy *copy, const CpuKernels *kernels, size_t element_size, const Shape *box, const Strides *to,
                   const Strides *from) {
@@ -29,11 +29,13 @@ static void copy_elements(const Copy *copy, const Tile *tile, char *to, const ch
     Walk walk; /* too large to clear for each tile */
     walk.operands = 2;
     walk.rank = 1;
-    walk.rows = walk.dims[0] = tile->rows;
-    walk.length = tile->columns;
-    memcpy(walk.step, tiles->walk.step, sizeof walk.step);
-    memcpy(walk.strides[0], tiles->row_stride, sizeof walk.strides[0]);
-    copy_rows(&walk, 0, tile->rows, copy->element_size, to, from);
+    /* Strided rows that are short, as the pixels of an image are, go column by column. */
+    const bool turns = tile->columns < SHORT_ROW && tile->rows > tile->columns && tiles->walk.step[FROM] > 1;
+    walk.rows = walk.dims[0] = turns ? tile->columns : tile->rows;
+    walk.length = turns ? tile->rows : tile->columns;
+    memcpy(walk.step, turns ? tiles->row_stride : tiles->walk.step, sizeof walk.step);
+    memcpy(walk.strides[0], turns ? tiles->walk.step : tiles->row_stride, sizeof walk.strides[0]);
+    copy_rows(&walk, 0, walk.rows, copy->element_size, to, from);
 }
 
 void copy_tiles(const Copy *copy, int64_t first, int64_t end, void *to, const void *from) {

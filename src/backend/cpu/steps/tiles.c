@@ -65,3 +65,12 @@ void walk_locate(const Walk *walk, int64_t item, int64_t *offsets) {
     for (int i = 0; i < walk->operands; i++)
         offsets[i] = row.offset[i] + item % walk->length * walk->step[i];
 }
+
+int64_t *list_offsets(Arena *arena, const Shape *box, Strides strides) {
+    const int64_t count = shape_span(box, 0, box->rank);
+    int64_t *offsets = NEW_ARRAY(arena, int64_t, count);
+    Walk walk;
+    walk_init(&walk, box, 1, &strides);
+    walk_offsets(&walk, 0, count, offsets);
+    return offsets;
+}

@@ -25,3 +25,5 @@ void tiles_next(const Tiles *tiles, Tile *tile);
 /* Where the items of a walk start, counting along its rows too. */
 void walk_offsets(const Walk *walk, int64_t first, int64_t count, int64_t *offsets); /* for operand 0 */
 void walk_locate(const Walk *walk, int64_t item, int64_t *offsets);                  /* for each operand */
+/* Where each item of a box that is not empty lies. */
+int64_t *list_offsets(Arena *arena, const Shape *box, Strides strides);
