@@ -26,9 +26,11 @@ def _encode_feeds(feeds: Mapping[str, object] | None) -> list[tuple[bytes, objec
 
 
 def _verification(fields: "_native.VerificationFields") -> Verification:
-    verdict, reason, error, tolerance = fields[:4]
-    measured = (None, None) if verdict == "unverified" else (error, tolerance)
-    return Verification(verdict, reason, *measured, *fields[4:8], tuple(Layer(*layer) for layer in fields[8]))
+    verdict, reason, error, tolerance, samples, tensor, rule, node, rows = fields
+    layers = tuple(Layer(*row) for row in rows)
+    if verdict == "unverified":
+        return Verification(verdict, reason, None, None, samples, tensor, rule, node, layers)
+    return Verification(verdict, reason, error, tolerance, samples, tensor, rule, node, layers)
 
 
 def _convert(

@@ -283,6 +283,20 @@ TEST(reads_elements_of_any_real_type) {
     assert_true(isnan(planish_element_real(&(planish_tensor){PLANISH_COMPLEX64, .data = pixels}, 0)));
 }
 
+static void the_precision_can_be_checked_but_not_converted(void **state) {
+    (void)state;
+    planish_options *options;
+    planish_report *report;
+    expect_done(planish_options_create(&options, &error));
+    expect_done(planish_options_set(options, "precision", "fast", &error));
+    expect_done(planish_check(DIGITS, NULL, options, &report, &error));
+    assert_int_equal(report->verification.verdict, PLANISH_VERIFIED);
+    assert_true(report->verification.tolerance == 1e-3);
+    planish_report_free(report);
+    expect_refusal(planish_convert(DIGITS, NULL, options, NULL, &error), PLANISH_ERROR_ARGUMENT, "no file can hold");
+    planish_options_free(options);
+}
+
 #define WITH_MODEL(test) cmocka_unit_test_setup_teardown(test, start, finish)
 
 int main(void) {
@@ -300,6 +314,7 @@ int main(void) {
         WITH_MODEL(a_profile_sums_runs_until_it_is_dropped),
         WITH_MODEL(threads_share_a_model),
         cmocka_unit_test(reads_elements_of_any_real_type),
+        cmocka_unit_test(the_precision_can_be_checked_but_not_converted),
     };
     return cmocka_run_group_tests(tests, compute_expected, NULL);
 }
