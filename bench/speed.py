@@ -71,11 +71,11 @@ def compare(
         else:
             runners[engine] = run
     if speed.native == LITERT:  # some name a TFLite model's outputs by its signature, and others by its tensors
-        outputs = {engine: list(map(_by_position, runs)) for engine, runs in outputs.items()}
+        outputs = {engine: list(map(by_position, runs)) for engine, runs in outputs.items()}
     if expected := outputs.pop(speed.native, None):
         speed.errors = {engine: max(map(relative_error, actual, expected)) for engine, actual in outputs.items()}
     speed.ms = timing.steady_ms(runners, inputs, seconds, least_runs)
 
 
-def _by_position(outputs: Tensors) -> Tensors:
+def by_position(outputs: Tensors) -> Tensors:
     return {str(position): array for position, array in enumerate(outputs.values())}

@@ -124,13 +124,21 @@ static bool leaves_step(const StepProfile *step, const Value *value) {
     return false;
 }
 
+static int by_id(const void *left, const void *right) {
+    return (*(const Node *const *)left)->id - (*(const Node *const *)right)->id;
+}
+
 /* A step may hold several layers of a kind, as it does the convolutions of a separable block. */
 static const char *step_name(Arena *arena, const StepProfile *step) {
-    Text name = text_start(arena);
+    const Node *nodes[MAX_REGION_NODES];
+    int count = 0;
     for (int i = 0; i < step->node_count; i++)
-        if (step->nodes[i]->op == step->nodes[0]->op && step->nodes[i]->origins.count)
-            text_printf(&name, "%s%s", name.length ? " + " : "", step->nodes[i]->origins.names[0]);
-    return name.length ? name.data : "unnamed";
+        if (step->nodes[i]->op == step->nodes[0]->op && step->nodes[i]->origins.count) nodes[count++] = step->nodes[i];
+    qsort((void *)nodes, (size_t)count, sizeof(Node *), by_id);
+    Text name = text_start(arena);
+    for (int i = 0; i < count; i++)
+        text_printf(&name, "%s%s", i ? " + " : "", nodes[i]->origins.names[0]);
+    return count ? name.data : "unnamed";
 }
 
 /* Probes between steps leave the steps as they are. */

@@ -8,11 +8,12 @@ import pytest
 from bench import corpus, engines, zoo
 from bench.case import relative_error, select
 from bench.models import jobs, measure, samples
+from bench.speed import by_position
 
 ERROR_BOUND = 1e-3
 SHARE_OF_BF16 = 1 / 5
 THREADS = 1
-UNREADABLE_BY_OPENVINO = {"silero-vad"}  # it needs to know the ranks inside the branches
+UNREADABLE_BY_OPENVINO = {"silero-vad", "selfie-segmentation.tflite", "mnist-lstm.tflite"}
 
 
 def from_zoo(name, feeds):
@@ -53,6 +54,7 @@ def from_corpus(case):
     return case.path, [case.feeds(seed) for seed in range(3)]
 
 
+CORPUS = corpus.cases() + corpus.cases(".tflite")
 MODELS = {
     **{name: partial(from_zoo, name, photograph) for name in ("resnet18", "resnet50", "vit-base")},
     **{name: partial(from_zoo, name, passages) for name in ("minilm-128", "bert-base-128")},
@@ -60,7 +62,7 @@ MODELS = {
     "gpt2-writing": partial(from_job, "gpt2-dynamo"),
     "whisper-encoder": partial(from_job, "whisper-dynamo", 0),
     "whisper-decoder": partial(from_job, "whisper-dynamo", 1),
-    **{case.name: partial(from_corpus, case) for case in corpus.cases() if case.error_bound == corpus.ERROR_BOUND},
+    **{case.name: partial(from_corpus, case) for case in CORPUS if case.error_bound == corpus.ERROR_BOUND},
 }
 
 
@@ -69,9 +71,9 @@ def test_fast_is_accurate(model):
     path, inputs = MODELS[model]()
 
     def outputs(engine):
-        return list(map(engines.loader(engine, engines.FAST)(path, THREADS), inputs))
+        return list(map(by_position, map(engines.loader(engine, engines.FAST)(path, THREADS), inputs)))
 
-    expected = outputs(engines.ONNX_RUNTIME)
+    expected = outputs(engines.native_to(path))
     error = max(map(relative_error, outputs(engines.PLANISH), expected))
     print(f"\n{model}: fast {error:.1e}", end=" ")
     assert error <= ERROR_BOUND
