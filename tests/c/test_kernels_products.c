@@ -91,9 +91,9 @@ static DrawnModel draw_depthwise(void) {
 }
 
 static DrawnModel draw_pool(void) {
-    const int rank = draw(1, 2);
+    const int rank = draw(1, 3);
     const bool is_max = one_in(2);
-    Shape x = {rank + 2, {draw(0, 2), draw_size(70), draw(7, 30), draw(7, 30)}};
+    Shape x = {rank + 2, {draw(0, 2), draw_size(70), draw(7, 30), draw(7, rank == 2 ? 30 : 9), draw(7, 12)}};
     return (DrawnModel){
         format_text("(x: f32%s) return %s<kernel_shape=%s, strides=%s, dilations=%s, pads=%s, ceil_mode=%d%s>(x)",
                     dims_text(&x), is_max ? "MaxPool" : "AveragePool", draw_list(rank, 2, 4), draw_list(rank, 1, 3),

@@ -39,7 +39,7 @@ static void record(void *context, const Rule *rule, const Node *root, const char
 static Trial run_trial(const char *rule, const char *text, const RuleOptions *options, bool runs) {
     Trial trial = {rule, .reasons = text_start(test_arena()), .trace = text_start(test_arena())};
     const int64_t opset = options->opset ? options->opset : DEFAULT_OPSET;
-    const LackingTarget lacking = {{takes, runs, runs ? 0 : opset}, options->lacks};
+    const LackingTarget lacking = {{takes, runs, .channels_last = runs, .opset = runs ? 0 : opset}, options->lacks};
     const char **skip = NEW_ARRAY(test_arena(), const char *, rule_count());
     RewriteOptions rewrite = {.target = &lacking.target, .skip = skip, .trace = record, .trace_context = &trial};
     bool exists = false;

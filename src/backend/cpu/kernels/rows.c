@@ -22,7 +22,7 @@ INLINE float scale_and_find_largest(const SoftmaxRows *s, int64_t row) {
 INLINE void add_power_apart(vf32 shifted, vf32 *peaks, vf32 *others) {
     const vbool is_peak = vf32_equal(shifted, vf32_zero());
     *peaks += vf32_select(is_peak, vf32_splat(1), vf32_zero());
-    *others += vf32_select(is_peak, vf32_zero(), vf32_quick_exp_of_negative(shifted));
+    *others += vf32_select(is_peak, vf32_zero(), vf32_quick_exp(shifted));
 }
 
 INLINE void finish_log_softmax(float *y, int64_t length, float largest) {
@@ -36,7 +36,7 @@ INLINE float exponentiate(float *y, int64_t length, float largest) {
     vf32 sum = vf32_zero();
     FOR_VECTORS(length, {
         const vf32 shifted = vf32_load_part(y + at, part) - largest;
-        const vf32 e = vf32_quick_exp_of_negative(or_else(shifted, -INFINITY));
+        const vf32 e = vf32_quick_exp(or_else(shifted, -INFINITY));
         vf32_store_part(y + at, part, e);
         sum += e;
     });
@@ -85,7 +85,7 @@ void ISA_NAME(softmax_columns)(const Block *block, const float *x, bool is_log) 
         for (int64_t at = column; at < end; at += y.stride)
             largest = vf32_max(vf32_load_part(x + at, part), largest);
         for (int64_t at = column; at < end; at += y.stride) {
-            const vf32 shifted = vf32_load_part(x + at, part) - largest, e = vf32_quick_exp_of_negative(shifted);
+            const vf32 shifted = vf32_load_part(x + at, part) - largest, e = vf32_quick_exp(shifted);
             vf32_store_part(y.data + at, part, is_log ? shifted : e);
             if (is_log)
                 add_power_apart(shifted, &peaks, &sum);

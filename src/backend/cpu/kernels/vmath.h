@@ -17,10 +17,10 @@ INLINE vf32 horner(vf32 x, const float *coefficients, int count) {
 #define LN2_HIGH 0.693359375f
 #define LN2_LOW (-2.12194440e-4f)
 
-/* For x within [-250, 250]. */
 INLINE vf32 vf32_exp2(vf32 x) {
-    const vf32 n = vf32_round(x);
-    return vf32_scale(POLYNOMIAL(x - n, 0.00132647273f, 0.00967151299f, 0.0555073358f, 0.240222424f, 0.693147004f, 1),
+    vf32 n;
+    const vf32 fraction = vf32_split(x, &n);
+    return vf32_scale(POLYNOMIAL(fraction, 0.00186714449f, 0.00901699997f, 0.055799935f, 0.240164444f, 0.693151295f, 1),
                       n);
 }
 
@@ -32,8 +32,7 @@ INLINE vf32 vf32_exp(vf32 x) {
 }
 
 /* Cheaper, for where a result far from 1 is swamped anyway: its relative error grows by 4e-8 * |x|. */
-INLINE vf32 vf32_quick_exp(vf32 x) { return vf32_exp2(vf32_clamp(x * LOG2_E, vf32_splat(-160), vf32_splat(130))); }
-INLINE vf32 vf32_quick_exp_of_negative(vf32 x) { return vf32_exp2(vf32_max(vf32_splat(-160), x * LOG2_E)); }
+INLINE vf32 vf32_quick_exp(vf32 x) { return vf32_exp2(x * LOG2_E); }
 
 /* log((1 + s) / (1 - s)), for |s| up to 0.18. */
 INLINE vf32 log_of_ratio(vf32 s) { return s * POLYNOMIAL(s * s, 2.0f / 9, 2.0f / 7, 2.0f / 5, 2.0f / 3, 2); }
@@ -54,10 +53,10 @@ INLINE vf32 vf32_expm1(vf32 x) {
     return vf32_select(vf32_less(vf32_abs(x), vf32_splat(0.3466f)), near, vf32_exp(x) - 1);
 }
 
-INLINE vf32 vf32_sigmoid(vf32 x) { return 1 / (1 + vf32_quick_exp(-x)); }
+INLINE vf32 vf32_sigmoid(vf32 x) { return 1 / (1 + vf32_exp2(x * -LOG2_E)); }
 
 INLINE vf32 vf32_tanh(vf32 x) {
-    const vf32 size = vf32_abs(x), e = vf32_quick_exp_of_negative(size * -2);
+    const vf32 size = vf32_abs(x), e = vf32_quick_exp(size * -2);
     const vf32 near = size * POLYNOMIAL(x * x, 0.0172569938f, -0.0530529507f, 0.133259878f, -0.333331496f, 1);
     return vf32_copy_sign(vf32_select(vf32_less(size, vf32_splat(0.5f)), near, (1 - e) / (1 + e)), x);
 }

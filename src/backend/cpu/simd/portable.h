@@ -57,6 +57,12 @@ INLINE vf32 vf32_scale(vf32 x, vf32 n) {
     return x * (vf32)((half + 127) << 23) * (vf32)((whole - half + 127) << 23);
 }
 
+INLINE vf32 vf32_split(vf32 x, vf32 *n) {
+    x = vf32_min(vf32_splat(249), vf32_max(vf32_splat(-249), x));
+    *n = vf32_round(x - 0.5f);
+    return x - *n;
+}
+
 INLINE float vf32_sum(vf32 x) { return (x[0] + x[2]) + (x[1] + x[3]); }
 INLINE float vf32_largest(vf32 x) {
     x = vf32_max(x, (vf32){x[2], x[3], x[0], x[1]});

@@ -13,6 +13,7 @@
  *   vbool                  from vf32_less, vf32_less_equal, vf32_equal and vf32_in_part; for vf32_select
  *   vf32_round             to nearest even
  *   vf32_scale(x, n)       x * 2^n, for whole n within [-250, 250]
+ *   vf32_split(x, &n)      the fraction of x, with an n for vf32_scale that stands for the rest, however large
  *   vf32_sum, vf32_largest across the lanes
  *   vf32_transpose         a square of VF32_LANES vectors, in place
  *   vf32_pick(a, b, i)     lane i of a and b side by side

@@ -11,7 +11,7 @@ static int points_of(int size) { return (size + 2) * (size + 2); }
 /* Larger tiles need fewer multiplications but more weights, and on a small image reading those takes longest. */
 static double estimate_cycles(const Machine *machine, int size, const Shape *filter, const Shape *y) {
     const CpuKernels *kernels = machine->kernels;
-    const double floats_per_cycle = 3, transform_cycles_per_point = 2.5;
+    const double floats_per_cycle = 2, transform_cycles_per_point = 2.5;
     double rows = dim_is_const(y->dims[0]) ? (double)y->dims[0] : 1;
     for (int i = 1; i <= 2; i++)
         rows *= (double)ceil_div(dim_is_const(y->dims[i]) ? y->dims[i] : ASSUMED_SIDE, size ? size : 1);

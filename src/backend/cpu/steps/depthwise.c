@@ -139,7 +139,9 @@ static Status plan_depthwise(PlanCtx *c, const Region *region, const void *compi
     *plan = p;
     *p = (DepthwisePlan){kernels_of(c->backend_state), layers,
                          plan_tensor(c, layers[layers[EXPANSION].node ? EXPANSION : FILTER].node->in[0])};
-    TRY(flat_window(c, region->seed, &p->window));
+    Window window;
+    TRY(image_window(c->diag, region->seed, &p->x->shape, &window));
+    p->window = flat_window(&window);
     p->rows = p->x->shape.dims[0] * p->window.down.output;
     p->channels = layers[FILTER].weights.columns;
     double cycles = 0;

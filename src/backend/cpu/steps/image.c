@@ -23,11 +23,9 @@ Status image_window(Diag *diag, const Node *node, const Shape *input, Window *wi
     return window_resolve(diag, NULL, node->attrs, (Ints){input->dims + 1, input->rank - 2}, kernel, window);
 }
 
-Status flat_window(const PlanCtx *c, const Node *node, FlatWindow *flat) {
-    Window window;
-    TRY(image_window(c->diag, node, &plan_tensor(c, node->in[0])->shape, &window));
-    *flat = (FlatWindow){window.rank == 2 ? window.axes[0] : (WindowAxis){1, 1, 1, 1, 1}, window.axes[window.rank - 1]};
-    return OK;
+FlatWindow flat_window(const Window *window) {
+    const WindowAxis *last = &window->axes[window->rank - 1];
+    return (FlatWindow){window->rank > 1 ? last[-1] : (WindowAxis){1, 1, 1, 1, 1}, *last};
 }
 
 WindowRow window_row(const FlatWindow *window, int64_t channels) {

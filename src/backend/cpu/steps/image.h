@@ -26,12 +26,12 @@ static inline int64_t padded_length(const WindowAxis *axis) {
     return max_i64(window_reach(axis, axis->output), axis->pad_before + axis->input);
 }
 
-/* A window of one or two axes, as two. */
+/* A window's last two axes. One of a single axis is one row high. */
 typedef struct {
     WindowAxis down, across;
 } FlatWindow;
 
-Status flat_window(const PlanCtx *c, const Node *node, FlatWindow *window);
+FlatWindow flat_window(const Window *window);
 /* Points `row` at the rows of a dense image that an output row meets, and gives the first tap that meets one. */
 int64_t aim_window_row(WindowRow *row, const FlatWindow *window, int64_t output_row);
 /* All but the pointers and what aim_window_row() sets. */

@@ -1,7 +1,7 @@
 /* LSTM, GRU and RNN with their default functions. The inputs' shares of all steps are one product. */
 #include "ops/nn/recurrent.h"
 
-#include "backend/cpu/steps/product.h"
+#include "backend/cpu/steps/paired.h"
 
 #include <math.h>
 
@@ -47,7 +47,9 @@ static const void *compile_recurrent(CompileCtx *c, const Region *region) {
     layer->state = packed_layout(kernels, layer->form.directions, size, gates);
     layer->input_layout = (Unpacked){NULL, 1, width};
     layer->state_layout = (Unpacked){NULL, 1, size};
-    if (is_weight(w)) pack_weights(c, w, AS_TRANSPOSED, &layer->input, layer->input_layout);
+    if (is_weight(w))
+        pack_product_weights(c, w, AS_TRANSPOSED, &layer->input, layer->input_layout,
+                             (Operand){rows_of(node->in[RECURRENT_X]), width});
     if (is_weight(r)) pack_weights(c, r, AS_TRANSPOSED, &layer->state, layer->state_layout);
     return layer;
 }
@@ -106,7 +108,7 @@ static int64_t state_offset(const Sweep *s, int64_t row) {
 }
 
 /* The states' share of the gates, with its own bias. */
-static void multiply_states(const Sweep *s, const float *states, float *gates) {
+static void multiply_states(const Sweep *s, const float *states, int64_t step, float *gates) {
     const RecurrentPlan *p = s->job->plan;
     const int64_t count = gate_count(p->layer);
     Product product = dense_product(p->kernels, &s->job->state);
@@ -117,7 +119,12 @@ static void multiply_states(const Sweep *s, const float *states, float *gates) {
     product.c_stride = count;
     if (p->in[RECURRENT_BIAS])
         product.epilogue.bias = floats_of(p->in[RECURRENT_BIAS]) + (2 * s->direction + 1) * count;
-    product_block(&product, (Span){0, s->count}, (Span){0, packed_panels(&product.b)}, false);
+    /* Back and forth, so that weights too large for the cache are met again while most are still in it. */
+    const int64_t panels = packed_panels(&product.b);
+    for (int64_t i = 0; i < panels; i++) {
+        const int64_t panel = step % 2 ? panels - 1 - i : i;
+        product_block(&product, (Span){0, s->count}, (Span){panel, panel + 1}, false);
+    }
 }
 
 /* The row of the input and of the output that a sequence is at. False once it has ended. */
@@ -151,7 +158,7 @@ static void multiply_reset_states(const Sweep *s, int64_t step) {
         apply(kernels, POINT_SIGMOID, size, reset, reset, NULL);
         apply(kernels, POINT_MUL, size, reset, reset, s->h + row * size);
     }
-    multiply_states(s, s->reset_h, s->more_gates);
+    multiply_states(s, s->reset_h, step, s->more_gates);
     for (int64_t row = 0; row < s->count; row++)
         memcpy(s->gates + row * count + 2 * size, s->more_gates + row * count + 2 * size, float_bytes(size));
 }
@@ -160,7 +167,7 @@ static void take_step(const Sweep *s, int64_t step) {
     const RecurrentPlan *p = s->job->plan;
     const Recurrence *form = &p->layer->form;
     const int64_t size = p->layer->size;
-    multiply_states(s, s->h, s->gates);
+    multiply_states(s, s->h, step, s->gates);
     if (form->gates == GRU_GATES && !form->linear_before_reset) multiply_reset_states(s, step);
     for (int64_t row = 0; row < s->count; row++) {
         RecurrentCell cell = {size,
