@@ -164,6 +164,16 @@ def test_while(agrees):
     agrees(model, *({"n": np.array(n, np.int32), "x": real(3)} for n in (2, 0, 3)))
 
 
+def test_while_on_a_transposed_tensor(agrees):
+    model = Model()
+    condition, body, g = Subgraph(model), Subgraph(model), model.main
+    condition.returns(condition.op("LESS", [condition.op("SUM", [real(3, 2), const([0, 1])]), const(50.0)], BOOL))
+    body.returns(body.op("EXP", [real(3, 2)], result(shape=(3, 2))))
+    options = table("WhileOptions", condSubgraphIndex=condition.index, bodySubgraphIndex=body.index)
+    g.returns(g.op("WHILE", [g.op("TRANSPOSE", [real(2, 3, scale=0.01), const([1, 0])])], options=options))
+    agrees(model)
+
+
 def test_composite(agrees):
     model = Model()
     parts, g = Subgraph(model), model.main

@@ -52,7 +52,7 @@ static bool is_in_channels_first(const Value *value) {
 static bool leaves_layout(const Rewriter *rw, const Value *value) {
     const Module *module = rw->b->graph->module;
     if (rw->target->channels_last) return is_in_channels_last(value);
-    return module->format && !module->opset && is_in_channels_first(value);
+    return module->format && !module->record.size && is_in_channels_first(value);
 }
 
 static bool enters_layout(const Rewriter *rw, const Node *node) {
@@ -165,8 +165,9 @@ static Outcome sink_transposes(Rewriter *rw, Node *node) {
     if (node->op == &op_Shape) return sink_through_shape(rw, node);
     if (node->op->flags & OP_RESHAPES) return sink_through_reshape(rw, node);
 
-    const int count = reordered_inputs(node),
-              rank = value_rank(node->op->flags & OP_ELEMENTWISE ? node->out[0] : node->in[0]);
+    const int count = reordered_inputs(node);
+    if (first >= count) return NO_MATCH;
+    const int rank = value_rank(node->op->flags & OP_ELEMENTWISE ? node->out[0] : node->in[0]);
     /* Two tries find the order that is worth it, if one is; a long Concat must not try each of its operands. */
     for (int i = first, tries = 0; i < count && tries < 2; i++) {
         Permutation order;

@@ -20,7 +20,7 @@ static Status read_kernel(const Operator *op, int x, Ints perm, Filter *f) {
     TRY(check_rank_in(op, x, perm.count));
     TRY(check_rank_in(op, 1, perm.count));
     f->count = perm.count - 2;
-    for (int i = 0; i < f->count; i++) {
+    for (int i = 0; i < perm.count - 2; i++) {
         TRY(size_in(op, 1, (int)perm.items[i + 2], &f->kernel[i]));
         if (f->strides[i] < 1 || f->dilations[i] < 1) return fail(op->diag, "a stride or a dilation is not positive");
     }
