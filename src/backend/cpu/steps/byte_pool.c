@@ -20,7 +20,9 @@ static Status plan_byte_pool(PlanCtx *c, const Region *region, const void *compi
     BytePoolPlan *p = NEW(c->arena, BytePoolPlan);
     *plan = p;
     *p = (BytePoolPlan){integers_of(c->backend_state), plan_tensor(c, node->in[0]), plan_tensor(c, node->out[0])};
-    TRY(flat_window(c, node, &p->window));
+    Window window;
+    TRY(image_window(c->diag, node, &p->x->shape, &window));
+    p->window = flat_window(&window);
     p->rows = ranges_for(c->threads, p->y->shape.dims[0] * p->window.down.output, (double)p->x->count / 8);
     c->worker_bytes = (size_t)(padded_length(&p->window.across) * last_dim(&p->y->shape));
     return OK;

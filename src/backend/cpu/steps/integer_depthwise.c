@@ -73,7 +73,9 @@ static Status plan_integer_depthwise(PlanCtx *c, const Region *region, const voi
     FilterPlan *p = NEW(c->arena, FilterPlan);
     *plan = p;
     *p = (FilterPlan){f, plan_rescaling(c, region, f->rescaling)};
-    TRY(flat_window(c, region->seed, &p->window));
+    Window window;
+    TRY(image_window(c->diag, region->seed, &p->rescaling.x->shape, &window));
+    p->window = flat_window(&window);
     const WindowAxis *down = &p->window.down, *across = &p->window.across;
     const Tensor *y = p->rescaling.y;
     p->rows = y->shape.dims[0] * down->output;
