@@ -1,5 +1,6 @@
 /* Loading a model, and its lifetime. */
 #include "api/api.h"
+#include "base/cores.h"
 
 typedef struct {
     OpenOptions source; /* its path or its bytes */

@@ -1,9 +1,8 @@
 /* Running. A runner owns all that a run needs, so that a repeated run allocates only the outputs that were taken. */
 #include "api/api.h"
+#include "base/recycler.h"
 
-#include <stdlib.h>
-
-/* Where an output is written. The runner's own buffers come from malloc, since callers can take them one by one. */
+/* Where an output is written. The runner's own buffers are in no arena, since callers can take them one by one. */
 typedef struct {
     void *data;
     size_t size;
@@ -19,6 +18,7 @@ struct planish_runner {
     Tensor *input_storage, *outputs;
     const Tensor **inputs;
     Buffer *buffers;
+    Recycler **recyclers; /* one for each output */
     planish_tensor *results;
     bool has_results, is_profiling;
     atomic_bool is_cancelled;
@@ -47,6 +47,7 @@ static Status create_runner(Diag *diag, Arena *arena, void *context) {
     runner->inputs = NEW_ARRAY(arena, const Tensor *, model->inputs.count + model->summary.state_count);
     runner->outputs = NEW_ARRAY(arena, Tensor, all_outputs(model));
     runner->buffers = NEW_ARRAY(arena, Buffer, all_outputs(model));
+    runner->recyclers = NEW_ARRAY(arena, Recycler *, all_outputs(model));
     runner->results = NEW_ARRAY(arena, planish_tensor, model->outputs.count);
     atomic_init(&runner->is_cancelled, false);
     runner->model = model_retain(model);
@@ -60,23 +61,19 @@ planish_status planish_runner_create(planish_model *model, planish_runner **runn
 }
 
 static void release_buffer(Buffer *buffer) {
-    if (!buffer->is_callers) free(buffer->data);
+    if (!buffer->is_callers) recycler_free(buffer->data);
     *buffer = (Buffer){0};
 }
 
 void planish_runner_free(planish_runner *runner) {
     if (!runner) return;
     planish_model *model = runner->model;
-    for (int i = 0; i < all_outputs(model); i++)
+    for (int i = 0; i < all_outputs(model); i++) {
         release_buffer(&runner->buffers[i]);
+        recycler_close(runner->recyclers[i]);
+    }
     arena_destroy(runner->arena);
     planish_model_free(model);
-}
-
-/* Whole cache lines pay for large outputs, but aligned_alloc() is several times slower than malloc() for small ones. */
-static void *allocate_buffer(size_t size) {
-    if (size < 1024) return malloc(size + 1);
-    return aligned_alloc(DATA_ALIGNMENT, (size_t)round_up((int64_t)size, DATA_ALIGNMENT));
 }
 
 static Status place_output(Diag *diag, void *context, int output, Tensor *tensor) {
@@ -93,7 +90,7 @@ static Status place_output(Diag *diag, void *context, int output, Tensor *tensor
                            dtype_size(tensor->dtype));
     } else if (!buffer->data || size > buffer->size) {
         release_buffer(buffer);
-        *buffer = (Buffer){allocate_buffer(size), size};
+        *buffer = (Buffer){recycler_allocate(&runner->recyclers[output], size), size};
         if (!buffer->data) return fail_as(ERROR_MEMORY, diag, "out of memory for output '%s'", name);
     }
     tensor->data = buffer->data;
@@ -207,7 +204,7 @@ void *planish_take_result(planish_runner *runner, int output) {
     return data;
 }
 
-void planish_free(void *memory) { free(memory); }
+void planish_free(void *memory) { recycler_free(memory); }
 
 void planish_cancel(planish_runner *runner) { atomic_store(&runner->is_cancelled, true); }
 

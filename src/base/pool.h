@@ -17,6 +17,3 @@ void pool_release(Pool *pool);
 /* Runs tasks [0, count), which must not allocate. Worker w starts on the w-th share of them, so that consecutive loops
  * over the same data find it in their own caches. With a NULL pool the caller runs them all, as worker 0. */
 void pool_run(Pool *pool, int64_t count, PoolTask task, const void *job);
-
-/* The cores that this process may use, given its affinity mask and its cgroup's quota. */
-int available_cores(void);

@@ -9,8 +9,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -162,26 +160,4 @@ void pool_run(Pool *pool, int64_t count, PoolTask task, const void *job) {
         cpu_relax();
         if (spins % SPINS_PER_CHECK == 0) sched_yield();
     }
-}
-
-/* The first two numbers in a file; 0 for each that is not there. */
-static void read_numbers(const char *path, int64_t numbers[2]) {
-    char line[64] = "", *rest;
-    FILE *file = fopen(path, "re");
-    if (file && !fgets(line, sizeof line, file)) line[0] = '\0';
-    if (file) fclose(file);
-    numbers[0] = strtoll(line, &rest, 10);
-    numbers[1] = strtoll(rest, NULL, 10);
-}
-
-int available_cores(void) {
-    cpu_set_t mask;
-    int64_t cores = sched_getaffinity(0, sizeof mask, &mask) ? sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT(&mask);
-    int64_t version2[2], quota[2], period[2];
-    read_numbers("/sys/fs/cgroup/cpu.max", version2);
-    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", quota);
-    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", period);
-    if (version2[0] > 0 && version2[1] > 0) cores = min_i64(cores, ceil_div(version2[0], version2[1]));
-    if (quota[0] > 0 && period[0] > 0) cores = min_i64(cores, ceil_div(quota[0], period[0]));
-    return (int)clamp_i64(cores, 1, MAX_THREADS);
 }

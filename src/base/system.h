@@ -3,6 +3,8 @@
 
 #include "base/util.h"
 
+enum { HUGE_PAGE = 2 << 20 };
+
 /* Aligned to 64 bytes, not zeroed, and on huge pages when large. NULL when memory is short. */
 void *memory_allocate(size_t size);
 void memory_free(void *memory, size_t size);

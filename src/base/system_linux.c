@@ -7,8 +7,6 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { HUGE_PAGE = 2 << 20 };
-
 static bool is_mapped_directly(size_t size) {
 #ifdef PLANISH_SANITIZE
     return (void)size, false;

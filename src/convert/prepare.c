@@ -2,6 +2,7 @@
 
 #include "backend/cpu/cpu.h"
 #include "backend/reference/reference.h"
+#include "base/cores.h"
 
 static bool can_run(const Target *target, const OpDef *op) {
     (void)target;
@@ -26,6 +27,7 @@ Status prepare_program(Diag *diag, Module *module, const PrepareOptions *options
     const Backend *backend = &reference_backend;
     if (!is_reference) TRY(cpu_backend_create(diag, module->arena, options->is_fast, &backend));
 
+    module->packs_transposed = !is_reference;
     const RewriteOptions rewrite = {.legalize_only = is_reference || options->applies_no_rule,
                                     .keeps_kernel_rules = !is_reference,
                                     .skip = options->skip,

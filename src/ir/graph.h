@@ -87,6 +87,7 @@ typedef struct {
     Bytes record;
     bool has_sparse_weights;         /* the source does, though all constants are dense here */
     int64_t fold_growth, fold_slack; /* folding may give at most growth * (the bytes it reads) + slack bytes */
+    bool packs_transposed;           /* the back end transposes a MatMul's weights as it packs them */
     const void *lowered;             /* what a writer has noted while lowering it */
 } Module;
 

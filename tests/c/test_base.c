@@ -1,8 +1,15 @@
-/* Arenas and the pool of threads. */
+/* Arenas, recyclers, and the pool of threads. */
+#include "base/cores.h"
 #include "base/pool.h"
+#include "base/recycler.h"
 #include "support/support.h"
 
+#include <ftw.h>
+#include <limits.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -55,6 +62,66 @@ static void allocations_are_aligned_and_apart(void **state) {
     }
 }
 
+/* As a decoder's caller does, which holds one output while the next is made. */
+static void growing_buffers_are_recycled(void **state) {
+    (void)state;
+    Recycler *recycler = NULL;
+    uint8_t *held = NULL, *freed = NULL;
+    int reused = 0;
+    for (int step = 0; step < 100; step++) {
+        const size_t size = (size_t)(100 + step) * 1000;
+        uint8_t *buffer = recycler_allocate(&recycler, size);
+        assert_int_equal((uintptr_t)buffer % DATA_ALIGNMENT, 0);
+        reused += buffer == freed;
+        memset(buffer, step, size);
+        assert_true(!held || held[0] == step - 1);
+        recycler_free(freed = held);
+        held = buffer;
+    }
+    assert_in_range(reused, 90, 100);
+    recycler_close(recycler);
+    assert_int_equal(held[0], 99);
+    recycler_free(held);
+}
+
+static void write_below(const char *root, const char *name, const char *text) {
+    char *path = format_text("%s/%s", root, name);
+    for (char *slash = path + strlen(root); (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        mkdir(path, 0700);
+    }
+    FILE *file = fopen(path, "w");
+    assert_non_null(file);
+    fputs(text, file);
+    fclose(file);
+}
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place) {
+    (void)info, (void)kind, (void)place;
+    return remove(path);
+}
+
+static void the_tightest_quota_binds(void **state) {
+    (void)state;
+    char root[] = P_tmpdir "/planish-XXXXXX";
+    assert_non_null(mkdtemp(root));
+    assert_int_equal(cgroup_cores(root), INT_MAX);
+    write_below(root, "proc/self/cgroup", "0::/pods/one\n");
+    write_below(root, "sys/fs/cgroup/cpu.max", "800000 100000\n");
+    assert_int_equal(cgroup_cores(root), 8);
+    write_below(root, "sys/fs/cgroup/pods/cpu.max", "450000 100000\n");
+    write_below(root, "sys/fs/cgroup/pods/one/cpu.max", "max 100000\n");
+    write_below(root, "sys/fs/cgroup/pods/other/cpu.max", "100000 100000\n");
+    assert_int_equal(cgroup_cores(root), 5);
+
+    write_below(root, "proc/self/cgroup", "3:cpuset:/other\n2:cpu,cpuacct:/jobs/one\n0::/\n");
+    write_below(root, "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+    write_below(root, "sys/fs/cgroup/cpu/jobs/one/cpu.cfs_quota_us", "150000\n");
+    write_below(root, "sys/fs/cgroup/cpu/jobs/one/cpu.cfs_period_us", "50000\n");
+    assert_int_equal(cgroup_cores(root), 3);
+    assert_int_equal(nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
+}
+
 enum { THREADS = 4, MOST_TASKS = 300 };
 
 static void tally(const void *job, int64_t task, int worker) {
@@ -91,8 +158,9 @@ static void one_caller_has_the_workers(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(running_out_of_memory_is_an_error),
-                                       cmocka_unit_test(allocations_are_aligned_and_apart),
-                                       cmocka_unit_test(one_caller_has_the_workers)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(running_out_of_memory_is_an_error), cmocka_unit_test(allocations_are_aligned_and_apart),
+        cmocka_unit_test(growing_buffers_are_recycled), cmocka_unit_test(the_tightest_quota_binds),
+        cmocka_unit_test(one_caller_has_the_workers)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
