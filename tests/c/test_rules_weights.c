@@ -187,8 +187,25 @@ static void input_scales_that_weights_cannot_hold_stay(void **state) {
                     .target = WRITING);
 }
 
+static void large_weights_are_transposed_as_they_are_packed(void **state) {
+    (void)state;
+    const char *const results[] = {
+        "Gemm<transB=1>(Flatten<axis=2>(x), w, random(f32[260]))",
+        "BatchNormalization(Gemm<transB=1>(Flatten<axis=2>(x), w), " STATISTICS(260) ")",
+        "Reshape(Gemm<transB=1>(Reshape(x, [6,256]), w), [2,3,260])",
+        "Mul(MatMul(x, Transpose(w)), 0.5)",
+    };
+    for (int i = 0; i < COUNT_OF(results); i++) {
+        const char *text = format_text("(x: f32[2,3,256]) w = random(f32[260,256]); return %s", results[i]);
+        const RunResult run = CHECK_AGAINST_REFERENCE(text, .tolerance = 1e-5);
+        assert_int_equal(run.profile.steps.count, 1);
+        assert_ptr_equal(run.profile.steps.items[0].nodes[1]->op, &op_Transpose);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(large_weights_are_transposed_as_they_are_packed),
         cmocka_unit_test(shifts_become_biases),
         cmocka_unit_test(shared_constants_stay_as_they_are),
         cmocka_unit_test(shifts_that_are_no_bias_stay),

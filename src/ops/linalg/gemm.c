@@ -23,10 +23,10 @@ static Status gemm_infer(InferCtx *c) {
 }
 
 /* An operand of unknown rank is transposed as a matrix, which fails when it runs if it is not one. */
-static Value *build_factor(Builder *b, const Node *node, int input, const char *flag) {
-    Value *x = node->in[input];
+static Value *build_left(Builder *b, const Node *node) {
+    Value *x = node->in[0];
     int64_t perm[MAX_RANK];
-    return build_transpose(b, x, factor_perm(node->attrs, flag, is_ranked(&x->type) ? value_rank(x) : 2, perm));
+    return build_transpose(b, x, factor_perm(node->attrs, "transA", is_ranked(&x->type) ? value_rank(x) : 2, perm));
 }
 
 static Status gemm_decompose(Builder *b, const Node *node, Value **out) {
@@ -37,7 +37,8 @@ static Status gemm_decompose(Builder *b, const Node *node, Value **out) {
     const bool has_fraction = alpha != trunc(alpha) || (addend && beta != trunc(beta));
     const DType scaled = dtype_is_int(dtype) && has_fraction ? DT_F64 : dtype;
 
-    Value *left = build_factor(b, node, 0, "transA"), *right = build_factor(b, node, 1, "transB");
+    Value *left = build_left(b, node);
+    Value *right = attr_int(node->attrs, "transB", 0) ? build_transposed_weights(b, node->in[1]) : node->in[1];
     Value *y = build_scaled(b, build_cast(b, EMIT(b, MatMul, left, right), scaled), alpha);
     if (addend) y = EMIT(b, Add, y, build_scaled(b, build_cast(b, addend, scaled), beta));
     out[0] = build_cast(b, y, dtype);

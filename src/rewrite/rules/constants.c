@@ -1,5 +1,6 @@
 /* Making constants, and keeping one of each. */
 #include "rewrite/rules/integers.h"
+#include "ops/shape/transpose.h"
 #include "rewrite/rules/match.h"
 
 enum { MAX_COUNTED_READERS = 64, SAMPLE_BYTES = 64, WORTH_SHARING_AT_LOAD = 256 };
@@ -40,6 +41,7 @@ static Outcome fold_constants(Rewriter *rw, Node *node) {
     GUARD(rw, node->op != &op_DequantizeLinear || (rw->target->runs && !stays_quantized(node)),
           "it would undo quantization");
     GUARD(rw, rw->target->runs || !bloats_file(node), "the file would hold both the operand and the result");
+    GUARD(rw, !is_transposed_in_packing(node->out[0]), "the kernel transposes the weights as it packs them");
     Diag ignored;
     Value **constants = NEW_ARRAY(rw->scratch, Value *, node->out_count);
     GUARD(rw, node_fold(&ignored, node, constants) == OK, "evaluating it fails, which running it will report");

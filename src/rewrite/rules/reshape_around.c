@@ -19,9 +19,10 @@ static Sight sight_of(const Node *node, int *operand) {
     *operand = -1;
     for (int i = 0; i < node->in_count; i++) {
         if (!node->in[i]) continue;
-        if (!is_const(node->in[i]) && *operand >= 0) return SEES_SHAPE;
-        if (!is_const(node->in[i])) *operand = i;
-        if (is_const(node->in[i]) && value_rank(node->in[i]) > widest) widest = value_rank(node->in[i]);
+        const bool is_fixed = is_const(node->in[i]) || is_transposed_in_packing(node->in[i]);
+        if (!is_fixed && *operand >= 0) return SEES_SHAPE;
+        if (!is_fixed) *operand = i;
+        if (is_fixed && value_rank(node->in[i]) > widest) widest = value_rank(node->in[i]);
     }
     if (*operand < 0 || node->out_count != 1) return SEES_SHAPE;
     const Shape *shape = &node->in[*operand]->type.shape;
@@ -38,7 +39,7 @@ static Sight sight_of(const Node *node, int *operand) {
 static Value *build_step(Rewriter *rw, const Node *node, int operand, Value *x) {
     Builder *b = rw->b;
     if (node->op == &op_Gemm) {
-        Value *weights = attr_int(node->attrs, "transB", 0) ? build_transpose(b, node->in[1], INTS(1, 0)) : node->in[1];
+        Value *weights = attr_int(node->attrs, "transB", 0) ? build_transposed_weights(b, node->in[1]) : node->in[1];
         Value *product = EMIT(b, MatMul, x, weights);
         return node_input(node, 2) ? EMIT(b, Add, product, node->in[2]) : product;
     }

@@ -4,6 +4,7 @@
 #include "rewrite/rules/patterns.h"
 
 #include "ops/norm/moments.h"
+#include "ops/shape/transpose.h"
 
 #include <math.h>
 
@@ -77,6 +78,11 @@ static bool all_within(const double *values, int64_t count, double bound) {
 /* Leaves the weights as they are if there is no scale. */
 static Outcome scale_weights(Rewriter *rw, Value **weights, Channels channels, const double *scale) {
     if (!scale) return REWRITTEN;
+    const bool is_transposed = is_transposed_in_packing(*weights);
+    if (is_transposed) {
+        *weights = (*weights)->producer->in[0];
+        channels.weight_axis = 1 - channels.weight_axis;
+    }
     GUARD(rw, is_const(*weights), "the weights are not constant");
     GUARD(rw,
           has_one_use(*weights) || (int64_t)tensor_bytes((*weights)->type.constant) <= rw->b->graph->module->fold_slack,
@@ -84,6 +90,7 @@ static Outcome scale_weights(Rewriter *rw, Value **weights, Channels channels, c
     GUARD(rw, all_within(scale, channels.count, 0x1p40), "the scale is huge or not a number");
     *weights = build_scaled_weights(rw, *weights, channels, scale);
     GUARD(rw, *weights, "the scaled weights do not fit their type");
+    if (is_transposed) *weights = build_transposed_weights(rw->b, *weights);
     return REWRITTEN;
 }
 
@@ -99,7 +106,8 @@ static bool scales_attention(const Node *node) {
     for (int i = 0; i < MAX_MOVERS && has_one_use(y) && y->uses->user->op && sole_mover(y->uses->user->out[0]); i++)
         y = y->uses->user->out[0];
     const Node *product = sole_reader(y, &op_MatMul);
-    return product && !is_const(product->in[0]) && !is_const(product->in[1]);
+    return product && !is_const(product->in[0]) && !is_const(product->in[1]) &&
+           !is_transposed_in_packing(product->in[1]);
 }
 
 static Outcome fold_after_layer(Rewriter *rw, Node *node) {
