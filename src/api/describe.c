@@ -21,22 +21,23 @@ void describe_source(planish_model *model) {
     }
 }
 
-/* NULL unless the dimension is symbolic and all its symbols have names. */
+/* NULL unless the dimension is symbolic, and has a name or a plain formula of names. */
 static const char *dim_name(const planish_model *model, Dim dim) {
     if (dim_is_const(dim)) return NULL;
     Text text = text_start(model->arena);
     dim_print(&text, model->module->dims, dim);
-    return strchr(text.data, '?') ? NULL : text.data;
+    return strchr(text.data, '?') || strstr(text.data, "broadcast(") ? NULL : text.data;
 }
 
-/* The inferred type, with the declared one where that says nothing. */
+/* The inferred type, with the declared names, and with the declared sizes where it says nothing. */
 static Type complete_type(const planish_model *model, Type type, const Type *declared) {
     if (!type.dtype) return *declared;
     if (!is_ranked(&type)) type.shape = declared->shape;
     if (type.shape.rank != declared->shape.rank) return type;
     for (int i = 0; i < type.shape.rank; i++) {
         Dim *dim = &type.shape.dims[i];
-        if (!dim_is_const(*dim) && !dim_name(model, *dim)) *dim = declared->shape.dims[i];
+        const Dim stated = declared->shape.dims[i];
+        if (!dim_is_const(*dim) && (dim_name(model, stated) || !dim_name(model, *dim))) *dim = stated;
     }
     return type;
 }
@@ -48,7 +49,7 @@ static planish_port describe_port(const planish_model *model, const char *name, 
         Dim *dim = &type.shape.dims[i];
         shape[i] = dim_is_const(*dim) ? *dim : -1;
         names[i] = dim_name(model, *dim);
-        if (shape[i] < 0 && !names[i]) *dim = DIM_UNKNOWN; /* a formula of nameless symbols tells people nothing */
+        if (shape[i] < 0 && !names[i]) *dim = DIM_UNKNOWN; /* such a formula tells people nothing */
     }
     Text text = text_start(model->arena);
     type_print(&text, model->module->dims, &type);

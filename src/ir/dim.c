@@ -296,6 +296,18 @@ static void print_operand(Text *text, DimPool *pool, Dim d) {
     text_printf(text, "%s", needs_brackets ? ")" : "");
 }
 
+/* Sizes that go by one name broadcast to that name, though they are separate symbols. */
+static void print_call(Text *text, DimPool *pool, DimParts parts) {
+    Text left = text_start(text->arena), right = text_start(text->arena);
+    dim_print(&left, pool, parts.left);
+    dim_print(&right, pool, parts.right);
+    const char *name = parts.kind == DIM_MIN ? "min" : parts.kind == DIM_MAX ? "max" : "broadcast";
+    if (parts.kind == DIM_BROADCAST && dim_parts(pool, parts.right).name && same_text(left.data, right.data))
+        text_printf(text, "%s", left.data);
+    else
+        text_printf(text, "%s(%s,%s)", name, left.data, right.data);
+}
+
 void dim_print(Text *text, DimPool *pool, Dim d) {
     const DimParts parts = dim_parts(pool, d);
     switch (parts.kind) {
@@ -312,11 +324,6 @@ void dim_print(Text *text, DimPool *pool, Dim d) {
         text_printf(text, "%s", parts.kind == DIM_MUL ? "*" : "/");
         print_operand(text, pool, parts.right);
         break;
-    default:
-        text_printf(text, "%s(", parts.kind == DIM_MIN ? "min" : parts.kind == DIM_MAX ? "max" : "broadcast");
-        dim_print(text, pool, parts.left);
-        text_printf(text, ",");
-        dim_print(text, pool, parts.right);
-        text_printf(text, ")");
+    default: print_call(text, pool, parts);
     }
 }

@@ -90,6 +90,9 @@ static void equal_expressions_have_one_handle(void **state) {
     assert_int_equal(dim_broadcast(p, dim_broadcast(p, c, a), b), dim_broadcast(p, a, dim_broadcast(p, b, c)));
     assert_int_not_equal(dim_symbol(p, "A"), a);
     assert_string_equal(printed(p, dim_add(p, dim_mul(p, a, 2), 1)), "2*A+1");
+    const Dim namesakes = dim_broadcast(p, dim_broadcast(p, a, dim_symbol(p, "A")), dim_symbol(p, "A"));
+    assert_string_equal(printed(p, namesakes), "A");
+    assert_string_equal(printed(p, dim_broadcast(p, namesakes, dim_symbol(p, "B"))), "broadcast(A,B)");
 }
 
 static void what_cannot_be_told_is_unknown(void **state) {

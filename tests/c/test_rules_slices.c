@@ -116,13 +116,26 @@ static void test_sequence_split(void **state) {
     EXPECT_DECLINES("sequence-split", "(x: f32[2]) return SplitToSequence(x)", "itself is needed");
 }
 
+static void an_end_that_no_tensor_reaches_is_the_end(void **state) {
+    (void)state;
+    EXPECT_FIRES("no-op-move", "(x: f32[N,512,256]) return Neg(Slice(x, [0], [1000000000]))", "return Neg(x)",
+                 .sizes = "N=1");
+    EXPECT_DECLINES("no-op-move", "(x: f32[N,2]) return Neg(Slice(x, [0], [1000000000]))", NULL);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_slice_end),       cmocka_unit_test(test_slice_pair),
-        cmocka_unit_test(test_slice_of_concat), cmocka_unit_test(test_sibling_slices),
-        cmocka_unit_test(test_gather_reshape),  cmocka_unit_test(test_total_scatter),
-        cmocka_unit_test(test_concat_operands), cmocka_unit_test(test_concat_pieces),
-        cmocka_unit_test(test_sequence_items),  cmocka_unit_test(test_sequence_split),
+        cmocka_unit_test(an_end_that_no_tensor_reaches_is_the_end),
+        cmocka_unit_test(test_slice_end),
+        cmocka_unit_test(test_slice_pair),
+        cmocka_unit_test(test_slice_of_concat),
+        cmocka_unit_test(test_sibling_slices),
+        cmocka_unit_test(test_gather_reshape),
+        cmocka_unit_test(test_total_scatter),
+        cmocka_unit_test(test_concat_operands),
+        cmocka_unit_test(test_concat_pieces),
+        cmocka_unit_test(test_sequence_items),
+        cmocka_unit_test(test_sequence_split),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

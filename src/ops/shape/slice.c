@@ -3,6 +3,7 @@
 #include "ops/ops.h"
 
 #define BEYOND_ANY_SIZE (INT64_C(1) << 62)
+#define BEYOND_ANY_COUNT 0x1p46 /* of elements: 64 TiB at the least */
 
 /* A bound as a position, not yet clamped. The limits of int32 stand for the ends too, as the specification advises. */
 static Dim position(DimPool *pool, Dim bound, Dim size) {
@@ -42,6 +43,14 @@ static SliceAxis slice_axis(DimPool *pool, Dim size, Dim start, Dim end, Dim ste
     return (SliceAxis){first, count == 0 || count == 1 ? 1 : step, count};
 }
 
+/* tf2onnx writes 10^9 for "to the end". It is the end at every size if no tensor could be that long. */
+static Dim effective_end(const Shape *shape, int axis, Dim end) {
+    if (dim_is_const(shape->dims[axis]) || !dim_is_const(end) || end <= 0) return end;
+    const Dim others =
+        dim_mul(NULL, shape_product(NULL, shape, 0, axis), shape_product(NULL, shape, axis + 1, shape->rank));
+    return dim_is_const(others) && (double)others * (double)end >= BEYOND_ANY_COUNT ? INT64_MAX : end;
+}
+
 Status slice_resolve(const InferCtx *c, Slice *slice) {
     const Shape *shape = &c->in[0]->shape;
     Ints starts, ends, steps, given_axes = known_ints(c, 3);
@@ -65,7 +74,7 @@ Status slice_resolve(const InferCtx *c, Slice *slice) {
         const Dim step = ints_at(steps, i, c->in[4] ? DIM_UNKNOWN : 1);
         if (step == 0) return fail(c->diag, "the step on axis %d is 0", axes[i]);
         slice->axes[axes[i]] = slice_axis(c->dims, shape->dims[axes[i]], ints_at(starts, i, DIM_UNKNOWN),
-                                          ints_at(ends, i, DIM_UNKNOWN), step);
+                                          effective_end(shape, axes[i], ints_at(ends, i, DIM_UNKNOWN)), step);
     }
     return OK;
 }

@@ -74,6 +74,13 @@ const OpDef op_Split = {.name = "Split",
                         .eval = split_eval,
                         .eval_dims = split_eval};
 
+/* Of two sizes that must be equal, the later operand's as a rule: what is appended to a cache has the sizes that the
+ * rest of the graph uses, while the cache is an input with symbols of its own. */
+static Dim shared_size(DimPool *pool, Dim earlier, Dim later) {
+    const DimParts parts = dim_parts(pool, later);
+    return parts.kind == DIM_SYMBOL && !parts.name ? dim_either(earlier, later) : dim_either(later, earlier);
+}
+
 static Status append_shape(InferCtx *c, int axis, int input) {
     Shape *whole = &c->out[0].shape;
     const Shape part = is_ranked(c->in[input]) ? c->in[input]->shape : shape_unknown(whole->rank);
@@ -84,8 +91,8 @@ static Status append_shape(InferCtx *c, int axis, int input) {
         return fail(c->diag, "input %d has shape %s, which cannot be joined to %s along axis %d", input,
                     shape_text(&part).text, shape_text(whole).text, axis);
     for (int i = 0; i < whole->rank; i++)
-        whole->dims[i] =
-            i == axis ? dim_add(c->dims, whole->dims[i], part.dims[i]) : dim_either(whole->dims[i], part.dims[i]);
+        whole->dims[i] = i == axis ? dim_add(c->dims, whole->dims[i], part.dims[i])
+                                   : shared_size(c->dims, whole->dims[i], part.dims[i]);
     return OK;
 }
 
