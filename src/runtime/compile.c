@@ -1,4 +1,5 @@
 /* Lets each kernel pack its weights, copies the constants that remain, and lets go of the model's files. */
+#include "base/system.h"
 #include "runtime/routine.h"
 
 /* The constants that share one address: reshaped weights do. */
@@ -40,12 +41,33 @@ static void count_reader(Compiler *compiler, Value *value) {
     storage->bytes = (size_t)max_i64((int64_t)storage->bytes, (int64_t)tensor_bytes(value->type.constant));
 }
 
+typedef struct {
+    char *to;
+    const char *from;
+    size_t bytes;
+} CopyJob;
+
+/* Pieces end at the edges of huge pages, so that no two threads wait for the same one to be cleared. */
+static void copy_piece(const void *context, int64_t index, int worker) {
+    (void)worker;
+    const CopyJob *job = context;
+    const int64_t start = index * HUGE_PAGE - (int64_t)((uintptr_t)job->to % HUGE_PAGE);
+    const int64_t first = max_i64(start, 0), end = min_i64(start + HUGE_PAGE, (int64_t)job->bytes);
+    if (first < end) memcpy(job->to + first, job->from + first, (size_t)(end - first));
+}
+
 static void keep(Compiler *compiler, const Tensor *tensor) {
     Storage *storage = storage_of(compiler, tensor);
     if (storage->copy) return;
+    Arena *arena = compiler->module->arena;
+    if (storage->bytes >= HUGE_PAGE && tensor->dtype != DT_STRING && !tensor->is_sequence) {
+        const CopyJob job = {storage->copy = arena_data(arena, storage->bytes), tensor->data, storage->bytes};
+        pool_run(compiler->kernel.pool, ceil_div((int64_t)job.bytes, HUGE_PAGE) + 1, copy_piece, &job);
+        return;
+    }
     Tensor whole = *tensor;
     whole.count = (int64_t)(storage->bytes / tensor_element_size(tensor));
-    storage->copy = tensor_copy(compiler->module->arena, &whole).data;
+    storage->copy = tensor_copy(arena, &whole).data;
 }
 
 /* Each absorption stands for one reading: the step may need the same constant for something else. */

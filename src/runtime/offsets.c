@@ -3,30 +3,66 @@
 /* With more ranges than this alive, only the gaps among the last are tried, so that planning stays linear. */
 enum { MAX_GAPS_TRIED = 256 };
 
-size_t offsets_take(Arena *arena, Offsets *offsets, size_t bytes) {
-    bytes = (size_t)round_up(max_i64((int64_t)bytes, 1), DATA_ALIGNMENT);
-    int at = (int)max_i64(offsets->taken.count - MAX_GAPS_TRIED, 0);
-    size_t start = at ? offsets->taken.items[at - 1].end : 0;
-    for (; at < offsets->taken.count && offsets->taken.items[at].start - start < bytes; at++)
-        start = offsets->taken.items[at].end;
+typedef struct {
+    size_t start, end;
+} Range;
 
-    VEC_PUSH(arena, offsets->taken, (Range){0});
-    Range *place = &offsets->taken.items[at];
-    memmove(place + 1, place, (size_t)(offsets->taken.count - 1 - at) * sizeof *place);
+typedef VEC(Range) Ranges; /* by address */
+
+static size_t take(Arena *arena, Ranges *taken, size_t bytes) {
+    int at = (int)max_i64(taken->count - MAX_GAPS_TRIED, 0);
+    size_t start = at ? taken->items[at - 1].end : 0;
+    for (; at < taken->count && taken->items[at].start - start < bytes; at++)
+        start = taken->items[at].end;
+
+    VEC_PUSH(arena, *taken, (Range){0});
+    Range *place = &taken->items[at];
+    memmove(place + 1, place, (size_t)(taken->count - 1 - at) * sizeof *place);
     *place = (Range){start, start + bytes};
-    if (place->end > offsets->peak) offsets->peak = place->end;
     return start;
 }
 
-void offsets_give_back(Offsets *offsets, size_t start) {
+static void give_back(Ranges *taken, size_t start) {
     int low = 0;
-    for (int high = offsets->taken.count - 1; low < high;) {
+    for (int high = taken->count - 1; low < high;) {
         const int middle = (low + high) / 2;
-        if (offsets->taken.items[middle].start < start)
+        if (taken->items[middle].start < start)
             low = middle + 1;
         else
             high = middle;
     }
-    Range *place = &offsets->taken.items[low];
-    memmove(place, place + 1, (size_t)(--offsets->taken.count - low) * sizeof *place);
+    Range *place = &taken->items[low];
+    memmove(place, place + 1, (size_t)(--taken->count - low) * sizeof *place);
+}
+
+int offsets_open(Arena *arena, Offsets *offsets, size_t bytes) {
+    const int slot = offsets->slots.count;
+    VEC_PUSH(arena, offsets->slots, (Slot){0});
+    VEC_PUSH(arena, offsets->events, slot);
+    offsets_resize(offsets, slot, bytes);
+    return slot;
+}
+
+void offsets_close(Arena *arena, Offsets *offsets, int slot) { VEC_PUSH(arena, offsets->events, ~slot); }
+
+void offsets_resize(Offsets *offsets, int slot, size_t bytes) {
+    bytes = (size_t)round_up(max_i64((int64_t)bytes, 1), DATA_ALIGNMENT);
+    offsets->is_placed &= offsets->slots.items[slot].bytes == bytes;
+    offsets->slots.items[slot].bytes = bytes;
+}
+
+void offsets_place(Arena *scratch, Offsets *offsets) {
+    if (offsets->is_placed) return;
+    Ranges taken = {NEW(scratch, Range), 0, 1};
+    offsets->peak = 0;
+    for (int i = 0; i < offsets->events.count; i++) {
+        const int event = offsets->events.items[i];
+        Slot *slot = &offsets->slots.items[event < 0 ? ~event : event];
+        if (event < 0)
+            give_back(&taken, slot->offset);
+        else
+            slot->offset = take(scratch, &taken, slot->bytes);
+        if (slot->offset + slot->bytes > offsets->peak) offsets->peak = slot->offset + slot->bytes;
+    }
+    offsets->is_placed = true;
 }

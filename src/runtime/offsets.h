@@ -1,17 +1,22 @@
-/* Deals out ranges of one block of memory, lowest first, which keeps the working set compact. Zero is empty. */
+/* Lays out the slots of one block of memory, lowest first, which keeps the working set compact. Zero is empty. */
 #pragma once
 
 #include "base/arena.h"
 
 typedef struct {
-    size_t start, end;
-} Range;
+    size_t bytes, offset;
+} Slot;
 
+/* The order in which slots open and close is kept, so that they can be laid out again at other sizes. */
 typedef struct {
-    VEC(Range) taken; /* by address */
+    VEC(Slot) slots;
+    VEC(int) events; /* a slot as it opens, and its complement as it closes */
+    bool is_placed;
     size_t peak;
 } Offsets;
 
-/* Aligned to DATA_ALIGNMENT. Even an empty range has an offset of its own. */
-size_t offsets_take(Arena *arena, Offsets *offsets, size_t bytes);
-void offsets_give_back(Offsets *offsets, size_t start);
+int offsets_open(Arena *arena, Offsets *offsets, size_t bytes);
+void offsets_close(Arena *arena, Offsets *offsets, int slot);
+void offsets_resize(Offsets *offsets, int slot, size_t bytes);
+/* Sets the offsets, aligned to DATA_ALIGNMENT, and the peak. Even an empty slot has an offset of its own. */
+void offsets_place(Arena *scratch, Offsets *offsets);

@@ -1,16 +1,10 @@
 #include "runtime/plan.h"
 
-#include "runtime/offsets.h"
-
 typedef struct {
     const Planner *planner;
     const ValuePlace *places;
     Plan *plan;
-    Offsets offsets;
 } PlanBuilder;
-
-/* Marks an owner whose range has been given back, or handed on to an output. */
-static const size_t released = SIZE_MAX;
 
 static Tensor sketch_of(const Type *type) {
     Tensor tensor = {.dtype = type->dtype, .is_sequence = type->is_sequence, .shape = type->shape};
@@ -53,8 +47,7 @@ Status describe_outputs(Diag *diag, Arena *scratch, const Node *node, const Tens
     return OK;
 }
 
-static Status describe_node(PlanBuilder *pb, const Node *node) {
-    const Planner *planner = pb->planner;
+Status plan_node(const Planner *planner, const Node *node, Tensor *out) {
     const Tensor **in = arena_data(planner->scratch, (size_t)node->in_count * sizeof(Tensor *));
     for (int i = 0; i < node->in_count; i++) {
         const Value *value = node->in[i];
@@ -62,7 +55,6 @@ static Status describe_node(PlanBuilder *pb, const Node *node) {
         if (value && is_literal(value)) planner->tensors[value->id] = (Tensor *)value->type.constant;
         in[i] = value ? planner->tensors[value->id] : NULL;
     }
-    Tensor *out = arena_data(pb->plan->arena, (size_t)node->out_count * sizeof(Tensor));
     for (int i = 0; i < node->out_count; i++)
         planner->tensors[node->out[i]->id] = &out[i];
     const Status status = describe_outputs(planner->diag, planner->scratch, node, in, out);
@@ -70,106 +62,120 @@ static Status describe_node(PlanBuilder *pb, const Node *node) {
     return status;
 }
 
+Status plan_call(const Planner *planner, Plan *plan, const Step *step, Arena *arena, PlanCtx *c, Call *call) {
+    const Region *region = step->region;
+    *c = (PlanCtx){arena, planner->tensors, planner->program->threads, planner->program->backend->state, planner->diag};
+    *call = (Call){step, region->kernel, .scratch_slot = NO_SLOT};
+    bool has_work = false;
+    for (int i = 0; i < region->outputs.count; i++)
+        has_work |= plan_tensor(c, region->outputs.items[i])->count > 0;
+    if (!has_work) return OK;
+    TRY(region->kernel->plan(c, region, step->compiled, &call->plan));
+    if (step->kind == STEP_PLANNED)
+        return region->kernel->run(&(RunCtx){.eval_scratch = planner->scratch, .heap = arena, .diag = planner->diag},
+                                   call->plan);
+    plan->worker_stride =
+        (size_t)max_i64((int64_t)plan->worker_stride, round_up((int64_t)c->worker_bytes, DATA_ALIGNMENT));
+    call->output = plan_tensor(c, region->outputs.items[0]);
+    call->name = c->name ? c->name : region->kernel->name;
+    call->flops = c->flops;
+    return OK;
+}
+
 static const Value *owner_of(const PlanBuilder *pb, const Value *value) {
     return pb->places[value->id].owner ? pb->places[value->id].owner : value;
 }
 
+/* An owner has NO_SLOT once its slot has closed, or has been handed on to an output. */
 static bool dies_at(const PlanBuilder *pb, const Value *owner, int step) {
     const ValuePlace *place = &pb->places[owner->id];
-    return place->home == HOME_STAGE && place->last_reader == step && pb->planner->offsets[owner->id] != released;
+    return place->home == HOME_STAGE && place->last_reader == step && pb->planner->slots[owner->id] != NO_SLOT;
 }
 
-/* The owner of memory that the step's first output can take over, if there is one. */
+/* An input whose memory the step's first output can take over, if there is one. */
 static const Value *find_overwritten(const PlanBuilder *pb, const Region *region, const PlanCtx *c, int step) {
-    for (int k = 0; k < MAX_OVERWRITABLE && c->overwritable[k]; k++) {
-        if (tensor_bytes(c->overwritable[k]) != tensor_bytes(plan_tensor(c, region->outputs.items[0]))) continue;
-        const Value *owner = NULL;
+    const Value *output = region->outputs.items[0];
+    for (int k = 0; k < MAX_OVERWRITABLE && c->overwritable[k] && pb->places[output->id].home == HOME_STAGE; k++) {
+        if (tensor_bytes(c->overwritable[k]) != tensor_bytes(plan_tensor(c, output))) continue;
+        const Value *input = NULL;
         int readers = 0;
         for (int i = 0; i < region->inputs.count; i++)
-            if (plan_tensor(c, region->inputs.items[i]) == c->overwritable[k])
-                owner = owner_of(pb, region->inputs.items[i]);
-        for (int i = 0; i < region->inputs.count; i++)
-            readers += owner_of(pb, region->inputs.items[i]) == owner;
-        if (owner && readers == 1 && dies_at(pb, owner, step)) return owner;
+            if (plan_tensor(c, region->inputs.items[i]) == c->overwritable[k]) input = region->inputs.items[i];
+        for (int i = 0; input && i < region->inputs.count; i++)
+            readers += owner_of(pb, region->inputs.items[i]) == owner_of(pb, input);
+        if (readers == 1 && dies_at(pb, owner_of(pb, input), step)) return input;
     }
     return NULL;
 }
 
 static void bind_output(PlanBuilder *pb, const Value *value, const Value *overwritten) {
     const Planner *planner = pb->planner;
+    Plan *plan = pb->plan;
     Binding binding = {value, planner->tensors[value->id]};
     if (pb->places[value->id].home != HOME_STAGE) {
-        VEC_PUSH(pb->plan->arena, pb->plan->per_run, binding);
+        VEC_PUSH(plan->arena, plan->per_run, binding);
         return;
     }
-    binding.offset = overwritten ? planner->offsets[overwritten->id]
-                                 : offsets_take(pb->plan->arena, &pb->offsets, tensor_bytes(binding.tensor));
-    if (overwritten) planner->offsets[overwritten->id] = released;
-    planner->offsets[value->id] = binding.offset;
-    VEC_PUSH(pb->plan->arena, pb->plan->offsets, binding);
+    int *handed_on = overwritten ? &planner->slots[owner_of(pb, overwritten)->id] : NULL;
+    binding.slot = handed_on ? *handed_on : offsets_open(plan->arena, &plan->offsets, tensor_bytes(binding.tensor));
+    if (handed_on) *handed_on = NO_SLOT;
+    planner->slots[value->id] = binding.slot;
+    VEC_PUSH(plan->arena, plan->in_block, binding);
 }
 
 static void bind_view(PlanBuilder *pb, const Node *node) {
     const Planner *planner = pb->planner;
     const Value *owner = owner_of(pb, node->out[0]);
-    const Binding binding = {node->out[0], planner->tensors[node->out[0]->id], planner->offsets[owner->id],
+    const Binding binding = {node->out[0], planner->tensors[node->out[0]->id], planner->slots[owner->id],
                              planner->tensors[node->in[0]->id]};
-    Bindings *bindings = pb->places[owner->id].home == HOME_STAGE ? &pb->plan->offsets : &pb->plan->per_run;
+    Bindings *bindings = pb->places[owner->id].home == HOME_STAGE ? &pb->plan->in_block : &pb->plan->per_run;
     VEC_PUSH(pb->plan->arena, *bindings, binding);
 }
 
 static void release_if_dead(PlanBuilder *pb, const Value *value, int step) {
     const Value *owner = owner_of(pb, value);
     if (!dies_at(pb, owner, step)) return;
-    offsets_give_back(&pb->offsets, pb->planner->offsets[owner->id]);
-    pb->planner->offsets[owner->id] = released;
+    offsets_close(pb->plan->arena, &pb->plan->offsets, pb->planner->slots[owner->id]);
+    pb->planner->slots[owner->id] = NO_SLOT;
 }
 
-static Status plan_call(PlanBuilder *pb, const Step *step, int index) {
-    const Planner *planner = pb->planner;
+static Status add_call(PlanBuilder *pb, int index, StepPlan *record) {
+    const Step *step = &pb->planner->routine->steps[index];
     const Region *region = step->region;
     Plan *plan = pb->plan;
-    PlanCtx c = {plan->arena, planner->tensors, planner->program->threads, planner->program->backend->state,
-                 planner->diag};
-    Call call = {step, region->kernel};
-    bool has_work = false;
-    for (int i = 0; i < region->outputs.count; i++)
-        has_work |= plan_tensor(&c, region->outputs.items[i])->count > 0;
-    if (has_work) TRY(region->kernel->plan(&c, region, step->compiled, &call.plan));
+    for (int i = 0; step->kind == STEP_PLANNED && i < region->outputs.count; i++) {
+        Tensor *out = pb->planner->tensors[region->outputs.items[i]->id];
+        out->data = arena_data(plan->arena, tensor_bytes(out));
+    }
+    PlanCtx c;
+    Call call;
+    TRY(plan_call(pb->planner, plan, step, plan->arena, &c, &call));
+    if (step->kind == STEP_PLANNED) return OK;
 
-    if (step->kind == STEP_PLANNED) {
-        for (int i = 0; i < region->outputs.count; i++) {
-            Tensor *out = plan_tensor(&c, region->outputs.items[i]);
-            out->data = arena_data(plan->arena, tensor_bytes(out));
-        }
-        const RunCtx run = {.eval_scratch = planner->scratch, .heap = plan->arena, .diag = planner->diag};
-        return has_work ? region->kernel->run(&run, call.plan) : OK;
-    }
+    const Value *overwritten = find_overwritten(pb, region, &c, index);
+    *record = (StepPlan){call.output ? plan->calls.count : -1, plan->offsets.slots.count, plan_tensor(&c, overwritten)};
     for (int i = 0; i < region->outputs.count; i++)
-        bind_output(pb, region->outputs.items[i], i == 0 ? find_overwritten(pb, region, &c, index) : NULL);
+        bind_output(pb, region->outputs.items[i], i == 0 ? overwritten : NULL);
     if (c.scratch_bytes) {
-        call.scratch_offset = offsets_take(plan->arena, &pb->offsets, c.scratch_bytes);
-        offsets_give_back(&pb->offsets, call.scratch_offset);
+        call.scratch_slot = offsets_open(plan->arena, &plan->offsets, c.scratch_bytes);
+        offsets_close(plan->arena, &plan->offsets, call.scratch_slot);
     }
-    plan->worker_stride =
-        (size_t)max_i64((int64_t)plan->worker_stride, round_up((int64_t)c.worker_bytes, DATA_ALIGNMENT));
-    call.name = c.name ? c.name : region->kernel->name;
-    call.flops = c.flops;
-    call.output = has_work ? plan_tensor(&c, region->outputs.items[0]) : NULL;
-    if (has_work) VEC_PUSH(plan->arena, plan->calls, call);
+    if (call.output) VEC_PUSH(plan->arena, plan->calls, call);
     return OK;
 }
 
-static Status plan_step(PlanBuilder *pb, int index) {
+static Status plan_step(PlanBuilder *pb, int index, StepPlan *record) {
     const Planner *planner = pb->planner;
     const Step *step = &planner->routine->steps[index];
     const Region *region = step->region;
-    for (int n = 0; n < region->node_count; n++)
-        TRY(describe_node(pb, region->nodes[n]));
+    for (int n = 0; n < region->node_count; n++) {
+        const Node *node = region->nodes[n];
+        TRY(plan_node(planner, node, arena_data(pb->plan->arena, (size_t)node->out_count * sizeof(Tensor))));
+    }
     if (step->kind == STEP_VIEW) {
         bind_view(pb, region->seed);
     } else {
-        const Status status = plan_call(pb, step, index);
+        const Status status = add_call(pb, index, record);
         if (status != OK) return node_blame(planner->diag, region->seed), status;
     }
     for (int i = 0; i < region->inputs.count; i++)
@@ -186,8 +192,11 @@ static Status plan_step(PlanBuilder *pb, int index) {
 
 Status plan_stage(const Planner *planner, const Stage *stage, const Tensor *const *current, Plan *plan) {
     PlanBuilder pb = {planner, planner->routine->places, plan};
-    *plan = (Plan){plan->arena, NEW_ARRAY(plan->arena, Tensor, stage->inputs.count),
-                   NEW_ARRAY(plan->arena, Tensor, stage->inputs.count)};
+    *plan = (Plan){.arena = plan->arena,
+                   .inputs = NEW_ARRAY(plan->arena, Tensor, stage->inputs.count),
+                   .keys = NEW_ARRAY(plan->arena, Tensor, stage->inputs.count),
+                   .steps = NEW_ARRAY(plan->arena, StepPlan, stage->end - stage->first),
+                   .is_revised = NEW_ARRAY(plan->arena, bool, stage->end - stage->first)};
     for (int i = 0; i < stage->inputs.count; i++) {
         const StageInput *input = &stage->inputs.items[i];
         plan->keys[i] = *current[input->value->id];
@@ -196,7 +205,7 @@ Status plan_stage(const Planner *planner, const Stage *stage, const Tensor *cons
         planner->tensors[input->value->id] = &plan->inputs[i];
     }
     for (int s = stage->first; s < stage->end; s++)
-        TRY(plan_step(&pb, s));
+        TRY(plan_step(&pb, s, &plan->steps[s - stage->first]));
 
     for (int i = 0; i < plan->per_run.count; i++) {
         Binding *binding = &plan->per_run.items[i];
@@ -204,7 +213,8 @@ Status plan_stage(const Planner *planner, const Stage *stage, const Tensor *cons
         if (place->home == HOME_OUTPUT)
             binding->source = planner->tensors[planner->routine->graph->sink->in[place->output]->id];
     }
-    plan->bytes = pb.offsets.peak;
+    offsets_place(planner->scratch, &plan->offsets);
+    arena_reset(planner->scratch);
     return OK;
 }
 

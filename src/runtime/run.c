@@ -93,7 +93,7 @@ static Status run_stage(Run *run, Frame *frame, int stage, const RunRequest *req
     TRY(bind_memory(run, frame, &frame->routine->stages.items[stage], plan, request));
     RunCtx c = {run->pool,
                 NULL,
-                frame->block + plan->bytes,
+                frame->block + plan->offsets.peak,
                 plan->worker_stride,
                 frame->planner.scratch,
                 frame->heap,
@@ -103,7 +103,7 @@ static Status run_stage(Run *run, Frame *frame, int stage, const RunRequest *req
         const Call *call = &plan->calls.items[i];
         TRY(check_cancel(run));
         flush_denormals(run, call->kernel != &reference_kernel);
-        c.scratch = frame->block + call->scratch_offset;
+        c.scratch = frame->block + slot_offset(plan, call->scratch_slot);
         const double start = unprofiled_seconds(run);
         Status status = check_size(run, call->output);
         if (status == OK) status = call->kernel->run(&c, call->plan);

@@ -5,6 +5,9 @@
 /* After one large input, memory goes back once this many stages in a row have needed far less. */
 enum { OVERSIZED_RUNS_KEPT = 256, OVERSIZE_FACTOR = 4, OVERSIZE_FLOOR = 16 << 20 };
 
+/* Inputs that keep growing will not come back, so their plan is revised rather than kept. */
+enum { GROWTHS_BEFORE_REVISING = 2 };
+
 typedef struct {
     Arena *arena;
     Program *program;
@@ -52,7 +55,7 @@ Frame *session_frame(Session *session, const Routine *routine) {
     frame->current = NEW_ARRAY(arena, const Tensor *, value_count);
     frame->caches = NEW_ARRAY(arena, PlanCache, routine->stages.count);
     frame->planner = (Planner){session->program, routine, NEW_ARRAY(arena, Tensor *, value_count),
-                               NEW_ARRAY(arena, size_t, value_count), arena_create(arena)};
+                               NEW_ARRAY(arena, int, value_count), arena_create(arena)};
     frame->heap = arena_create(arena);
     frame->arena = arena;
     return session->frames[routine->index] = frame;
@@ -62,7 +65,17 @@ static Status find_plan(Frame *frame, const Stage *stage, PlanCache *cache) {
     int at = 0;
     while (at < cache->count && !plan_matches(cache->plans[at], stage, frame->current))
         at++;
+    const bool grows = at && at == cache->count && plan_is_outgrown(cache->plans[0], stage, frame->current);
+    cache->growths = grows ? cache->growths + 1 : 0;
+    if (cache->growths >= GROWTHS_BEFORE_REVISING) {
+        if (plan_revise(&frame->planner, stage, frame->current, cache->plans[0])) return OK;
+        cache->spare = cache->plans[0];
+        memmove(cache->plans, cache->plans + 1, (size_t)--cache->count * sizeof(Plan *));
+        at = cache->count;
+    }
     if (at == cache->count) {
+        const int64_t growths = cache->growths;
+        cache->growths = 0; /* if planning fails, the first plan is no longer the last that was made */
         if (!cache->spare && cache->count == MAX_CACHED_PLANS) cache->spare = cache->plans[--cache->count];
         if (!cache->spare) {
             cache->spare = NEW(frame->arena, Plan);
@@ -73,6 +86,7 @@ static Status find_plan(Frame *frame, const Stage *stage, PlanCache *cache) {
         at = cache->count++;
         cache->plans[at] = cache->spare;
         cache->spare = NULL;
+        cache->growths = growths;
     }
     Plan *plan = cache->plans[at];
     memmove(cache->plans + 1, cache->plans, (size_t)at * sizeof(Plan *));
@@ -96,9 +110,9 @@ Status frame_plan(Diag *diag, Frame *frame, int stage, Plan **out) {
     frame->planner.diag = diag;
     TRY(find_plan(frame, &frame->routine->stages.items[stage], &frame->caches[stage]));
     Plan *plan = *out = frame->caches[stage].plans[0];
-    fit_block(frame, plan->bytes + plan->worker_stride * (size_t)frame->planner.program->threads);
-    for (int i = 0; plan->base != frame->block && i < plan->offsets.count; i++)
-        plan->offsets.items[i].tensor->data = frame->block + plan->offsets.items[i].offset;
+    fit_block(frame, plan->offsets.peak + plan->worker_stride * (size_t)frame->planner.program->threads);
+    for (int i = 0; plan->base != frame->block && i < plan->in_block.count; i++)
+        plan->in_block.items[i].tensor->data = frame->block + slot_offset(plan, plan->in_block.items[i].slot);
     plan->base = frame->block;
     return OK;
 }

@@ -9,7 +9,8 @@ enum { MAX_CACHED_PLANS = 16 };
 typedef struct {
     Plan *plans[MAX_CACHED_PLANS]; /* the latest first */
     int count;
-    Plan *spare; /* one whose making failed, or has begun */
+    Plan *spare;     /* one whose making failed, or has begun */
+    int64_t growths; /* the latest runs in a row that found no plan, and outgrew the one before */
 } PlanCache;
 
 /* One routine's share of a session. */
