@@ -14,7 +14,16 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper
-from support import DIGITS, identity_model, make_model, one_node_model, relative_error, run_onnxruntime, run_planish
+from support import (
+    DIGITS,
+    identity_model,
+    make_model,
+    one_node_model,
+    relative_error,
+    run_onnxruntime,
+    run_planish,
+    value_info,
+)
 
 import planish
 
@@ -52,6 +61,15 @@ def test_ports(digits):
     assert repr(digits) == "<planish.Model from ['image'] to ['probabilities']>"
     assert planish.load(DIGITS, shapes={"image": (4, 1, 8, 8)}).outputs[0].shape == (4, 10)
     assert planish.load(DIGITS, shapes={"image": (None, 1, 8, 8)}).inputs[0].shape == (None, 1, 8, 8)
+
+
+def test_outputs_show_names_and_no_broadcasts():
+    inputs = [value_info(name, IMAGES, ["batch", length]) for name, length in zip("abc", "MMK", strict=True)]
+    nodes = [helper.make_node("Add", ["a", other], [f"a+{other}"]) for other in "bc"]
+    model = make_model(nodes, inputs, ["a+b", "a+c"])
+    assert [port.shape for port in planish.load(model.SerializeToString()).outputs] == [("batch", "M"), ("batch", None)]
+    model.graph.output[1].CopyFrom(value_info("a+c", IMAGES, ["batch", "longest"]))
+    assert planish.load(model.SerializeToString()).outputs[1].shape == ("batch", "longest")
 
 
 def test_outputs_come_in_the_order_asked_for():
