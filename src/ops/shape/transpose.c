@@ -38,7 +38,7 @@ bool is_transposed_in_packing(const Value *value) {
     const Node *node = producer_if(value, &op_Transpose);
     return node && is_left_to_packing(node->graph->module, node->in[0]) &&
            ints_at(attr_ints(node->attrs, "perm"), 0, 1) == 1 && has_one_use(value) &&
-           value->uses->user->op == &op_MatMul && value->uses->index == 1;
+           value->uses->user->op == &op_MatMul && value->uses->index == 1 && is_ranked(&value->uses->user->in[0]->type);
 }
 
 static Status transpose_infer(InferCtx *c) {

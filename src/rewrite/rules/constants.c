@@ -1,6 +1,6 @@
 /* Making constants, and keeping one of each. */
-#include "rewrite/rules/integers.h"
 #include "ops/shape/transpose.h"
+#include "rewrite/rules/integers.h"
 #include "rewrite/rules/match.h"
 
 enum { MAX_COUNTED_READERS = 64, SAMPLE_BYTES = 64, WORTH_SHARING_AT_LOAD = 256 };
