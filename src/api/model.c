@@ -45,7 +45,8 @@ static Status load(Diag *diag, Arena *arena, void *context) {
     model->arena = arena;
     atomic_init(&model->references, 1);
 
-    const OpenOptions open = open_options(job->source, options);
+    OpenOptions open = open_options(job->source, options);
+    open.only_inspects = !job->compiles;
     TRY(open_model(diag, arena, &open, &model->module));
     describe_source(model);
     if (job->compiles) TRY(compile_model(diag, job->source.path, options, model));

@@ -1,7 +1,9 @@
 #include "base/text.h"
 
+#include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 Text text_start(Arena *arena) {
     enum { FIRST_CAPACITY = 32 };
@@ -46,4 +48,11 @@ char *arena_printf(Arena *arena, const char *format, ...) {
     append_formatted(&text, format, args);
     va_end(args);
     return text.data;
+}
+
+double parse_real(const char *text, char **end) {
+    const locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+    const double number = plain ? strtod_l(text, end, plain) : strtod(text, end);
+    if (plain) freelocale(plain);
+    return number;
 }

@@ -13,3 +13,6 @@ Text text_start(Arena *arena);
 void text_append(Text *text, const void *bytes, size_t length);
 void text_printf(Text *text, const char *format, ...) PRINTF_LIKE(2);
 char *arena_printf(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
+
+/* strtod, whatever the program's locale. `end` may be NULL. */
+double parse_real(const char *text, char **end);

@@ -1,7 +1,9 @@
 #include "convert/open_steps.h"
 #include "formats/foreign/files.h"
 #include "formats/foreign/foreign.h"
+#include "formats/mxnet/mxnet.h"
 #include "formats/onnx/onnx.h"
+#include "formats/paddle/paddle.h"
 #include "formats/tensorflow/tensorflow.h"
 #include "formats/tflite/tflite.h"
 #include "ops/ops.h"
@@ -32,6 +34,10 @@ static const Format formats[] = {
     {"TensorFlow", tensorflow_recognizes, NULL, tensorflow_read, true, true, tensorflow_recognizes_weights,
      "load them into their model, and export that with tf.saved_model.save or Keras's model.export"},
     {"ONNX", onnx_recognizes, read_onnx},
+    {"Paddle", paddle_recognizes, .read_framework = paddle_read, .takes_weights = true,
+     .recognizes_weights = paddle_is_weights, .export_advice = "export the whole model with paddle.jit.save"},
+    {"MXNet", mxnet_recognizes, .read_framework = mxnet_read, .takes_weights = true,
+     .recognizes_weights = mxnet_is_params, .export_advice = "export the whole model with HybridBlock.export"},
 };
 
 static const Format *format_of(Bytes file) {
@@ -97,9 +103,9 @@ static Status adjust_graph(Diag *diag, Arena *scratch, Graph *graph, const OpenO
 }
 
 static Status read_model(Diag *diag, Arena *scratch, Module *module, const OpenOptions *options) {
-    ReadOptions request = {options->path,         options->weights, options->signature,
-                           options->inputs,       options->outputs, options->input_count,
-                           options->output_count, shape_inputs,     options};
+    ReadOptions request = {options->path,    options->weights,      options->signature,    options->inputs,
+                           options->outputs, options->input_count,  options->output_count, shape_inputs,
+                           options,          options->only_inspects};
     Bytes file = {options->bytes, options->size};
     TRY(map_graph(diag, scratch, module, &request, &file));
     const Format *format = format_of(file);

@@ -23,6 +23,7 @@ typedef struct {
     const char *weights, *signature; /* for formats still to come: an ONNX model refuses them */
     bool keeps_overridable_weights;  /* the user skips `freeze-weights` */
     Layout layout;                   /* of the inputs and outputs that are images */
+    bool only_inspects;              /* nothing will run, so a graph may do without its weights */
 } OpenOptions;
 
 /* The module lives in a child of the arena. Messages name the file. */

@@ -117,7 +117,7 @@ static bool has_value(const ForeignAttr *attr, const char *value, size_t length)
     if (attr->text && strlen(attr->text) == length && !strncmp(attr->text, value, length)) return true;
     if (!length) return !attr->count && !attr->text && !attr->data;
     char *end;
-    const double number = strtod(value, &end);
+    const double number = parse_real(value, &end);
     bool is_same = attr->reals && end == value + length;
     for (int i = 0; i < attr->count && is_same; i++)
         is_same = (float)attr->reals[i] == (float)number;

@@ -1,0 +1,162 @@
+/* Element types, and the files of weights: records without names, in one file or in a file each. */
+#include "formats/foreign/files.h"
+#include "formats/paddle/reader.h"
+#include "formats/wire/protobuf.h"
+#include "formats/wire/stream.h"
+
+#include <stdlib.h>
+
+enum { TENSOR_DTYPE = 1, TENSOR_DIMS = 2, MAX_LOD_LEVELS = 8 };
+
+static const struct {
+    int number;
+    DType dtype;
+    const char *type_name; /* attributes spell it as NumPy does */
+} dtypes[] = {
+    {0, DT_BOOL, "0.t_bool"}, {1, DT_I16, "0.t_i16"},    {2, DT_I32, "0.t_i32"}, {3, DT_I64, "0.t_i64"},
+    {4, DT_F16, "0.t_f16"},   {5, DT_F32, "0.t_f32"},    {6, DT_F64, "0.t_f64"}, {20, DT_U8, "0.t_ui8"},
+    {21, DT_I8, "0.t_i8"},    {22, DT_BF16, "0.t_bf16"},
+};
+
+int paddle_dtype_number(const char *name) {
+    for (int i = 0; name && i < COUNT_OF(dtypes); i++)
+        if (same_text(name, dtypes[i].type_name) || same_text(name, dtype_name(dtypes[i].dtype)))
+            return dtypes[i].number;
+    return -1;
+}
+
+DType paddle_dtype(int64_t number) {
+    for (int i = 0; i < COUNT_OF(dtypes); i++)
+        if (dtypes[i].number == number) return dtypes[i].dtype;
+    return DT_UNKNOWN;
+}
+
+Status paddle_append_dim(Diag *diag, Shape *shape, int64_t size) {
+    return shape_splice(diag, shape, shape->rank, 0, INTS(size < 0 ? DIM_UNKNOWN : size));
+}
+
+Status paddle_read_tensor_type(Diag *diag, Bytes message, Type *type) {
+    TRY(proto_check(diag, message, "a tensor's description"));
+    *type = tensor_type(paddle_dtype(proto_int(message, TENSOR_DTYPE, -1)), SCALAR_SHAPE);
+    ProtoNumbers dims = proto_numbers(message, TENSOR_DIMS, WIRE_VARINT);
+    for (uint64_t size; proto_next_number(&dims, &size);)
+        TRY(paddle_append_dim(diag, &type->shape, (int64_t)size));
+    return OK;
+}
+
+/* Skips the versions and the sequence offsets. False if it is no record. */
+static bool read_header(Stream *stream, Bytes *description) {
+    if (stream_u32(stream)) return false;
+    const uint64_t levels = stream_u64(stream);
+    if (levels > MAX_LOD_LEVELS) return false;
+    for (uint64_t i = 0; i < levels; i++)
+        stream_bytes(stream, stream_u64(stream));
+    if (stream_u32(stream)) return false;
+    *description = stream_bytes(stream, stream_u32(stream));
+    return proto_has(*description, TENSOR_DTYPE);
+}
+
+bool paddle_is_weights(Bytes file) { return read_header(&(Stream){file}, &(Bytes){0}); }
+
+static Status read_record(Diag *diag, Stream *stream, const Type *expected, Tensor *tensor) {
+    Bytes description;
+    Type type;
+    if (!read_header(stream, &description))
+        return fail(diag, stream->is_cut ? "the file ends before it" : "its record is damaged");
+    TRY(paddle_read_tensor_type(diag, description, &type));
+    if (!type.dtype) return fail_as(ERROR_UNSUPPORTED, diag, "its element type is not supported");
+    TRY(tensor_describe(diag, type.dtype, &type.shape, tensor));
+    const Dim count = shape_product(NULL, &expected->shape, 0, expected->shape.rank);
+    const bool fits =
+        shape_equal(&type.shape, &expected->shape) || !dim_is_const(count) || (count == 1 && tensor->count == 1);
+    if (!fits || type.dtype != expected->dtype)
+        return fail(diag, "it is %s%s, but the graph needs %s%s; these may be another model's weights",
+                    dtype_name(type.dtype), shape_text(&type.shape).text, dtype_name(expected->dtype),
+                    shape_text(&expected->shape).text);
+    tensor->data = (void *)stream_bytes(stream, tensor_bytes(tensor)).data;
+    return stream->is_cut ? fail(diag, "the file ends inside it") : OK;
+}
+
+static Status read_file(PaddleReader *r, Module *module, const char *path, const PaddleWeight *weights, int count) {
+    Stream stream = {0};
+    TRY(file_map(r->diag, module->weights, path, &stream.rest));
+    if (is_git_lfs_pointer(stream.rest))
+        return fail(r->diag, "this is a Git LFS pointer; fetch the file with `git lfs pull`");
+    module->file_bytes += (int64_t)stream.rest.size;
+    for (int i = 0; i < count; i++) {
+        Tensor tensor;
+        TRY_IN(read_record(r->diag, &stream, &weights[i].type, &tensor), r->diag, "weight '%s'", weights[i].name);
+        foreign_add_constant(r->arena, &r->graph, weights[i].name, &tensor);
+    }
+    return stream.rest.size ? fail(r->diag, "it holds more than the graph's %d weights", count) : OK;
+}
+
+static Status read_folder(PaddleReader *r, Module *module, const char *folder) {
+    for (int i = 0; i < r->weights.count; i++) {
+        const PaddleWeight *weight = &r->weights.items[i];
+        if (!path_stays_below(weight->name))
+            return fail(r->diag, "the weight '%s' lies outside the folder", weight->name);
+        const char *path = path_join(r->arena, folder, weight->name);
+        if (!file_is_regular(path)) return fail_as(ERROR_FILE, r->diag, "the weight's file %s is missing", path);
+        TRY_IN(read_file(r, module, path, weight, 1), r->diag, "%s", path);
+    }
+    return OK;
+}
+
+static bool has_a_file_each(PaddleReader *r, const char *folder) {
+    for (int i = 0; i < r->weights.count; i++) {
+        const char *name = r->weights.items[i].name;
+        if (path_stays_below(name) && file_is_regular(path_join(r->arena, folder, name))) return true;
+    }
+    return false;
+}
+
+/* For those who only look at the graph. All the weights share their zeros. */
+static Status stand_in_for_weights(PaddleReader *r, Module *module) {
+    Tensor *tensors = NEW_ARRAY(r->arena, Tensor, r->weights.count);
+    int64_t largest = 0;
+    for (int i = 0; i < r->weights.count; i++) {
+        const Type *type = &r->weights.items[i].type;
+        if (!type->dtype) return fail(r->diag, "the weight '%s' has no known type", r->weights.items[i].name);
+        TRY(tensor_describe(r->diag, type->dtype, &type->shape, &tensors[i]));
+        largest = max_i64(largest, (int64_t)tensor_bytes(&tensors[i]));
+    }
+    void *zeros = arena_array(module->weights, largest, 1);
+    for (int i = 0; i < r->weights.count; i++) {
+        tensors[i].data = zeros;
+        foreign_add_constant(r->arena, &r->graph, r->weights.items[i].name, &tensors[i]);
+    }
+    return OK;
+}
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(((const PaddleWeight *)a)->name, ((const PaddleWeight *)b)->name);
+}
+
+static Status add_weights(PaddleReader *r, Module *module, const ReadOptions *options) {
+    const char *folder = options->path ? path_folder(r->arena, options->path) : NULL, *path;
+    if (options->weights) folder = file_is_folder(options->weights) ? options->weights : NULL;
+    if (folder && (options->weights || has_a_file_each(r, folder))) return read_folder(r, module, folder);
+    TRY(find_weights(r->diag, r->arena, options->path, options->weights, paddle_is_weights, &path));
+    if (!path && options->only_inspects) return stand_in_for_weights(r, module);
+    if (!path)
+        return fail_as(
+            ERROR_FILE, r->diag,
+            "its %d weights, such as '%s', are missing; put its .pdiparams file beside it, or give --weights",
+            r->weights.count, r->weights.items->name);
+    TRY_IN(read_file(r, module, path, r->weights.items, r->weights.count), r->diag, "%s", path);
+    return OK;
+}
+
+Status paddle_read_weights(PaddleReader *r, Module *module, const ReadOptions *options) {
+    if (!r->weights.count) return OK;
+    qsort(r->weights.items, (size_t)r->weights.count, sizeof(PaddleWeight), by_name);
+    /* They go first, since operators may write their names again. */
+    const ForeignGraph operators = r->graph;
+    r->graph.nodes.items = NULL;
+    r->graph.nodes.count = r->graph.nodes.capacity = 0;
+    TRY(add_weights(r, module, options));
+    for (int i = 0; i < operators.nodes.count; i++)
+        VEC_PUSH(r->arena, r->graph.nodes, operators.nodes.items[i]);
+    return OK;
+}
