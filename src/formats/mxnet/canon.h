@@ -7,7 +7,7 @@ extern const Canonicalizer mxnet_math[], mxnet_shapes[], mxnet_indexing[], mxnet
     mxnet_images[];
 
 #define MX_NONE INT64_MIN /* in a tuple */
-#define MX_MISSING_WEIGHT "(missing weight)"
+#define MX_MISSING_WEIGHT "(missing-weight)"
 
 static inline Value *mx_x(Canon *c) { return foreign_input(c, 0); }
 static inline Value *mx_y(Canon *c) { return foreign_input(c, 1); }

@@ -48,11 +48,10 @@ static Value *deconv(Canon *c) {
 }
 
 static Value *deformable_conv(Canon *c) {
-    const int masks = (int)c->entry->variant;
-    const Attrs attrs = attrs_with(c->arena, conv_attrs(c, mx_tuple(c, "pad", 2, 0)),
-                                   int_attr("offset_group", foreign_int(c, "num_deformable_group", 1)));
-    return EMIT_WITH(c->b, DeformConv, attrs, mx_x(c), foreign_input(c, 2 + masks), mx_y(c),
-                     foreign_optional_input(c, 3 + masks), masks ? foreign_input(c, 2) : NULL);
+    const Attr groups = int_attr("offset_group", foreign_int(c, "num_deformable_group", 1));
+    const Attrs attrs = attrs_with(c->arena, conv_attrs(c, mx_tuple(c, "pad", 2, 0)), groups);
+    return EMIT_WITH(c->b, DeformConv, attrs, mx_x(c), foreign_input(c, 3), mx_y(c), foreign_optional_input(c, 4),
+                     foreign_input(c, 2));
 }
 
 static Value *fully_connected(Canon *c) {
@@ -188,10 +187,14 @@ static Value *softmax(Canon *c) {
 /* By default, over all the axes but the first. */
 static Value *softmax_head(Canon *c) {
     Value *x = mx_x(c);
-    const bool over_channels = foreign_int(c, "multi_output", 0) + foreign_choice(c, "mode", "instance channel");
+    const bool over_channels = foreign_int(c, "multi_output", 0);
     const bool over_last = foreign_int(c, "preserve_shape", 0);
     if (over_channels || over_last || value_rank(x) == 2) return EMIT_AXIS(c->b, Softmax, over_channels ? 1 : -1, x);
     return build_reshape_to(c->b, EMIT(c->b, Softmax, EMIT(c->b, Flatten, x)), VALUES(EMIT(c->b, Shape, x)));
+}
+
+static Value *softmax_layer(Canon *c) {
+    return EMIT_AXIS(c->b, Softmax, foreign_choice(c, "mode", "instance channel") ? 1 : -1, mx_x(c));
 }
 
 static Value *logistic_head(Canon *c) { return EMIT(c->b, Sigmoid, mx_x(c)); }
@@ -203,8 +206,7 @@ static Value *logistic_head(Canon *c) { return EMIT(c->b, Sigmoid, mx_x(c)); }
 const Canonicalizer mxnet_layers[] = {
     {"Convolution Convolution_v1", conv, CONV_SIZES},
     {"Deconvolution", deconv, CONV_SIZES},
-    {"_contrib_DeformableConvolution", deformable_conv, CONV_SIZES},
-    {"_contrib_ModulatedDeformableConvolution", deformable_conv, CONV_SIZES, .variant = 1},
+    {"_contrib_ModulatedDeformableConvolution", deformable_conv, CONV_SIZES},
     {"FullyConnected", fully_connected, "num_hidden no_bias"},
     {"Pooling Pooling_v1", pool, "kernel stride pad pooling_convention count_include_pad p_value"},
     {"BatchNorm BatchNorm_v1 CuDNNBatchNorm _contrib_SyncBatchNorm", batch_norm, STATISTICS},
@@ -220,8 +222,9 @@ const Canonicalizer mxnet_layers[] = {
     {"softmax", softmax, NULL, &op_Softmax, 1},
     {"softmin", softmax, NULL, &op_Softmax, -1},
     {"log_softmax", softmax, NULL, &op_LogSoftmax, 1},
-    {"SoftmaxOutput Softmax SoftmaxActivation", softmax_head,
-     "grad_scale ignore_label use_ignore normalization out_grad smooth_alpha", LABEL},
+    {"SoftmaxOutput Softmax", softmax_head, "grad_scale ignore_label use_ignore normalization out_grad smooth_alpha",
+     LABEL},
+    {"SoftmaxActivation", softmax_layer},
     {"LogisticRegressionOutput", logistic_head, "grad_scale", LABEL},
     {"LinearRegressionOutput MAERegressionOutput SVMOutput MakeLoss make_loss", foreign_identity,
      "grad_scale margin regularization_coefficient use_linear valid_thresh normalization", LABEL},

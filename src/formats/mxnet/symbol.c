@@ -99,15 +99,14 @@ static bool is_named_like_a_weight(const char *name) {
     return false;
 }
 
+/* A stored shape is only a hint, often the training's, so no more than its rank is kept. */
 static Status input_type(Diag *diag, const ForeignNode *node, Type *type) {
     const ForeignAttr *dtype = foreign_find_attr(node, "__dtype__"), *shape = foreign_find_attr(node, "__shape__");
     *type = tensor_type(dtype ? mx_named_dtype(dtype) : DT_F32, (Shape){UNRANKED});
     if (!type->dtype) type->dtype = DT_F32;
     if (!shape || !shape->ints || !shape->count) return OK;
     TRY(check_rank(diag, shape->count));
-    type->shape.rank = shape->count;
-    for (int i = 0; i < shape->count; i++)
-        type->shape.dims[i] = shape->ints[i] > 0 ? shape->ints[i] : DIM_UNKNOWN;
+    type->shape = shape_unknown(shape->count);
     return OK;
 }
 
@@ -130,15 +129,27 @@ static Status add_variable(SymbolReader *r, const ForeignNode *node) {
     return OK;
 }
 
-/* As MXNet lists it, unless that name is taken: Gluon may give several nodes one name. */
-static void add_output(SymbolReader *r, ForeignNode *node, int count) {
+static const char *output_name(Arena *arena, const ForeignNode *node, int count) {
+    static const struct {
+        const char *op;
+        int index;
+        const char *name;
+    } own_names[] = {
+        {"RNN", 1, "state_output"},     {"RNN", 2, "statecell_output"}, {"make_loss", 0, "loss"},
+        {"_npi_concatenate", 0, "out"}, {"_npi_matmul", 0, "out"},      {"_npi_var", 0, "var"},
+        {"_npi_std", 0, "std"},
+    };
     const int index = node->outputs.count;
+    for (int i = 0; i < COUNT_OF(own_names); i++)
+        if (own_names[i].index == index && same_text(own_names[i].op, node->op)) return own_names[i].name;
     const bool is_layer =
         (isupper((unsigned char)*node->op) && !same_text(node->op, "SliceChannel")) || strstr(node->op, "BatchNorm");
-    const char *name =
-        arena_printf(r->arena, count == 1 || (is_layer && !index) ? "%s_output" : "%s_output%d", node->name, index);
-    if (same_text(node->op, "RNN") && index)
-        name = arena_printf(r->arena, "%s_state%s", node->name, index == 1 ? "" : "_cell");
+    return count == 1 || (is_layer && !index) ? "output" : arena_printf(arena, "output%d", index);
+}
+
+/* As MXNet lists it, unless that name is taken: Gluon may give several nodes one name. */
+static void add_output(SymbolReader *r, ForeignNode *node, int count) {
+    const char *name = arena_printf(r->arena, "%s_%s", node->name, output_name(r->arena, node, count));
     while (map_get_text(&r->is_taken, name))
         name = arena_printf(r->arena, "%s_%d", name, r->graph.nodes.count);
     *map_slot_text(r->arena, &r->is_taken, name) = r;

@@ -41,18 +41,35 @@ static void take_from_source(Arena *arena, OnnxTarget *t, const Graph *graph, bo
     }
 }
 
+/* For a source without an opset: the usual one, unless the graph has what only a later one can express. */
+static int64_t needed_opset(const Graph *graph) {
+    enum { FIRST_WITH_WRAPPING = 19 };
+    int64_t opset = USUAL_OPSET;
+    FOR_EACH_NODE (node, graph) {
+        const OpDef *op = node->op;
+        if (!op->decompose && !is_extension(op) && !(op->flags & (OP_PRIVATE | OP_OPAQUE)))
+            opset = max_i64(opset, min_i64(onnx_first_opset(op->name), NEWEST_OPSET));
+        if (op == &op_Pad && same_text(attr_string(node->attrs, "mode", ""), "wrap"))
+            opset = max_i64(opset, FIRST_WITH_WRAPPING);
+        for (int i = 0; i < node->body_count; i++)
+            opset = max_i64(opset, needed_opset(node->bodies[i]));
+    }
+    return opset;
+}
+
 Status onnx_target(Diag *diag, Module *module, int64_t opset, const Target **target) {
     const bool is_own_opset = !opset || opset == module->opset;
     if (!is_own_opset && (opset < OLDEST_ASKED_OPSET || opset > NEWEST_OPSET))
         return fail_as(ERROR_ARGUMENT, diag, "opset %" PRId64 " cannot be written; choose one from %d to %d", opset,
                        OLDEST_ASKED_OPSET, NEWEST_OPSET);
-    if (is_own_opset) opset = module->opset ? max_i64(module->opset, OLDEST_WRITTEN_OPSET) : USUAL_OPSET;
+    if (is_own_opset)
+        opset = module->opset ? max_i64(module->opset, OLDEST_WRITTEN_OPSET) : needed_opset(module->graph);
 
     OnnxTarget *t = NEW(module->arena, OnnxTarget);
     t->target = (Target){.takes = takes, .opset = opset};
     for (int i = 0; i < module->ops->count; i++)
         if (is_offered(module->ops->ops[i], opset)) take(module->arena, t, module->ops->ops[i]);
-    take_from_source(module->arena, t, module->graph, is_own_opset);
+    take_from_source(module->arena, t, module->graph, is_own_opset && module->opset);
     *target = &t->target;
     return OK;
 }

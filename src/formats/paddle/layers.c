@@ -62,6 +62,19 @@ static Value *deformable_conv(Canon *c) {
                      pd_optional(c, "3 Mask"));
 }
 
+/* Paddle rounds its count of windows toward zero, so an input that is a little too small still has one. */
+static void pad_to_one_window(const Value *x, const Pooling *p) {
+    const int spatial = p->pads.count / 2;
+    for (int i = 0; i < spatial && i + 2 < value_rank(x); i++) {
+        if (!dim_is_const(x->type.shape.dims[i + 2])) continue;
+        int64_t *after = (int64_t *)&p->pads.items[spatial + i];
+        const double lack = (double)ints_at(p->kernel, i, 0) - (double)x->type.shape.dims[i + 2] -
+                            (double)p->pads.items[i] - (double)*after;
+        if (lack > 0 && lack < (double)min_i64(ints_at(p->strides, i, 1), INT32_MAX) && *after < INT32_MAX)
+            *after += (int64_t)lack;
+    }
+}
+
 static Value *pool(Canon *c) {
     const int spatial = (int)c->entry->variant;
     const bool takes_max = !foreign_choice(c, "pooling_type", "max avg");
@@ -77,6 +90,7 @@ static Value *pool(Canon *c) {
     if (is_global || is_adaptive)
         return pd_restored(
             c, layer_adaptive_pool(c, x, is_global ? repeated_ints(c->arena, 1, spatial) : p.kernel, takes_max));
+    if (!p.rounds_up && !p.pads_to_same) pad_to_one_window(x, &p);
     /* Paddle counts as much padding after the input as before it. */
     const bool is_uneven =
         p.pads_to_same || memcmp(p.pads.items, p.pads.items + spatial, (size_t)spatial * sizeof(int64_t)) != 0;

@@ -112,7 +112,8 @@ static Value *squeeze(Canon *c) {
     VEC(int64_t) ones = {0};
     for (int i = 0; i < axes.count && foreign_rank(c, x); i++) {
         const Dim size = x->type.shape.dims[foreign_axis(c, x, axes.items[i])];
-        if (!dim_is_const(size) && foreign_attr(c, "@last")) return squeeze_when_run(c, x, axes);
+        if (!dim_is_const(size) && foreign_attr(c, "@last") && !producer_if(x, &op_Slice))
+            return squeeze_when_run(c, x, axes);
         if (!dim_conflict(size, 1)) VEC_PUSH(c->arena, ones, axes.items[i]);
     }
     return pd_as_declared(c, build_squeeze(c->b, x, (Ints){ones.items, ones.count}));

@@ -126,7 +126,12 @@ case("slices", (2, 5, 6), CUBE)(
 case("gathers", CUBE, PICKS)(
     lambda x, i: (
         [S.Embedding(i * 2 - 1, input_dim=4, output_dim=3), S.take(x, i), S.take(x, i - 2, 1, "wrap")]
-        + [S.pick(x, i), S.pick(x, i + 2, 2, True, "wrap"), S.gather_nd(x, i.clip(0, 1)), S.one_hot(i - 1, 3, 5, -1)]
+        + [
+            S.pick(x, i),
+            S.pick(x, i + 2, 2, True, "wrap"),
+            S.gather_nd(x, i.clip(0, 1).transpose()),
+            S.one_hot(i - 1, 3, 5, -1),
+        ]
         + [S.topk(x), *S.topk(x, 1, 2, "both", True), S.topk(x, k=2, ret_typ="value"), x.sort(1), x.argsort(-1, False)]
     )
 )
@@ -142,12 +147,11 @@ case("conv-ranks", IMAGE, (1, 2, 5, 6, 4))(
     lambda x, v: (
         [S.Convolution(x.sum(2), kernel=3, pad=1, num_filter=2), S.Pooling(x.sum(2), 3, stride=2)]
         + [S.Convolution(v, kernel=(2, 3, 1), num_filter=3), S.Pooling(v, (2, 2, 2), "avg")]
-        + [S.Deconvolution(x, kernel=(3, 3), stride=(2, 2), target_shape=(18, 15), num_filter=2)]
+        + [S.Deconvolution(x, kernel=(3, 3), stride=(2, 2), target_shape=(17, 15), pad=(1, 1), num_filter=2)]
     )
 )
 case("deformable", (1, 4, 6, 6), (1, 18, 6, 6), (1, 9, 6, 6))(
     lambda x, offsets, mask: [
-        C.DeformableConvolution(x, offsets, kernel=(3, 3), pad=(1, 1), num_filter=2),
         C.ModulatedDeformableConvolution(x, offsets, mask, kernel=(3, 3), pad=(1, 1), num_filter=2, num_group=2),
     ]
 )
@@ -306,7 +310,7 @@ case("always-dropout", CUBE, error="Dropout.*'mode' = 'always' is not supported"
     lambda x: [S.Dropout(x, mode="always")]
 )
 case("same-pooling", CUBE, error="pooling_convention 'same' is not supported")(
-    lambda x: [S.Pooling(x, 2, pooling_convention="same")]
+    lambda x: [S.Pooling(x, (2,), stride=(2,), pad=(0,), pooling_convention="same")]
 )
 case("unknown-operators", CUBE, error="not supported: gamma .*erfinv")(lambda x: [S.erfinv(S.gamma(x))])
 case("no-rank", CUBE, shapes=False, error="rank .* is not known; give the model's input shapes with --shape")(

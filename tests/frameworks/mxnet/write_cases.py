@@ -1,10 +1,11 @@
 """Writes MXNet's cases: operators as checkpoints, and whole networks as Gluon exports them."""
 
+import json
 import os
+import struct
 import warnings
 
 os.environ["MXNET_ENGINE_TYPE"] = "NaiveEngine"
-os.environ["MXNET_SUBGRAPH_BACKEND"] = "NONE"
 os.environ["MXNET_SUBGRAPH_VERBOSE"] = os.environ["MXNET_STORAGE_FALLBACK_LOG_VERBOSE"] = "0"
 
 import mxnet as mx
@@ -53,6 +54,11 @@ def write_operator(case, name):
     else:
         outputs = function(*variables)
     symbol = mx.sym.Group(outputs)
+    graph, weights = case.folder / "model-symbol.json", case.folder / "model-0000.params"
+    symbol.save(str(graph))
+    options = {"shapes": open_shapes(inputs)} if shapes else {}
+    if error:
+        return case.expect_error(graph, error, **options)
     arguments, _, statistics = symbol.infer_shape(**{name: array.shape for name, array in inputs.items()})
     stored = {
         f"arg:{name}": mx.nd.array(case.random.normal(0, 0.5, shape))
@@ -62,15 +68,38 @@ def write_operator(case, name):
     for name, shape in zip(symbol.list_auxiliary_states(), statistics, strict=True):
         stored[f"aux:{name}"] = mx.nd.array(case.random.uniform(0.5, 1.5, shape))
     stored = {name: array.tostype("row_sparse") if "embedding" in name else array for name, array in stored.items()}
-    graph, weights = case.folder / "model-symbol.json", case.folder / "model-0000.params"
-    symbol.save(str(graph))
     mx.nd.save(str(weights), stored)
-    options = {"shapes": open_shapes(inputs)} if shapes else {}
-    if error:
-        return case.expect_error(graph, error, **options)
     return case.expect(
         graph, predict(graph, weights, inputs), not_in_tflite=NOT_IN_TFLITE.get(case.folder.name), **options
     )
+
+
+def old_params(arrays, has_magic):
+    """As version 0.11 wrote them, or those before it."""
+    data = struct.pack("<3Q", 0x112, 0, len(arrays))
+    for array in arrays.values():
+        start, size = ([0xF993FAC8, array.ndim], "q") if has_magic else ([array.ndim], "I")
+        data += struct.pack(f"<{len(start)}I{array.ndim}{size}3i", *start, *array.shape, 1, 0, 0) + array.tobytes()
+    return data + struct.pack("<Q", len(arrays)) + b"".join(struct.pack("<Q", len(n)) + n.encode() for n in arrays)
+
+
+def write_old_files(case, has_magic):
+    """A graph of version 0.8: no statistics among the inputs, and hints without underscores."""
+    nodes = [{"op": "null", "name": name, "param": {}, "inputs": []} for name in ("data", "bn_gamma", "bn_beta")]
+    for op, name, param, inputs in (
+        ("BatchNorm", "bn", {"fix_gamma": "False", "eps": "1e-2"}, [0, 1, 2]),
+        ("_MulScalar", "twice", {"scalar": "2"}, [3]),
+        ("_Plus", "sum", {}, [3, 4]),
+        ("Reshape", "rows", {"shape": "(0L, -1L)"}, [5]),
+    ):
+        edges = [[node, 0] for node in inputs]
+        nodes.append({"op": op, "name": name, "param": param, "attr": {"lr_mult": "2"}, "inputs": edges})
+    graph, weights = case.folder / "old-symbol.json", case.folder / "old-0007.params"
+    graph.write_text(json.dumps({"nodes": nodes, "arg_nodes": [0, 1, 2], "heads": [[6, 0]]}))
+    names = "arg:bn_gamma", "arg:bn_beta", "aux:bn_moving_mean", "aux:bn_moving_var"
+    weights.write_bytes(old_params({name: case.random.random(3, np.float32) for name in names}, has_magic))
+    inputs = {"data": case.random.random((2, 3, 4, 5), np.float32)}
+    case.expect(weights, predict(graph, weights, inputs), shapes=open_shapes(inputs))
 
 
 def write_corpus(case, name):
@@ -157,6 +186,9 @@ def main():
         if case := recorder.case(name):
             with mx.np_shape(name.startswith("numpy")):
                 (write_network if recorder.is_large else write_operator)(case, name)
+    for has_magic in () if recorder.is_large else (False, True):
+        if case := recorder.case("params-v1" if has_magic else "params-v0"):
+            write_old_files(case, has_magic)
     for name in CORPUS_SHAPES if CORPUS and not recorder.is_large else ():
         if case := recorder.case(f"corpus-{name}"):
             write_corpus(case, name)

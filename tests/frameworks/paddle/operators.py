@@ -223,7 +223,7 @@ case("pools", IMAGE)(
         ]
         + [F.avg_pool2d(x, 3, 2, 1, rounds_up, exclusive=False) for rounds_up in (False, True)]
         + [F.max_pool2d(x, 3, 2, "SAME"), F.avg_pool2d(x, 2, 2, "SAME"), F.max_pool2d(x, 3, 1, [0, 1, 2, 1])]
-        + [F.max_pool1d(x[0], 3, 2), F.max_pool2d(x, 2, 2, 1, ceil_mode=True).clip(-9)]
+        + [F.max_pool1d(x[0], 3, 2), F.avg_pool2d(x, [10, 2], 2), F.max_pool2d(x, 2, 2, 1, ceil_mode=True).clip(-9)]
     )
 )
 for name, shape in (("adaptive", IMAGE), ("adaptive-open", OPEN_IMAGE)):

@@ -79,6 +79,14 @@ def write_operators(recorder):
     paddle.disable_static()
 
 
+def page(case, shape):
+    """Lines of dark marks on a light ground. In mere noise the text detector finds nothing to compare."""
+    rows, columns = np.indices(shape[2:])
+    marks = np.kron(case.random.random((shape[2] // 2, shape[3] // 2)) < 0.5, np.ones((2, 2)))
+    ink = marks * (rows % 32 > 17) * (columns % 10 < 8)
+    return (1 - 2 * ink + case.random.normal(0, 0.1, shape)).astype(np.float32)
+
+
 def write_corpus(recorder):
     for stem, shape in CORPUS_SHAPES.items():
         if not (case := recorder.case("corpus-" + stem.split("/")[0])):
@@ -86,7 +94,7 @@ def write_corpus(recorder):
         graph = CORPUS / "paddle" / stem
         weights = graph.with_name("__params__") if graph.exists() else graph.with_suffix(".pdiparams")
         graph = graph if graph.exists() else graph.with_suffix(".pdmodel")
-        run = predict(graph, weights if weights.exists() else None, case.random.random(shape, np.float32))
+        run = predict(graph, weights if weights.exists() else None, page(case, shape))
         # Its last squeeze leaves the outputs' ranks to the sizes, and ONNX wants ranks.
         options = {"shapes": {"x": shape}} if stem.endswith("PNet") else {}
         case.expect(graph.parent, run, tolerance=1e-3, **options)
