@@ -57,9 +57,18 @@ def _tflite_converter(model: Model, written: Path) -> list[str]:
     return ["-c", _TO_TFLITE, str(model.path), ",".join(model.inputs), ",".join(model.outputs), str(written)]
 
 
+def _paddle2onnx(model: Model, written: Path) -> list[str]:
+    folder = model.path if model.path.is_dir() else model.path.parent
+    graph = next(path for path in folder.iterdir() if path.match("*model*") and "params" not in path.name)
+    weights = next(folder.glob("*params*"), graph)  # it cannot read a file for each weight
+    files = ["--model_dir", str(folder), "--model_filename", graph.name, "--params_filename", weights.name]
+    return ["-m", "paddle2onnx.command", *files, "--opset_version", "18", "--save_file", str(written)]
+
+
 PEERS = [
     Peer("tf2onnx", "tensorflow", ".onnx", _tf2onnx),
     Peer("TFLiteConverter", "tensorflow", ".tflite", _tflite_converter),
+    Peer("paddle2onnx", "paddle", ".onnx", _paddle2onnx),
 ]
 
 

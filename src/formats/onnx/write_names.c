@@ -110,6 +110,7 @@ static bool is_optional_output(const Node *node, int index) {
             if (!proto_next_bytes(&rest, NODE_OUTPUT, &name)) return false;
         return !name.size;
     }
+    if (node->op == &op_TopK) return false; /* only we may leave its indices out */
     const char *word = strstr(node->op->signature, "->");
     for (int i = 0; i <= index && word; i++)
         word = strchr(word + 1, ' ');

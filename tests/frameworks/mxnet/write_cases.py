@@ -6,6 +6,7 @@ import struct
 import warnings
 
 os.environ["MXNET_ENGINE_TYPE"] = "NaiveEngine"
+os.environ["MXNET_SUBGRAPH_BACKEND"] = "NONE"  # its fusions change the results of a model in the corpus
 os.environ["MXNET_SUBGRAPH_VERBOSE"] = os.environ["MXNET_STORAGE_FALLBACK_LOG_VERBOSE"] = "0"
 
 import mxnet as mx
