@@ -117,7 +117,6 @@ static int named_output(const char *op, const char *name) {
         const char *op_prefix, *outputs;
     } table[] = {
         {"FusedBatchNorm", "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3"},
-        {"MaxPoolWithArgmax", "output argmax"},
         {"Merge", "output value_index"},
         {"NonMaxSuppressionV4", "selected_indices valid_outputs"},
         {"NonMaxSuppressionV5", "selected_indices selected_scores valid_outputs"},

@@ -147,10 +147,31 @@ static bool is_at_most_one(const Tensor *tensor) {
     return true;
 }
 
-/* Max(x, slope * x), or Where(x > 0, x, slope * x) with any comparison. */
+/* The multiple of Min(x, 0) that the value is, as Relu(-x) or x - Abs(x); else 0. */
+static double negative_part(const Value *value, const Value *x) {
+    const Node *relu = sole_producer(value, &op_Relu), *difference = sole_producer(value, &op_Sub);
+    const Node *inner = relu         ? sole_producer(relu->in[0], &op_Neg)
+                        : difference ? sole_producer(difference->in[1], &op_Abs)
+                                     : NULL;
+    if (!inner || inner->in[0] != x) return 0;
+    return relu ? -1 : difference->in[0] == x ? 2 : 0;
+}
+
+/* Relu(x) + k * such a multiple. Gives the slope, or NULL. */
+static Value *slope_of_sum(Rewriter *rw, const Node *sum, Value **x) {
+    Value *negative, *part;
+    const Node *relu = operand_from(sum, &op_Relu, &negative);
+    Value *k = relu ? constant_operand(sole_producer(negative, &op_Mul), &part) : NULL;
+    const double factor = k ? negative_part(part, *x = relu->in[0]) : 0;
+    return factor ? EMIT(rw->b, Mul, k, build_scalar(rw->b, k->type.dtype, factor)) : NULL;
+}
+
+/* Max(x, slope * x), Where(x > 0, x, slope * x) with any comparison, or that sum. */
 static Outcome leaky_relu(Rewriter *rw, Node *root) {
     Value *x = NULL, *slope = NULL;
-    if (root->op == &op_Max) {
+    if (root->op == &op_Add) {
+        if (!(slope = slope_of_sum(rw, root, &x))) return NO_MATCH;
+    } else if (root->op == &op_Max) {
         for (int i = 0; i < 2 && root->in_count == 2 && !slope; i++)
             slope = slope_on(root->in[1 - i], x = root->in[i]);
         if (!slope) return NO_MATCH;
@@ -179,4 +200,5 @@ ACTIVATION_RULE(mish, "mish", "raise x * Tanh(Softplus(x)) to Mish", &op_Mul);
 ACTIVATION_RULE(hard_sigmoid, "hard-sigmoid", "raise a scaled Clip to HardSigmoid", &op_Mul, &op_Div, &op_Clip);
 ACTIVATION_RULE(hard_swish, "hard-swish", "raise x * HardSigmoid(x) to HardSwish", &op_Mul);
 ACTIVATION_RULE(softplus, "softplus", "raise Log(1 + Exp(x)) to Softplus", &op_Log, &op_Log1p);
-ACTIVATION_RULE(leaky_relu, "leaky-relu", "raise LeakyRelu and PRelu from Max or Where", &op_Max, &op_Where);
+ACTIVATION_RULE(leaky_relu, "leaky-relu", "raise LeakyRelu and PRelu from Max, Where or a sum", &op_Max, &op_Where,
+                &op_Add);

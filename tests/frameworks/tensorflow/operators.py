@@ -87,6 +87,9 @@ def reductions(add):
     add("cumprod", lambda x: [tf.math.cumprod(x, -1, *way) for way in product(BOTH, BOTH)], x, opset=26)
     add("top-k", lambda x: (*tf.math.top_k(x, 2), *tf.math.top_k(x, 3, index_type=tf.int64)), x)
     add("unique", lambda x: (*tf.unique(x), *tf.unique_with_counts(x, tf.int64)), integers(0, 5, 12, dtype=np.int64))
+    ordered, sought = np.sort(integers(0, 9, 2, 6)), integers(0, 9, 2, 5)
+    add("search", lambda a, v: [tf.searchsorted(a, v, side) for side in ("left", "right")], ordered, sought)
+    add("buckets", lambda x: raw.Bucketize(input=x, boundaries=[-1, 0, 0.5]), np.float32([[-3, 0], [0.2, 0.5]]))
     add("segments", lambda x: tf.math.segment_sum(x, [0, 0, 2, 2, 3]), normal(5, 2))
     add("unsorted-segments", lambda x: tf.math.unsorted_segment_sum(x, [[2, -1, 0], [2, 2, 0]], 4), x)
 
@@ -170,6 +173,8 @@ def indexing(add):
     add("one-hot", lambda i: [tf.one_hot(i, 4, 2.0, -1.0, axis) for axis in (-1, 0, 1)], integers(-1, 6, 3, 5))
     add("band", lambda x: [tf.linalg.band_part(x, *band) for band in ((-1, 0), (0, -1), (1, 2))], x)
     add("diagonals", lambda x: (tf.linalg.diag(x), tf.linalg.diag_part(x)), normal(2, 3, 4))
+    add("set-diagonal", lambda x, d: tf.linalg.set_diag(x, d), normal(2, 4, 3), normal(2, 3))
+    add("invert-permutation", tf.math.invert_permutation, np.int32([2, 0, 3, 1]))
     add("other-diagonal", lambda x: tf.linalg.diag_part(x, k=1), x, error="only the main diagonal")
 
 

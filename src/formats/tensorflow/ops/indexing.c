@@ -183,15 +183,34 @@ static Value *take_diagonal(Canon *c) {
     return EMIT_WITH(b, Gather, ATTRS(int_attr("axis", rows)), flat, EMIT(b, Mul, places, EMIT(b, Add, width, one)));
 }
 
+static Value *set_diagonal(Canon *c) {
+    Builder *b = c->b;
+    check_main_diagonal(c, 2);
+    const int axis = foreign_axis(c, IN(0), -2);
+    Value *rows = layer_positions(c, IN(0), axis),
+          *last = EMIT(b, Sub, build_extent(b, IN(1), axis, axis + 1), build_int(b, 1));
+    Value *for_rows = EMIT_WITH(b, Gather, ATTRS(int_attr("axis", axis)), IN(1), EMIT(b, Min, rows, last));
+    Value *mask = diagonal_mask(c, rows, layer_positions(c, IN(0), axis + 1));
+    return EMIT(b, Where, mask, build_unsqueeze(b, for_rows, INTS(-1)), IN(0));
+}
+
+static Value *invert_permutation(Canon *c) {
+    Value *places = build_cast(c->b, layer_positions(c, IN(0), 0), IN(0)->type.dtype);
+    Value *zeros = build_fill(c->b, EMIT(c->b, Shape, IN(0)), build_scalar_like(c->b, IN(0), 0));
+    return scatter_into(c, zeros, build_unsqueeze(c->b, indices_input(c, 0), INTS(1)), places, ADDS);
+}
+
 #define CHECKS "bad_indices_policy=DEFAULT bad_indices_policy=ERROR bad_indices_policy= validate_indices"
 
 const Canonicalizer tf_indexing[] = {
     {"Gather", gather, CHECKS},
     {"GatherNd", gather_nd, CHECKS},
     {"GatherV2", gather, .variant = true},
+    {"InvertPermutation", invert_permutation},
     {"MatrixBandPart", band_part},
     {"MatrixDiag MatrixDiagV2 MatrixDiagV3", from_diagonal, "align"},
     {"MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3", take_diagonal, "align"},
+    {"MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3", set_diagonal, "align"},
     {"OneHot", one_hot},
     {"ScatterNd", scatter_new, CHECKS},
     {"Slice", slice, "Index"},

@@ -65,15 +65,34 @@ static Value *sum_segments(Canon *c) {
     return EMIT(b, Slice, sums, build_index_vector(b, zero), count);
 }
 
+/* How many of the bounds, which lie along the last axis, pass the entry's comparison with each element. */
+static Value *count_bounds(Canon *c, Value *bounds, Value *x) {
+    Builder *b = c->b;
+    Value *passes = build_outputs(b, c->entry->op, NO_ATTRS, VALUES(bounds, build_unsqueeze(b, x, INTS(-1))), 1)[0];
+    return build_cast(b, build_reduce(b, &op_ReduceSum, build_cast(b, passes, DT_I32), INTS(-1), false),
+                      tf_type_attr(c, "out_type", DT_I32));
+}
+
+static Value *search_sorted(Canon *c) { return count_bounds(c, build_unsqueeze(c->b, IN(0), INTS(1)), IN(1)); }
+
+static Value *bucketize(Canon *c) {
+    const ForeignAttr *bounds = foreign_attr(c, "boundaries");
+    if (!bounds || !bounds->reals) return foreign_fail(c, ERROR_MODEL, "it has no boundaries");
+    return count_bounds(c, build_reals(c->b, DT_F32, SHAPE(bounds->count), bounds->reals),
+                        build_cast(c->b, IN(0), DT_F32));
+}
+
 const Canonicalizer tf_reductions[] = {
     {"All", reduce_flags, .op = &op_ReduceSum, .variant = true},
     {"Any", reduce_flags, .op = &op_ReduceSum},
     {"ArgMax", find_extreme, .op = &op_ArgMax},
     {"ArgMin", find_extreme, .op = &op_ArgMin},
+    {"Bucketize", bucketize, .op = &op_LessOrEqual},
     {"Cumprod", accumulate, .op = &op_CumProd},
     {"Cumsum", accumulate, .op = &op_CumSum},
     {"EuclideanNorm", reduce, .op = &op_ReduceL2},
     {"L2Loss", l2_loss},
+    {"LowerBound", search_sorted, .op = &op_Less},
     {"Max", reduce, .op = &op_ReduceMax},
     {"Mean", reduce, .op = &op_ReduceMean},
     {"Min", reduce, .op = &op_ReduceMin},
@@ -83,5 +102,6 @@ const Canonicalizer tf_reductions[] = {
     {"TopKV2", top_k, "sorted"},
     {"Unique UniqueWithCounts", unique},
     {"UnsortedSegmentSum", sum_segments, .variant = true},
+    {"UpperBound", search_sorted, .op = &op_LessOrEqual},
     {0},
 };
