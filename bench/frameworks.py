@@ -20,6 +20,8 @@ from bench.report import number, print_row
 from bench.simplify import count_nodes
 
 ORACLES = Path(os.environ.get("PLANISH_CACHE") or "~/.cache/planish").expanduser() / "frameworks"
+# The peers are installed without bytecode, and should not compile themselves anew each time.
+_ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 _TO_TFLITE = """import sys, tensorflow as tf
 model, inputs, outputs, written = sys.argv[1:]
 if model.endswith(".pb"):
@@ -96,7 +98,10 @@ def _measure(command: list[str], written: Path, repeats: int) -> tuple[float | N
     for _ in range(repeats):
         written.unlink(missing_ok=True)
         start = time.perf_counter()
-        if subprocess.run(command, capture_output=True, check=False).returncode or not written.exists():
+        if (
+            subprocess.run(command, capture_output=True, check=False, env=_ENVIRONMENT).returncode
+            or not written.exists()
+        ):
             return None, None
         times.append(time.perf_counter() - start)
     return statistics.median(times), _nodes_in(written)

@@ -82,7 +82,12 @@ def test_blocks_around_a_convolution_become_dilation(tmp_path):
 
 
 @pytest.mark.parametrize("version", [2, 3])
-def test_a_recurrent_layer_stacks_its_outputs(version, tmp_path):
+def test_recurrent_layers_are_raised(version, tmp_path):
     found = operators(CASES / f"keras{version}-recurrent/model", tmp_path)
-    assert found["Loop"] == 2
-    assert not found["ScatterND"]
+    assert [found[name] for name in ("LSTM", "GRU", "RNN", "Loop")] == [1, 1, 1, 0]
+
+
+@pytest.mark.parametrize("generation", ["tf1", "tf2"])
+def test_a_list_that_is_filled_in_order_is_stacked(generation, tmp_path):
+    found = operators(CASES / f"{generation}-scans-free/model.pb", tmp_path)
+    assert found["ScatterND"] == 1, "only the scan that runs backward needs one"

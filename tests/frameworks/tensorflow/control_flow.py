@@ -45,6 +45,29 @@ def scans(x):
     return tf.scan(lambda h, row: tf.tanh(h @ W + row), x), tf.map_fn(tf.sin, x), tf.scan(tf.add, x, reverse=True)
 
 
+def cells(x):
+    """Cells as TF 1 writes them, with one matrix for the step and the state; and two that only look like them."""
+
+    def dense(step, state, gates):
+        weights = np.random.default_rng(gates).standard_normal((9, 4 * gates), np.float32)
+        return tf.nn.bias_add(tf.concat([step, state], 1) @ weights[1:], weights[0])
+
+    def lstm(state, step, squash=tf.tanh):
+        i, g, f, o = tf.split(dense(step, state[0], 4), 4, 1)
+        memory = state[1] * tf.sigmoid(f + 1.0) + tf.sigmoid(i) * tf.tanh(g)
+        return squash(memory) * tf.sigmoid(o), memory
+
+    def gru(state, step, whole=1.0):
+        r, u = tf.split(tf.sigmoid(dense(step, state, 2)), 2, 1)
+        return u * state + (whole - u) * tf.tanh(dense(step, r * state, 1))
+
+    pair = x[0], -x[1]
+    return (
+        [tf.foldl(cell, x, pair) for cell in (lstm, partial(lstm, squash=tf.sin))],
+        [tf.scan(cell, x, x[0]) for cell in (gru, partial(gru, whole=0.9))],
+    )
+
+
 def filling(x, items, join, **options):
     array = tf.TensorArray(tf.float32, **options)
     return join(tf.while_loop(lambda i, _: i < 3, lambda i, a: (i + 1, a.write(i, items(x, i))), (0, array))[1])
@@ -89,6 +112,7 @@ def both_generations(add):
     )
     ragged = partial(filling, items=lambda x, i: x[: i + 1], join=lambda a: a.concat(), size=3, infer_shape=False)
     add("array-ragged", ragged, x)
+    add("cells", cells, normal(5, 2, 4))
     add("arrays", arrays, x)
     add("asserting", asserting, x, by_sinks=True)
 

@@ -58,6 +58,7 @@ def recurrent(layers):
     return (None, 3), [
         layers.Conv1D(4, 2, padding="causal", dilation_rate=2),
         layers.LSTM(4, return_sequences=True),
+        layers.SimpleRNN(5, return_sequences=True),
         layers.GRU(3, go_backwards=True),
     ]
 

@@ -1,22 +1,22 @@
 /* A While that counts from 0 to a limit becomes a Loop with a trip count. A list that it fills in order is then a
  * stacked output, which saves copying the whole list in each iteration. */
-#include "formats/tensorflow/ops/ops.h"
+#include "formats/tensorflow/ops/counting.h"
 
-enum { FIRST_CARRIED = 2, MAX_LIMITS = 4 };
+enum { MAX_LIMITS = 4 };
 
 static Dim known_scalar(const Value *x) {
     const Tensor *known = is_const(x) ? x->type.constant : x->type.contents;
     return known && known->count == 1 && dtype_is_int(known->dtype) ? tensor_int(known, 0) : DIM_UNKNOWN;
 }
 
-static Value *carried_result(const Node *loop, const Value *input) {
+Value *tf_carried_result(const Node *loop, const Value *input) {
     const bool is_carried =
         is_graph_input(input) && input->index >= FIRST_CARRIED && input->index < node_operand_count(loop);
     return is_carried ? loop->bodies[0]->sink->in[input->index - 1] : NULL;
 }
 
-static bool is_counter(const Node *loop, const Value *input) {
-    const Node *add = producer_if(carried_result(loop, input), &op_Add);
+bool tf_is_counter(const Node *loop, const Value *input) {
+    const Node *add = producer_if(tf_carried_result(loop, input), &op_Add);
     return add && add->in[0] == input && value_rank(add->out[0]) == 0 && known_scalar(add->in[1]) == 1 &&
            known_scalar(loop->in[input->index]) == 0;
 }
@@ -31,7 +31,7 @@ static Value *trip_count(Builder *b, const Node *loop, const Value *condition, i
         return dim_equal(known_scalar(first), known_scalar(second)) ? first : EMIT(b, Min, first, second);
     }
     const Node *step = less ? producer_if(less->in[0], &op_Add) : NULL;
-    if (!step || !is_counter(loop, step->in[0]) || carried_result(loop, step->in[0]) != less->in[0]) return NULL;
+    if (!step || !tf_is_counter(loop, step->in[0]) || tf_carried_result(loop, step->in[0]) != less->in[0]) return NULL;
     const Value *limit = less->in[1];
     if (is_const(limit)) return build_cast(b, graph_constant(b->graph, limit->type.constant), DT_I64);
     return is_graph_input(limit) && limit->index >= node_operand_count(loop)
@@ -39,11 +39,10 @@ static Value *trip_count(Builder *b, const Node *loop, const Value *condition, i
                : NULL;
 }
 
-/* What each iteration puts into the carried list, if that replaces every item in order. */
-static Value *stacked_item(Canon *c, const Node *loop, const Value *list, Dim trips) {
-    const ListWrite *write = map_get_pointer(&((Conversion *)c->context)->list_writes, carried_result(loop, list));
+Value *tf_stacked_item(Canon *c, const Node *loop, const Value *list, Dim trips) {
+    const ListWrite *write = map_get_pointer(&((Conversion *)c->context)->list_writes, tf_carried_result(loop, list));
     const Type *initial = &loop->in[list->index]->type;
-    if (!write || write->list != list || !is_counter(loop, write->index) || initial->shape.rank < 1) return NULL;
+    if (!write || write->list != list || !tf_is_counter(loop, write->index) || initial->shape.rank < 1) return NULL;
     return dim_equal(initial->shape.dims[0], trips) ? write->item : NULL;
 }
 
@@ -52,6 +51,8 @@ Values tf_simplify_loop(Canon *c, Values results) {
     Graph *body = loop->bodies[0];
     Value *trips = trip_count(c->b, loop, body->sink->in[0], 0);
     if (!trips || foreign_failed(c)) return results;
+    Value **raised = tf_raise_recurrence(c, loop, trips, known_scalar(trips));
+    if (raised) return (Values){raised, results.count};
 
     Builder inner = builder_before(c->b->diag, body->first);
     inner.origins = c->b->origins;
@@ -59,12 +60,12 @@ Values tf_simplify_loop(Canon *c, Values results) {
           **carried = body->inputs.items + FIRST_CARRIED;
     int *position = NEW_ARRAY(c->arena, int, results.count), count = results.count;
     for (int i = 0; i < results.count; i++) {
-        Value *item = stacked_item(c, loop, carried[i], known_scalar(trips));
+        Value *item = tf_stacked_item(c, loop, carried[i], known_scalar(trips));
         position[i] = item ? count++ : i;
         if (item) outputs[count] = item;
     }
     for (int i = 0; i < results.count; i++) {
-        if (is_counter(loop, carried[i]))
+        if (tf_is_counter(loop, carried[i]))
             value_replace_uses(carried[i], build_cast(&inner, body->inputs.items[0], carried[i]->type.dtype));
         outputs[1 + i] = body->sink->in[1 + i];
     }
