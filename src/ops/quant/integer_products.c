@@ -1,5 +1,8 @@
 /* ConvInteger, QLinearConv, MatMulInteger and QLinearMatMul. Their sums are exact in doubles. */
+#include "ops/quant/integer_products.h"
+
 #include "ops/linalg/matmul.h"
+#include "ops/math/build.h"
 #include "ops/math/broadcast.h"
 #include "ops/nn/conv.h"
 #include "ops/ops.h"
@@ -75,6 +78,35 @@ static void store_sums(EvalCtx *c, const Shape *shape, int left_trailing, int ri
                     true);
 }
 
+Value *build_dequantized(Builder *b, Value *x, Value *scale, Value *zero_point, int axis) {
+    const bool folds = b->folds;
+    b->folds = false;
+    Value *y = EMIT_WITH(b, DequantizeLinear, ATTRS(int_attr("axis", axis)), x, scale, zero_point);
+    b->folds = folds;
+    return y;
+}
+
+/* Either parameter may be single where the other is not. */
+static Value *build_operand(Builder *b, const Node *node, Operand operand, int axis) {
+    Value *scale = build_cast(b, node->in[operand.scale], DT_F32), *zero_point = node->in[operand.zero_point];
+    scale = EMIT(b, Expand, scale, EMIT(b, Shape, zero_point));
+    return build_dequantized(b, node->in[operand.data], scale, EMIT(b, Expand, zero_point, EMIT(b, Shape, scale)), axis);
+}
+
+/* The float operator between DequantizeLinear and QuantizeLinear. */
+static Status qlinear_decompose(Builder *b, const Node *node, Value **out) {
+    const Inputs *in = &qlinear_inputs;
+    const bool is_conv = node->op == &op_QLinearConv;
+    if (value_rank(node->in[in->left.scale]) > 1 || value_rank(node->in[in->right.scale]) > 1)
+        return fail_as(ERROR_UNSUPPORTED, b->diag, "a scale has several axes");
+    Value *x = build_operand(b, node, in->left, -2), *weights = build_operand(b, node, in->right, is_conv ? 0 : -1);
+    Value *bias = node_input(node, in->bias);
+    if (bias) bias = build_dequantized(b, bias, EMIT(b, Mul, node->in[in->left.scale], node->in[in->right.scale]), NULL, 0);
+    Value *y = is_conv ? EMIT_WITH(b, Conv, node->attrs, x, weights, bias) : EMIT(b, MatMul, x, weights);
+    out[0] = EMIT(b, QuantizeLinear, y, build_cast(b, node->in[in->result.scale], DT_F32), node->in[in->result.zero_point]);
+    return b->status;
+}
+
 static Status check_per_filter(const InferCtx *c, int input, const char *name, Dim filters) {
     const Type *type = c->in[input];
     if (!type || !type->shape.rank || (type->shape.rank == 1 && !dim_conflict(type->shape.dims[0], 1))) return OK;
@@ -115,7 +147,8 @@ const OpDef op_QLinearConv = {.name = "QLinearConv",
                               .attrs = CONV_ATTRS,
                               .infer = integer_conv_infer,
                               .eval = integer_conv_eval,
-                              .params = &qlinear_inputs};
+                              .decompose = qlinear_decompose,
+.params = &qlinear_inputs};
 
 enum { PER_COLUMN, PER_ROW }; /* as counts of trailing axes */
 enum {
@@ -178,4 +211,5 @@ const OpDef op_QLinearMatMul = {.name = "QLinearMatMul",
                                 .types = {MATRIX_TYPES, MATRIX_TYPES, FLOAT_TYPES & ~BIT(DT_F64)},
                                 .infer = integer_matmul_infer,
                                 .eval = integer_matmul_eval,
-                                .params = &qlinear_inputs};
+                                .decompose = qlinear_decompose,
+.params = &qlinear_inputs};

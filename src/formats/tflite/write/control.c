@@ -1,5 +1,7 @@
 /* If, Loop and Scan. A WHILE hands all that its body reads from one iteration to the next. */
 #include "formats/tflite/write/select.h"
+#include "ops/shape/slice.h"
+#include "rewrite/rules/match.h"
 
 static void attach_bodies(Node *node, Graph *first, Graph *second) {
     node->bodies = arena_copy(node->graph->module->arena, (Graph *[]){first, second}, 2 * sizeof(Graph *));
@@ -39,26 +41,50 @@ While while_start(Builder *outer, Graph *body, Value *limit) {
     loop.counter = loop.carried.items[COUNTER].current;
     if (!limit) return loop;
     loop.carried.items[GOES_ON].initial = EMIT(outer, Greater, limit, build_int(outer, 0));
-    loop.limit = while_capture(&loop, limit);
+    loop.count = limit;
+loop.limit = while_capture(&loop, limit);
     return loop;
 }
 
-/* The stack grows from a tensor of no items, so their shape must be known before the first. */
-Status while_stack(While *loop, Value *item, Value *sizes, int *position) {
+Value *while_item(While *loop, Value *x, int axis) {
+    Shape shape = *shape_of(x);
+    shape_splice(loop->inner.diag, &shape, axis, 1, (Ints){0});
+    return emit(&loop->inner, BUILTIN_GATHER, OPTIONS(Gather_axis, axis), VALUES(while_capture(loop, x), loop->counter), x->type.dtype, &shape);
+}
+
+/* A size in the body, as it is known before the loop; or NULL. */
+static Value *build_outer_size(While *loop, Dim size) {
+    if (dim_is_const(size)) return build_ints(loop->outer, INTS(size));
+    for (const Carried *carried = loop->carried.items; carried < loop->carried.items + loop->carried.count; carried++)
+        for (int i = 0; i < value_rank(carried->initial); i++)
+            if (dim_equal(shape_of(carried->initial)->dims[i], size)) return build_extent(loop->outer, carried->initial, i, i + 1);
+    return NULL;
+}
+
+static bool is_counted(const While *loop) { return loop->count && !loop->starts && !loop->goes_on; }
+
+/* With a count the stack is filled in place. Otherwise it grows, from a spare item: XNNPACK takes no empty tensor. */
+Status while_stack(While *loop, Value *item, int *position) {
     Builder *b = &loop->inner, *outer = loop->outer;
     Shape shape = *shape_of(item);
-    if (!sizes && !shape_is_static(&shape))
-        return fail_as(ERROR_UNSUPPORTED, b->diag, "what it stacks must have a fixed shape");
-    if (!sizes) sizes = build_ints(outer, shape_dims(&shape));
     TRY(shape_splice(b->diag, &shape, 0, 0, INTS(DIM_UNKNOWN)));
-    Value *stack = graph_add_input(b->graph, NULL, tensor_type(item->type.dtype, shape));
-    Value *longer =
-        EMIT_WITH(b, Concat, ATTRS(int_attr("axis", 0)), stack, EMIT(b, Unsqueeze, item, build_ints(b, INTS(0))));
-    sizes = build_cast(outer, build_size_list(outer, VALUES(build_ints(outer, INTS(0)), sizes)), DT_I32);
-    shape.dims[0] = 0;
-    Value *empty =
-        emit(outer, BUILTIN_FILL, NO_OPTIONS, VALUES(sizes, number(outer, item, 0)), item->type.dtype, &shape);
-    *position = while_carry(loop, empty, stack, longer);
+    Value *sizes[MAX_RANK] = {build_ints(outer, INTS(1))};
+    if (is_counted(loop)) sizes[0] = EMIT(outer, Mul, sizes[0], EMIT(outer, Relu, loop->count));
+    if (is_counted(loop) && is_const(sizes[0])) shape.dims[0] = tensor_int(sizes[0]->type.constant, 0);
+    for (int i = 1; i < shape.rank; i++)
+        if (!(sizes[i] = build_outer_size(loop, shape.dims[i])))
+            return fail_as(ERROR_UNSUPPORTED, b->diag, "the shape of what it stacks must be known before it runs");
+    Value *list = build_cast(outer, build_size_list(outer, (Values){sizes, shape.rank}), DT_I32);
+    Value *blank = emit(outer, BUILTIN_FILL, NO_OPTIONS, VALUES(list, number(outer, item, 0)), item->type.dtype, &shape);
+
+    Value *stack = graph_add_input(b->graph, NULL, blank->type), *row = EMIT(b, Unsqueeze, item, build_ints(b, INTS(0))), *next;
+    if (is_counted(loop)) {
+        Value *corner = EMIT(b, Mul, build_cast(b, loop->counter, DT_I32), build_i32(b, SHAPE(shape.rank), (int64_t[MAX_RANK]){1}));
+        next = emit(b, BUILTIN_DYNAMIC_UPDATE_SLICE, NO_OPTIONS, VALUES(stack, row, corner), item->type.dtype, shape_of(stack));
+    } else {
+        next = EMIT_WITH(b, Concat, ATTRS(int_attr("axis", 0)), stack, row);
+    }
+    *position = while_carry(loop, blank, stack, next);
     return OK;
 }
 
@@ -120,16 +146,18 @@ static Status finish_body(Choice *c, While *loop, int first_in, int first_out, i
         while_carry(loop, node->in[node_operand_count(node) + i], body->inputs.items[first_capture + i], NULL);
     loop->inner.before = body->sink;
     for (int i = count; i < node->out_count; i++)
-        TRY(while_stack(loop, results[i], NULL, &positions[i]));
+        TRY(while_stack(loop, results[i], &positions[i]));
     Value **out = while_finish(loop);
     for (int i = 0; i < node->out_count; i++)
-        c->out[i] = out[positions[i]];
+        c->out[i] = i < count || is_counted(loop) ? out[positions[i]] : build_slice(c->b, out[positions[i]], 0, 1, INT64_MAX);
     return OK;
 }
 
 static Value *build_single(Builder *b, Value *x) {
     return x && value_rank(x) ? EMIT(b, Reshape, x, build_ints(b, (Ints){0})) : x;
 }
+
+static Value *build_flag(Builder *b, Value *x) { return is_filled_with(x, true) ? NULL : build_single(b, x); }
 
 static Status select_loop(Choice *c) {
     enum { FIRST_CARRIED = 2 };
@@ -139,9 +167,9 @@ static Status select_loop(Choice *c) {
     Value *was_true = body->inputs.items[1];
     value_replace_uses(body->inputs.items[0], loop.counter);
     value_replace_uses(was_true, build_reals(&loop.inner, DT_BOOL, *shape_of(was_true), &(double){true}));
-    loop.starts = build_single(c->b, operands > 1 ? c->in[1] : NULL);
+    loop.starts = build_flag(c->b, operands > 1 ? c->in[1] : NULL);
     loop.inner.before = body->sink;
-    loop.goes_on = build_single(&loop.inner, body->sink->in[0]);
+    loop.goes_on = build_flag(&loop.inner, body->sink->in[0]);
     return finish_body(c, &loop, FIRST_CARRIED, 1, (int)max_i64(operands - FIRST_CARRIED, 0));
 }
 
@@ -161,9 +189,8 @@ static Status select_scan(Choice *c) {
         Value *x = c->in[states + i];
         const int axis = listed_axis(c, "scan_input_axes", i, x);
         if (ints_at(attr_ints(attrs, "scan_input_directions"), i, 0)) x = build_reversed(b, x, axis);
-        Value *item =
-            EMIT_WITH(&loop.inner, Gather, ATTRS(int_attr("axis", axis)), while_capture(&loop, x), loop.counter);
-        value_replace_uses(body->inputs.items[states + i], item);
+        Value *item = while_item(&loop, x, axis);
+value_replace_uses(body->inputs.items[states + i], item);
     }
     TRY(finish_body(c, &loop, 0, 0, states));
     for (int i = states; i < c->node->out_count; i++) {

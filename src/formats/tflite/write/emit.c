@@ -1,5 +1,6 @@
 /* Pieces that selections share. */
 #include "formats/tflite/write/select.h"
+#include "ops/nn/heads.h"
 
 Node *emit_node(Builder *b, Builtin code, Ints options, Values in, int out_count) {
     Node *node = graph_insert(b->graph, b->before, builtin_op(code), in.count, in.items, out_count);
@@ -59,8 +60,7 @@ Value *build_axis_positions(Builder *b, Value *x, int axis) {
     const int rank = (int)max_i64(value_rank(x) - axis, 1);
     for (int i = 1; i < rank; i++)
         sizes[i] = 1;
-    Value *count = EMIT(b, Squeeze, build_extent(b, x, axis, axis + 1));
-    Value *positions = EMIT(b, Range, build_int(b, 0), count, build_int(b, 1));
+    Value *positions = build_positions(b, build_extent(b, x, axis, axis + 1));
     return rank == 1 ? positions : EMIT(b, Reshape, positions, build_ints(b, (Ints){sizes, rank}));
 }
 

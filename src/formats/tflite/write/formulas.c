@@ -66,6 +66,12 @@ static Value *build_softplus(Builder *b, Value *x) {
     return EMIT(b, Add, excess, EMIT(b, Relu, x));
 }
 
+/* tanh(log(1 + e)) is n / (n + 2), where n = e * (e + 2). Past 20 that is 1. */
+static Value *build_mish(Builder *b, Value *x) {
+    Value *e = EMIT(b, Exp, EMIT(b, Min, x, number(b, x, 20))), *n = EMIT(b, Mul, e, plus(b, e, 2));
+    return EMIT(b, Mul, x, EMIT(b, Div, n, plus(b, n, 2)));
+}
+
 #define FORMULAS(F)                                                                                                    \
     F(Acos, build_angle(b, build_cosine(b, x), x))                                                                     \
     F(Acosh, build_area(b, x, -1))                                                                                     \
@@ -78,7 +84,8 @@ static Value *build_softplus(Builder *b, Value *x) {
     F(Erf, build_erf(b, x))                                                                                            \
     F(HardSigmoid, build_hard_sigmoid(b, x, coefficient(c, "alpha", 0.2f), coefficient(c, "beta", 0.5f)))              \
     F(IsInf, build_is_inf(c, b, x))                                                                                    \
-    F(Reciprocal, EMIT(b, Div, number(b, x, 1), x))                                                                    \
+    F(Mish, build_mish(b, x)) \
+F(Reciprocal, EMIT(b, Div, number(b, x, 1), x))                                                                    \
     F(Selu,                                                                                                            \
       build_scaled(b, build_elu(b, x, coefficient(c, "alpha", 1.67326324f)), coefficient(c, "gamma", 1.05070099f)))    \
     F(Shrink, build_shrink(b, x, coefficient(c, "lambd", 0.5f), coefficient(c, "bias", 0)))                            \

@@ -1,6 +1,9 @@
 /* Gathering and scattering. TFLite takes no negative index. */
 #include "formats/tflite/write/select.h"
 #include "ops/shape/slice.h"
+#include "rewrite/rules/match.h"
+
+#include <math.h>
 
 /* `sizes` broadcasts to the indices. */
 static Value *build_from_front(Builder *b, Value *indices, Value *sizes) {
@@ -9,9 +12,8 @@ static Value *build_from_front(Builder *b, Value *indices, Value *sizes) {
     for (int64_t i = 0; known && i < known->count; i++)
         may_be_negative |= tensor_int(known, i) < 0;
     if (may_be_negative) {
-        Value *offset = EMIT(b, Mul, EMIT(b, Clip, indices, number(b, indices, -1), number(b, indices, 0)),
-                             build_cast(b, sizes, indices->type.dtype));
-        indices = EMIT(b, Sub, indices, offset);
+        Value *offset = EMIT(b, Mul, EMIT(b, Clip, indices, number(b, indices, -1), number(b, indices, 0)), build_cast(b, sizes, indices->type.dtype));
+indices = EMIT(b, Sub, indices, offset);
     }
     return is_const(indices) ? build_cast(b, indices, DT_I32) : indices;
 }
@@ -20,8 +22,29 @@ static Value *build_length(Builder *b, Value *x, int axis) {
     return EMIT(b, Squeeze, build_extent(b, x, axis, axis + 1));
 }
 
+/* Into how many groups a Gather divides an axis to interleave them; 0 if it does something else. */
+static int64_t shuffled_groups(const Value *indices, Dim size) {
+    const Tensor *order = indices->type.constant;
+    if (!order || order->shape.rank != 1 || order->count != size || size < 4) return 0;
+    const int64_t members = tensor_int(order, 1);
+    if (members < 2 || size % members) return 0;
+    const int64_t groups = size / members;
+    for (int64_t i = 0; i < size; i++)
+        if (tensor_int(order, i) != i % groups * members + i / groups) return 0;
+    return groups;
+}
+
 static Status select_gather(Choice *c) {
-    const int axis = chosen_axis(c, 0);
+Builder *b = c->b;
+Value *x = c->in[0];
+const int axis = chosen_axis(c, 0);
+const Dim size = shape_of(x)->dims[axis];
+/* Along the last axis GATHER copies an element at a time. */
+const int64_t groups = axis == value_rank(x) - 1 ? shuffled_groups(c->in[1], size) : 0;
+if (groups) {
+Value *rows = EMIT(b, Reshape, x, build_ints(b, INTS(-1, groups, size / groups)));
+return give(c, build_reshape_to(b, build_transpose(b, rows, INTS(0, 2, 1)), VALUES(EMIT(b, Shape, x))));
+}
     Value *indices = build_from_front(c->b, c->in[1], build_length(c->b, c->in[0], axis));
     return give_builtin(c, BUILTIN_GATHER, OPTIONS(Gather_axis, axis), VALUES(c->in[0], indices));
 }
@@ -120,6 +143,44 @@ static Status select_compress(Choice *c) {
     return give(c, EMIT_WITH(b, Gather, c->node->attrs, x, EMIT(b, Reshape, EMIT(b, NonZero, c->in[1]), flat)));
 }
 
+/* As [y1, x1, y2, x2]; the kernel orders the corners itself. */
+static Value *build_corners(Builder *b, Value *centered) {
+    Value *centers = build_slice(b, centered, -1, 0, 2), *reach = build_scaled(b, build_slice(b, centered, -1, 2, 4), 0.5);
+    return EMIT_WITH(b, Concat, ATTRS(int_attr("axis", -1)), EMIT(b, Sub, centers, reach), EMIT(b, Add, centers, reach));
+}
+
+/* The rows [batch, class, box] for one class of one image. `limits` are the last three operands. */
+static Value *build_suppressed(Builder *b, Value *boxes, Value *scores, Value *const *limits, int64_t image, int64_t class) {
+    boxes = EMIT(b, Gather, boxes, build_int(b, image));
+    scores = EMIT(b, Gather, EMIT(b, Gather, scores, build_int(b, image)), build_int(b, class));
+    Node *node = emit_node(b, BUILTIN_NON_MAX_SUPPRESSION_V4, NO_OPTIONS, VALUES(boxes, scores, limits[0], limits[1], limits[2]), 2);
+    node->out[0]->type = tensor_type(DT_I32, SHAPE(is_const(limits[0]) ? tensor_int(limits[0]->type.constant, 0) : DIM_UNKNOWN));
+    node->out[1]->type = tensor_type(DT_I32, SCALAR_SHAPE);
+    Value *rows = EMIT(b, Mul, EMIT(b, Unsqueeze, node->out[0], build_ints(b, INTS(1))), build_i32s(b, INTS(0, 0, 1)));
+    rows = build_cast(b, EMIT(b, Add, rows, build_i32s(b, INTS(image, class, 0))), DT_I64);
+    return EMIT(b, Slice, rows, build_i32s(b, INTS(0)), EMIT(b, Unsqueeze, node->out[1], build_ints(b, INTS(0))));
+}
+
+static Status select_non_max_suppression(Choice *c) {
+    enum { BOXES, SCORES, MOST, OVERLAP, LEAST_SCORE, MAX_GROUPS = 1024 };
+    Builder *b = c->b;
+    const Shape *shape = shape_of(c->in[SCORES]);
+    const Dim groups = shape_product(NULL, shape, 0, 2);
+    if (!dim_is_const(groups) || groups < 1 || groups > MAX_GROUPS) return refuse(c, "it needs a fixed number of images and classes, up to %d in all", MAX_GROUPS);
+    double overlap = 0;
+    if (c->in[OVERLAP] && !scalar_value(c->in[OVERLAP], &overlap)) return refuse(c, "`iou_threshold` must be a constant");
+    Value *most = c->in[MOST] ? EMIT(b, Squeeze, c->in[MOST]) : build_int(b, 0);
+    /* The kernel also suppresses a box that lies right at the threshold. */
+    Value *limits[] = {build_cast(b, EMIT(b, Clip, most, build_int(b, 0), build_length(b, c->in[SCORES], 2)), DT_I32),
+                       build_scalar(b, DT_F32, nextafterf((float)overlap, 1)),
+                       c->in[LEAST_SCORE] ? EMIT(b, Squeeze, c->in[LEAST_SCORE]) : build_scalar(b, DT_F32, -INFINITY)};
+    Value *boxes = attr_int(c->node->attrs, "center_point_box", 0) ? build_corners(b, c->in[BOXES]) : c->in[BOXES];
+    Value **rows = NEW_ARRAY(c->scratch, Value *, groups);
+    for (int64_t i = 0; i < groups; i++)
+        rows[i] = build_suppressed(b, boxes, c->in[SCORES], limits, i / shape->dims[1], i % shape->dims[1]);
+    return give(c, build_size_list(b, (Values){rows, (int)groups}));
+}
+
 const Selection index_selections[] = {
     {&op_Gather, select_gather, MOVABLE},
     {&op_GatherND, select_gather_nd, ARITHMETIC},
@@ -127,7 +188,8 @@ const Selection index_selections[] = {
     {&op_ScatterND, select_scatter_nd, ARITHMETIC, .data = BIT(0) | BIT(2)},
     {&op_ScatterElements, select_scatter_elements},
     {&op_OneHot, select_one_hot, ARITHMETIC, .data = BIT(2)},
-    {&op_NonZero, select_non_zero},
+    {&op_NonMaxSuppression, select_non_max_suppression},
+{&op_NonZero, select_non_zero},
     {&op_Compress, select_compress},
     {0},
 };

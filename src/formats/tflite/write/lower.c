@@ -93,7 +93,9 @@ static Status select_wider(Choice *c, uint32_t data, DType dtype) {
         const bool is_data = node->in[i] && input_in(data, i) && node->in[i]->type.dtype == dtype;
         in[i] = is_data ? build_cast(c->b, node->in[i], wide) : node->in[i];
     }
-    Value **out = build_like(c->b, node, node->attrs, (Values){in, node->in_count});
+    /* Not folded, since the wider type has other extremes to start a reduction from. */
+c->b->folds = false;
+Value **out = build_like(c->b, node, node->attrs, (Values){in, node->in_count});
     for (int i = 0; i < node->out_count; i++)
         c->out[i] = build_cast(c->b, out[i], node->out[i]->type.dtype);
     return OK;

@@ -1,8 +1,10 @@
 /* Matrix products: FULLY_CONNECTED where one factor is stored, and otherwise BATCH_MATMUL. */
 #include "formats/tflite/write/select.h"
 
+static bool is_empty(const Value *value) { return shape_product(NULL, shape_of(value), 0, value_rank(value)) == 0; }
+
 static bool has_weights(const Choice *c) {
-    return is_stored(c->in[1]) && value_rank(c->in[1]) == 2 && shape_span(shape_of(c->in[1]), 0, 2) > 0;
+    return is_stored(c->in[1]) && value_rank(c->in[1]) == 2 && !is_empty(c->in[0]) && !is_empty(c->in[1]);
 }
 
 /* The weights are [outputs, inputs]. */
@@ -12,8 +14,8 @@ static Value *build_fully_connected(Choice *c, Value *weights) {
                 shape_of(c->node->out[0]));
 }
 
-static Status select_matmul(Choice *c) {
-    Builder *b = c->b;
+static Status select_matmul(Choice *c) { Builder *b = c->b;
+if (is_empty(c->in[0]) || is_empty(c->in[1])) return refuse(c, "it takes no empty tensor");
     if (value_rank(c->in[1]) == 1) {
         Value *last = build_ints(b, INTS(-1));
         return give(c, EMIT(b, Squeeze, EMIT(b, MatMul, c->in[0], EMIT(b, Unsqueeze, c->in[1], last)), last));

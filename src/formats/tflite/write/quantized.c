@@ -1,6 +1,6 @@
-/* ONNX's integer operators as float ones between DequantizeLinear and QuantizeLinear; and those two as arithmetic,
- * where TFLite's tensors cannot hold their parameters. */
+/* Quantization as arithmetic, where TFLite's tensors cannot hold its parameters. */
 #include "formats/tflite/write/select.h"
+#include "ops/quant/integer_products.h"
 
 /* Lines a scale or a zero point up with x. */
 static Value *build_parameter(Choice *c, Value *parameter) {
@@ -57,38 +57,11 @@ static Status select_dynamic_quantize(Choice *c) {
     return give(c, EMIT(b, QuantizeLinear, x, scale, c->out[2]));
 }
 
-static Value *build_decoded(Builder *b, Value *x, Value *scale, Value *zero_point, int axis) {
-    b->folds = false;
-    Value *y = EMIT_WITH(b, DequantizeLinear, ATTRS(int_attr("axis", axis)), x, scale, zero_point);
-    b->folds = true;
-    return y;
-}
-
-/* A zero point may be single where the scale is not. */
-static Value *build_operand(Choice *c, int input, int axis) {
-    Builder *b = c->b;
-    Value *scale = build_cast(b, c->in[input + 1], DT_F32), *zero_point = c->in[input + 2];
-    Value *sizes = EMIT(b, Shape, EMIT(b, Add, scale, build_cast(b, zero_point, DT_F32)));
-    return build_decoded(b, c->in[input], EMIT(b, Expand, scale, sizes), EMIT(b, Expand, zero_point, sizes), axis);
-}
-
-static Status select_qlinear(Choice *c) {
-    enum { LEFT = 0, RIGHT = 3, RESULT_SCALE = 6, RESULT_ZERO_POINT, BIAS };
-    Builder *b = c->b;
-    const bool is_conv = c->node->op == &op_QLinearConv;
-    if (value_rank(c->in[LEFT + 1]) > 1 || value_rank(c->in[RIGHT + 1]) > 1)
-        return refuse(c, "a scale must be a vector");
-    Value *x = build_operand(c, LEFT, -2), *weights = build_operand(c, RIGHT, is_conv ? 0 : -1), *bias = c->in[BIAS];
-    if (bias) bias = build_decoded(b, bias, EMIT(b, Mul, c->in[LEFT + 1], c->in[RIGHT + 1]), NULL, 0);
-    Value *y = is_conv ? EMIT_WITH(b, Conv, c->node->attrs, x, weights, bias) : EMIT(b, MatMul, x, weights);
-    return give(c, EMIT(b, QuantizeLinear, y, build_cast(b, c->in[RESULT_SCALE], DT_F32), c->in[RESULT_ZERO_POINT]));
-}
-
 static Value *build_centered(Choice *c, int input, int axis) {
     Builder *b = c->b;
     Value *zero_point = c->in[input + 2], *scale = build_scalar(b, DT_F32, 1);
     if (zero_point) scale = EMIT(b, Expand, scale, EMIT(b, Shape, zero_point));
-    return build_decoded(b, c->in[input], scale, zero_point, axis);
+    return build_dequantized(b, c->in[input], scale, zero_point, axis);
 }
 
 /* TFLite's kernels give no plain sums of integers. Floats hold them exactly up to 2^24, and round beyond. */
@@ -106,8 +79,7 @@ const Selection quantization_selections[] = {
     {&op_DequantizeLinear, select_dequantize},
     {&op_QuantizeLinear, select_quantize},
     {&op_DynamicQuantizeLinear, select_dynamic_quantize},
-    {&op_QLinearConv, select_qlinear},
-    {&op_QLinearMatMul, select_qlinear},
+    
     {&op_ConvInteger, select_integer_product},
     {&op_MatMulInteger, select_integer_product},
     {0},

@@ -94,11 +94,11 @@ static State build_step(Builder *b, const Cell *cell, Value *x, State old) {
 }
 
 /* Past its length a sequence keeps its state, and gives zeros. `lengths` is a column, or NULL. */
-static Value *build_masked_step(Builder *b, const Cell *cell, Value *xs, Value *time, Value *lengths, State *state) {
+static Value *build_masked_step(Builder *b, const Cell *cell, Value *x, Value *time, Value *lengths, State *state) {
     const State old = *state;
-    *state = build_step(b, cell, EMIT(b, Gather, xs, time), old);
+    *state = build_step(b, cell, x, old);
     if (!lengths) return state->h;
-    Value *is_live = EMIT(b, Less, time, lengths), *y = EMIT(b, Where, is_live, state->h, number(b, xs, 0));
+    Value *is_live = EMIT(b, Less, time, lengths), *y = EMIT(b, Where, is_live, state->h, number(b, x, 0));
     state->h = EMIT(b, Where, is_live, state->h, old.h);
     if (old.c) state->c = EMIT(b, Where, is_live, state->c, old.c);
     return y;
@@ -118,7 +118,7 @@ static Status build_sequence(Builder *b, Cell cell, Value *xs, Value *lengths, S
     if (dim_is_const(steps) && steps > 0 && steps <= MOST_UNROLLED_STEPS) {
         Value *items[MOST_UNROLLED_STEPS];
         for (int t = 0; t < steps; t++)
-            items[t] = build_masked_step(b, &cell, xs, build_int(b, t), lengths, state);
+            items[t] = build_masked_step(b, &cell, EMIT(b, Gather, xs, build_int(b, t)), build_int(b, t), lengths, state);
         *ys = build_stacked(b, items, (int)steps, 0);
         return OK;
     }
@@ -129,12 +129,13 @@ static Status build_sequence(Builder *b, Cell cell, Value *xs, Value *lengths, S
     cell.peepholes = captured(&loop, cell.peepholes);
     const int h = while_carry(&loop, state->h, NULL, NULL), c = state->c ? while_carry(&loop, state->c, NULL, NULL) : 0;
     State inner = {loop.carried.items[h].current, c ? loop.carried.items[c].current : NULL};
-    xs = captured(&loop, xs);
-    Value *y = build_masked_step(&loop.inner, &cell, xs, loop.counter, captured(&loop, lengths), &inner);
+    Value *x = while_item(&loop, xs, 0);
+    Value *y = build_masked_step(&loop.inner, &cell, x, loop.counter, captured(&loop, lengths), &inner);
     loop.carried.items[h].next = inner.h;
     if (c) loop.carried.items[c].next = inner.c;
     int stack;
-    TRY(while_stack(&loop, y, EMIT(b, Shape, state->h), &stack));
+    y->type.shape = *shape_of(state->h);
+TRY(while_stack(&loop, y, &stack));
     Value **out = while_finish(&loop);
     *state = (State){out[h], c ? out[c] : NULL};
     *ys = out[stack];

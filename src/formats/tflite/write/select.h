@@ -97,7 +97,8 @@ typedef struct {
 typedef struct {
     Builder *outer, inner;
     VEC(Carried) carried;
-    Value *counter, *limit;  /* in the body; i64 scalars */
+    Value *count; /* the limit, outside */
+Value *counter, *limit;  /* in the body; i64 scalars */
     Value *starts, *goes_on; /* bool scalars, outside and in the body; NULL means true */
 } While;
 
@@ -105,8 +106,10 @@ typedef struct {
 While while_start(Builder *outer, Graph *body, Value *limit);
 /* Both give a position among the results. A NULL `current` asks for a new input of the body. */
 int while_carry(While *loop, Value *initial, Value *current, Value *next);
-/* `sizes` is the shape of an item, outside the body; it may be NULL if that is static. */
-Status while_stack(While *loop, Value *item, Value *sizes, int *position);
+/* Call it once `starts` and `goes_on` are set. If either is, the stack has a spare first item. */
+Status while_stack(While *loop, Value *item, int *position);
+/* The present iteration's slice of an outer value. */
+Value *while_item(While *loop, Value *x, int axis);
 /* An outer value, inside the body. */
 Value *while_capture(While *loop, Value *value);
 Value **while_finish(While *loop);

@@ -193,7 +193,6 @@ static Value *build_gathered_pad(Builder *b, Value *x, int axis, const Pad *pad)
     return EMIT_WITH(b, Gather, ATTRS(int_attr("axis", axis)), x, places);
 }
 
-/* Amounts that are computed must not be negative: LiteRT refuses those when it runs. */
 static Status give_pad(Choice *c, PadMode mode, Value *x, Value *amounts) {
     if (mode == PAD_REFLECT)
         return give_builtin(c, BUILTIN_MIRROR_PAD, OPTIONS(MirrorPad_mode, MirrorPadMode_REFLECT), VALUES(x, amounts));
@@ -205,6 +204,23 @@ static Status give_pad(Choice *c, PadMode mode, Value *x, Value *amounts) {
                         (Values){(Value *[]){x, amounts, fill}, is_plain ? 2 : 3});
 }
 
+static Status give_computed_pad(Choice *c, const Pad *pad) {
+    Builder *b = c->b;
+    Value *x = c->in[0], *amounts = c->in[1];
+    const int rank = value_rank(x);
+    bool may_crop = false;
+    for (int i = 0; i < rank; i++)
+        may_crop |= !dim_at_least(b->graph->module->dims, dim_min(b->graph->module->dims, pad->before[i], pad->after[i]), 0);
+    if (may_crop) {
+        Value *crops = EMIT(b, Relu, EMIT(b, Neg, amounts));
+        Value *ends = EMIT(b, Sub, EMIT(b, Shape, x), build_slice(b, crops, 0, rank, INT64_MAX));
+        x = EMIT(b, Slice, x, build_slice(b, crops, 0, 0, rank), ends);
+        amounts = EMIT(b, Relu, amounts);
+    }
+    amounts = EMIT(b, Reshape, build_cast(b, amounts, DT_I32), build_ints(b, INTS(2, rank)));
+    return give_pad(c, pad->mode, x, EMIT(b, Transpose, amounts));
+}
+
 static Status select_pad(Choice *c) {
     Builder *b = c->b;
     Value *x = c->in[0];
@@ -213,10 +229,7 @@ static Status select_pad(Choice *c) {
     Pad pad;
     TRY(pad_resolve(&context, &pad));
     const bool gathers = pad.mode == PAD_EDGE || pad.mode == PAD_WRAP;
-    if (!is_const(c->in[1]) && !c->in[3] && !gathers) {
-        Value *amounts = EMIT(b, Reshape, build_cast(b, c->in[1], DT_I32), build_ints(b, INTS(2, rank)));
-        return give_pad(c, pad.mode, x, EMIT(b, Transpose, amounts));
-    }
+    if (!is_const(c->in[1]) && !c->in[3] && !gathers) return give_computed_pad(c, &pad);
     int64_t amounts[MAX_RANK][2];
     bool grows = false;
     for (int i = 0; i < rank; i++) {
