@@ -6,6 +6,8 @@ PYTEST_FLAGS ?= -m "not slow"
 PYTHON = $(abspath $(VENV))/bin/python
 C_FILES = $(shell find include src cli python examples tests -name '*.[ch]')
 OLD_ONNX = $(PLANISH_CACHE)/old-onnx/onnx
+ONNX2TF = $(PLANISH_CACHE)/onnx2tf/bin/onnx2tf
+ONNX2TF_PYTHON ?= python3
 FRAMEWORKS = $(patsubst tests/frameworks/%/requirements.txt,%,$(wildcard tests/frameworks/*/requirements.txt))
 ORACLES = $(PLANISH_CACHE)/frameworks
 # $(call build,NAME,OPTIONS) configures and builds build/NAME, and $(call using,NAME) runs a command with what is there.
@@ -16,7 +18,7 @@ CTEST = ctest --output-on-failure --parallel "$$(nproc)"
 TIDY = xargs -P "$$(nproc)" -n 8 clang-tidy --quiet -p build/lint --extra-arg=-fno-caret-diagnostics
 WITH_PYTHON = -DPython_EXECUTABLE=$(PYTHON)
 
-.PHONY: demo build test sanitize lint bench bench-simplify bench-frameworks test-conversions test-models test-frameworks compiler environment peers clean
+.PHONY: demo build test sanitize lint bench bench-simplify bench-frameworks bench-tflite test-conversions test-models test-frameworks compiler environment peers clean
 
 demo: compiler
 	$(call build,demo,-DPLANISH_PYTHON=OFF -DPLANISH_TESTS=OFF)
@@ -60,6 +62,14 @@ bench-frameworks: build peers $(FRAMEWORKS:%=$(ORACLES)/%/small/written) $(FRAME
 	for name in $(FRAMEWORKS); do test ! -f bench/$$name-requirements.txt || $(PYTHON) -m pip \
 	    --python $(ORACLES)/$$name/env/bin/python install -q -r bench/$$name-requirements.txt || exit; done
 	$(call using,release) $(PYTHON) -m bench.frameworks $(BENCH_FLAGS)
+
+bench-tflite: build peers $(ONNX2TF)
+	$(call using,release) $(PYTHON) -m bench.tflite $(BENCH_FLAGS)
+
+# It pins its own releases of onnx and NumPy. Its current ones need Python 3.12.
+$(ONNX2TF):
+	$(ONNX2TF_PYTHON) -m venv $(PLANISH_CACHE)/onnx2tf
+	$(@D)/python -m pip install -q --disable-pip-version-check onnx2tf
 
 test-conversions: build peers
 	@tools/need time

@@ -2,19 +2,38 @@
 
 from pathlib import Path
 
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
 
-from bench.case import Tensors
+from bench.case import Array, Tensors
 from bench.engines import Runner
 
 
-def load(path: Path, threads: int = 1, xnnpack: bool = True) -> Runner:
-    """Runs the file's signature, on inputs of any size that it allows."""
-    kernels = OpResolverType.AUTO if xnnpack else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-    interpreter = Interpreter(str(path), num_threads=threads, experimental_op_resolver_type=kernels)
-    signature = interpreter.get_signature_runner()
+def load(path: Path, threads: int = 1) -> Runner:
+    """Runs a file with XNNPACK, on inputs of any size that it allows. Names are the tensors' own."""
+    interpreter = Interpreter(str(path), num_threads=threads)
+    inputs = {tensor["name"]: tensor["index"] for tensor in interpreter.get_input_details()}
+    outputs = {tensor["name"]: tensor["index"] for tensor in interpreter.get_output_details()}
+    shapes: dict[str, tuple[int, ...]] | None = None
+
+    def output(index: int) -> Array:
+        try:
+            return np.asarray(interpreter.get_tensor(index))
+        except ValueError:  # it hands out no empty tensor
+            details = next(tensor for tensor in interpreter.get_output_details() if tensor["index"] == index)
+            return np.empty(0, details["dtype"]).reshape(details["shape"])
 
     def run(feeds: Tensors) -> Tensors:
-        return dict(signature(**feeds))
+        nonlocal shapes
+        if shapes != (wanted := {name: array.shape for name, array in feeds.items()}):
+            for name, shape in wanted.items():
+                interpreter.resize_tensor_input(inputs[name], shape, strict=True)
+            interpreter.allocate_tensors()
+            shapes = wanted
+        for name, array in feeds.items():
+            if array.size:
+                interpreter.set_tensor(inputs[name], array)
+        interpreter.invoke()
+        return {name: output(index) for name, index in outputs.items()}
 
     return run

@@ -88,13 +88,14 @@ static Status select_wider(Choice *c, uint32_t data, DType dtype) {
     const Node *node = c->node;
     const DType wide = wider_type(dtype, c->row->types);
     if (!wide) return refuse(c, "it cannot compute in %s", dtype_name(dtype));
+/* A reduction would start from the wider type's extremes. */
+if (node->in_count <= 2 && is_empty(node->in[0]) && !is_empty(node->out[0])) return refuse(c, "it takes no empty tensor");
     Value **in = NEW_ARRAY(c->scratch, Value *, node->in_count);
     for (int i = 0; i < node->in_count; i++) {
         const bool is_data = node->in[i] && input_in(data, i) && node->in[i]->type.dtype == dtype;
         in[i] = is_data ? build_cast(c->b, node->in[i], wide) : node->in[i];
     }
-    /* Not folded, since the wider type has other extremes to start a reduction from. */
-c->b->folds = false;
+    
 Value **out = build_like(c->b, node, node->attrs, (Values){in, node->in_count});
     for (int i = 0; i < node->out_count; i++)
         c->out[i] = build_cast(c->b, out[i], node->out[i]->type.dtype);

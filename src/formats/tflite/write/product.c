@@ -1,8 +1,6 @@
 /* Matrix products: FULLY_CONNECTED where one factor is stored, and otherwise BATCH_MATMUL. */
 #include "formats/tflite/write/select.h"
 
-static bool is_empty(const Value *value) { return shape_product(NULL, shape_of(value), 0, value_rank(value)) == 0; }
-
 static bool has_weights(const Choice *c) {
     return is_stored(c->in[1]) && value_rank(c->in[1]) == 2 && !is_empty(c->in[0]) && !is_empty(c->in[1]);
 }

@@ -48,6 +48,8 @@ extern const Selection math_selections[], formula_selections[], reduce_selection
 static inline Status give(Choice *c, Value *y) { return c->out[0] = y, OK; }
 static inline const Shape *shape_of(const Value *value) { return &value->type.shape; }
 
+static inline bool is_empty(const Value *value) { return is_ranked(&value->type) && shape_product(NULL, shape_of(value), 0, value_rank(value)) == 0; }
+
 /* emit.c */
 /* Its outputs are still without types. */
 Node *emit_node(Builder *b, Builtin code, Ints options, Values in, int out_count);

@@ -184,68 +184,87 @@ static Status select_slice(Choice *c) {
 }
 
 /* For the modes that repeat the edge or wrap around. */
-static Value *build_gathered_pad(Builder *b, Value *x, int axis, const Pad *pad) {
+static Value *build_gathered_pad(Builder *b, Value *x, int axis, PadMode mode, const int64_t *amounts) {
     Value *size = EMIT(b, Squeeze, build_size(b, x, axis)), *one = build_int(b, 1);
     Value *places =
-        EMIT(b, Range, build_int(b, -pad->before[axis]), EMIT(b, Add, size, build_int(b, pad->after[axis])), one);
-    places = pad->mode == PAD_WRAP ? EMIT(b, Mod, places, size)
+        EMIT(b, Range, build_int(b, -amounts[0]), EMIT(b, Add, size, build_int(b, amounts[1])), one);
+    places = mode == PAD_WRAP ? EMIT(b, Mod, places, size)
                                    : EMIT(b, Clip, places, build_int(b, 0), EMIT(b, Sub, size, one));
     return EMIT_WITH(b, Gather, ATTRS(int_attr("axis", axis)), x, places);
 }
 
-static Status give_pad(Choice *c, PadMode mode, Value *x, Value *amounts) {
-    if (mode == PAD_REFLECT)
-        return give_builtin(c, BUILTIN_MIRROR_PAD, OPTIONS(MirrorPad_mode, MirrorPadMode_REFLECT), VALUES(x, amounts));
-    TRY(limit_rank(c, x, 5));
-    Value *fill = c->in[2] ? EMIT(c->b, Squeeze, c->in[2]) : number(c->b, x, 0);
+/* `amounts` has a row for each axis, and none is negative. */
+static Value *build_pad(Choice *c, const Pad *pad, Value *x, Value *amounts) {
+    Builder *b = c->b;
+    DimPool *dims = b->graph->module->dims;
+    Shape shape = *shape_of(x);
+    for (int i = 0; i < shape.rank; i++)
+        shape.dims[i] = dim_add(dims, shape.dims[i], dim_add(dims, dim_max(dims, pad->before[i], 0), dim_max(dims, pad->after[i], 0)));
+    const DType dtype = x->type.dtype;
+    if (pad->mode == PAD_REFLECT)
+        return emit(b, BUILTIN_MIRROR_PAD, OPTIONS(MirrorPad_mode, MirrorPadMode_REFLECT), VALUES(x, amounts), dtype, &shape);
+    Value *fill = c->in[2] ? EMIT(b, Squeeze, c->in[2]) : number(b, x, 0);
     /* PAD fills quantized tensors with their zero point. */
-    const bool is_plain = is_filled_with(fill, 0) && !dtype_in(x->type.dtype, BYTE_TYPES);
-    return give_builtin(c, is_plain ? BUILTIN_PAD : BUILTIN_PADV2, NO_OPTIONS,
-                        (Values){(Value *[]){x, amounts, fill}, is_plain ? 2 : 3});
+    if (is_filled_with(fill, 0) && !dtype_in(dtype, BYTE_TYPES)) return emit(b, BUILTIN_PAD, NO_OPTIONS, VALUES(x, amounts), dtype, &shape);
+    return emit(b, BUILTIN_PADV2, NO_OPTIONS, VALUES(x, amounts, fill), dtype, &shape);
 }
 
-static Status give_computed_pad(Choice *c, const Pad *pad) {
-    Builder *b = c->b;
-    Value *x = c->in[0], *amounts = c->in[1];
-    const int rank = value_rank(x);
-    bool may_crop = false;
+static bool is_fixed(const Pad *pad, int rank) {
     for (int i = 0; i < rank; i++)
-        may_crop |= !dim_at_least(b->graph->module->dims, dim_min(b->graph->module->dims, pad->before[i], pad->after[i]), 0);
-    if (may_crop) {
-        Value *crops = EMIT(b, Relu, EMIT(b, Neg, amounts));
-        Value *ends = EMIT(b, Sub, EMIT(b, Shape, x), build_slice(b, crops, 0, rank, INT64_MAX));
-        x = EMIT(b, Slice, x, build_slice(b, crops, 0, 0, rank), ends);
-        amounts = EMIT(b, Relu, amounts);
-    }
-    amounts = EMIT(b, Reshape, build_cast(b, amounts, DT_I32), build_ints(b, INTS(2, rank)));
-    return give_pad(c, pad->mode, x, EMIT(b, Transpose, amounts));
+        if (!dim_is_const(pad->before[i]) || !dim_is_const(pad->after[i])) return false;
+    return true;
 }
 
-static Status select_pad(Choice *c) {
+/* Does what the negative amounts ask. */
+static Value *build_cropped(Choice *c, const Pad *pad, Value *x) {
     Builder *b = c->b;
-    Value *x = c->in[0];
-    const int rank = value_rank(x);
-    const InferCtx context = node_context(b->diag, c->scratch, c->node);
-    Pad pad;
-    TRY(pad_resolve(&context, &pad));
-    const bool gathers = pad.mode == PAD_EDGE || pad.mode == PAD_WRAP;
-    if (!is_const(c->in[1]) && !c->in[3] && !gathers) return give_computed_pad(c, &pad);
-    int64_t amounts[MAX_RANK][2];
-    bool grows = false;
+    DimPool *dims = b->graph->module->dims;
+    const int rank = value_rank(c->in[0]);
     for (int i = 0; i < rank; i++) {
-        if (!dim_is_const(pad.before[i]) || !dim_is_const(pad.after[i]))
-            return refuse(c, "`pads` and `axes` must be constants");
-        if (pad.before[i] < 0 || pad.after[i] < 0)
-            x = build_slice(b, x, i, -min_i64(pad.before[i], 0), pad.after[i] < 0 ? pad.after[i] : INT64_MAX);
-        amounts[i][0] = pad.before[i] = max_i64(pad.before[i], 0);
-        amounts[i][1] = pad.after[i] = max_i64(pad.after[i], 0);
-        const Dim size = shape_of(x)->dims[i], most = max_i64(pad.before[i], pad.after[i]);
-        if (pad.mode == PAD_REFLECT && most && dim_is_const(size) && most >= size)
-            return refuse(c, "it reflects only once");
-        if (most && gathers) x = build_gathered_pad(b, x, i, &pad);
+        if (dim_at_least(dims, pad->before[i], 0) && dim_at_least(dims, pad->after[i], 0)) continue;
+        if (is_fixed(pad, rank)) {
+            x = build_slice(b, x, i, -min_i64(pad->before[i], 0), pad->after[i] < 0 ? pad->after[i] : INT64_MAX);
+            continue;
+        }
+        Value *crops = EMIT(b, Relu, EMIT(b, Neg, c->in[1]));
+        Value *ends = EMIT(b, Sub, EMIT(b, Shape, x), build_slice(b, crops, 0, rank, INT64_MAX));
+        return EMIT(b, Slice, x, build_slice(b, crops, 0, 0, rank), ends);
+    }
+    return x;
+}
+
+static Status build_grown(Choice *c, const Pad *pad, Value **x) {
+    Builder *b = c->b;
+    const int rank = value_rank(c->in[0]);
+    const bool gathers = pad->mode == PAD_EDGE || pad->mode == PAD_WRAP;
+    if (!is_fixed(pad, rank)) {
+        if (c->in[3] || gathers) return refuse(c, "`pads` and `axes` must be constants");
+        Value *amounts = EMIT(b, Reshape, build_cast(b, EMIT(b, Relu, c->in[1]), DT_I32), build_ints(b, INTS(2, rank)));
+        return *x = build_pad(c, pad, *x, EMIT(b, Transpose, amounts)), OK;
+    }
+    int64_t amounts[2 * MAX_RANK], *row = amounts;
+    bool grows = false;
+    for (int i = 0; i < rank; i++, row += 2) {
+        row[0] = max_i64(pad->before[i], 0);
+        row[1] = max_i64(pad->after[i], 0);
+        const Dim size = shape_of(*x)->dims[i], most = max_i64(row[0], row[1]);
+        if (pad->mode == PAD_REFLECT && most && dim_is_const(size) && most >= size) return refuse(c, "it reflects only once");
+        if (most && gathers) *x = build_gathered_pad(b, *x, i, pad->mode, row);
         grows |= most && !gathers;
     }
-    return grows ? give_pad(c, pad.mode, x, build_i32(b, SHAPE(rank, 2), amounts[0])) : give(c, x);
+    if (grows) *x = build_pad(c, pad, *x, build_i32(b, SHAPE(rank, 2), amounts));
+    return OK;
+}
+
+/* A crop may reach into constant padding, but other modes repeat only what is left. */
+static Status select_pad(Choice *c) {
+    const InferCtx context = node_context(c->b->diag, c->scratch, c->node);
+    Pad pad;
+    TRY(pad_resolve(&context, &pad));
+    TRY(limit_rank(c, c->in[0], 5));
+    Value *x = pad.mode == PAD_CONSTANT ? c->in[0] : build_cropped(c, &pad, c->in[0]);
+    TRY(build_grown(c, &pad, &x));
+    return give(c, pad.mode == PAD_CONSTANT ? build_cropped(c, &pad, x) : x);
 }
 
 static Status select_tile(Choice *c) {
