@@ -15,10 +15,11 @@ typedef struct {
     Status (*target)(Diag *diag, Module *module, int64_t opset, const Target **target);
     Status (*lower)(Diag *diag, Module *module, const Target *target);
     Status (*write_files)(Diag *diag, Arena *arena, const Module *module, const char *path, ModelFiles *files);
+    bool has_defaults; /* for inputs */
 } Writer;
 
 static const Writer writers[] = {
-    {".onnx", onnx_target, onnx_lower, onnx_write_files},
+    {".onnx", onnx_target, onnx_lower, onnx_write_files, .has_defaults = true},
     {".tflite", tflite_target, tflite_lower, tflite_write_file},
     {".circle", circle_target, tflite_lower, tflite_write_file},
 };
@@ -143,6 +144,7 @@ static Status verify_result(const Job *job) {
 
 static Status convert(Job *job) {
     TRY(choose_writer(job->diag, job->destination, &job->writer));
+    job->options.source.freezes_defaults = !job->writer->has_defaults;
     TRY(make_rereadable(job->diag, job->staged, &job->options.source));
     TRY(write_result(job));
     TRY(verify_result(job));

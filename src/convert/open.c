@@ -93,8 +93,9 @@ static Status map_graph(Diag *diag, Arena *scratch, Module *module, ReadOptions 
 static Status adjust_graph(Diag *diag, Arena *scratch, Graph *graph, const OpenOptions *options) {
     const bool is_cut = options->input_count || options->output_count;
     if (is_cut) TRY(cut_graph(diag, scratch, graph, options));
-    const bool freezes = !options->keeps_overridable_weights && !graph->module->state_count;
-    const bool has_frozen = freezes && freeze_weights(scratch, graph);
+    const bool freezes =
+        (options->freezes_defaults || !options->keeps_overridable_weights) && !graph->module->state_count;
+    const bool has_frozen = freezes && freeze_weights(scratch, graph, options->freezes_defaults);
     TRY(override_shapes(diag, scratch, graph, options));
     if (!is_cut && !has_frozen && !options->shape_count) return OK;
     FOR_EACH_NODE (node, graph)

@@ -22,6 +22,7 @@ typedef struct {
     int output_count;
     const char *weights, *signature; /* for formats still to come: an ONNX model refuses them */
     bool keeps_overridable_weights;  /* the user skips `freeze-weights` */
+    bool freezes_defaults;           /* every input with a default is a constant, but for state */
     Layout layout;                   /* of the inputs and outputs that are images */
     bool only_inspects;              /* nothing will run, so a graph may do without its weights */
 } OpenOptions;

@@ -105,7 +105,7 @@ static bool has_default(const Graph *graph, const Map *among) {
     return false;
 }
 
-bool freeze_weights(Arena *scratch, Graph *graph) {
+bool freeze_weights(Arena *scratch, Graph *graph, bool freezes_all) {
     if (!has_default(graph, NULL)) return false;
     Freezer f = {scratch};
     find_stored(&f, graph);
@@ -117,7 +117,7 @@ bool freeze_weights(Arena *scratch, Graph *graph) {
     VEC(Value *) kept = {0};
     for (int i = 0; i < graph->inputs.count; i++) {
         Value *input = graph->inputs.items[i];
-        if (input->default_value && (!input->uses || has(&f.frozen, input))) {
+        if (input->default_value && (freezes_all || !input->uses || has(&f.frozen, input))) {
             Value *constant = graph_constant(graph, input->default_value);
             constant->name = input->name;
             value_replace_uses(input, constant);

@@ -10,8 +10,8 @@ Status refuse_file(Diag *diag, Bytes file);
 /* Gives the graph the inputs and outputs that the options name, and removes what they no longer need. */
 Status cut_graph(Diag *diag, Arena *scratch, Graph *graph, const OpenOptions *options);
 Status override_shapes(Diag *diag, Arena *scratch, Graph *graph, const OpenOptions *options);
-/* Makes constants of the optional inputs that nobody means to override. Returns whether there were any. */
-bool freeze_weights(Arena *scratch, Graph *graph);
+/* Makes constants of the optional inputs that nobody means to override, or all. Returns whether there were any. */
+bool freeze_weights(Arena *scratch, Graph *graph, bool freezes_all);
 
 /* Transposes the images among the inputs and outputs of a typed graph. */
 Status change_layout(Diag *diag, Arena *scratch, Graph *graph, Layout layout);

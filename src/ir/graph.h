@@ -80,11 +80,13 @@ typedef struct {
     int64_t file_bytes;            /* the source's size, with its external data */
     VEC(Property) metadata;
     VEC(Attachment) attachments;
+    Bytes archive;         /* a ZIP of further files that the source ends with */
     const char *signature; /* the key of the one that was read; may be NULL */
     VEC(Property) aliases; /* from the name of an input's or output's tensor to its own */
     /* So many of the graph's last outputs are the next run's values of as many last inputs, which have defaults. */
     int state_count;
     Bytes record;
+    bool has_hybrid_layers;          /* the source's float layers read integer weights themselves */
     bool has_sparse_weights;         /* the source does, though all constants are dense here */
     int64_t fold_growth, fold_slack; /* folding may give at most growth * (the bytes it reads) + slack bytes */
     bool packs_transposed;           /* the back end transposes a MatMul's weights as it packs them */

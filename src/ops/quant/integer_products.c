@@ -2,8 +2,8 @@
 #include "ops/quant/integer_products.h"
 
 #include "ops/linalg/matmul.h"
-#include "ops/math/build.h"
 #include "ops/math/broadcast.h"
+#include "ops/math/build.h"
 #include "ops/nn/conv.h"
 #include "ops/ops.h"
 #include "ops/quant/quantize.h"
@@ -90,7 +90,8 @@ Value *build_dequantized(Builder *b, Value *x, Value *scale, Value *zero_point, 
 static Value *build_operand(Builder *b, const Node *node, Operand operand, int axis) {
     Value *scale = build_cast(b, node->in[operand.scale], DT_F32), *zero_point = node->in[operand.zero_point];
     scale = EMIT(b, Expand, scale, EMIT(b, Shape, zero_point));
-    return build_dequantized(b, node->in[operand.data], scale, EMIT(b, Expand, zero_point, EMIT(b, Shape, scale)), axis);
+    return build_dequantized(b, node->in[operand.data], scale, EMIT(b, Expand, zero_point, EMIT(b, Shape, scale)),
+                             axis);
 }
 
 /* The float operator between DequantizeLinear and QuantizeLinear. */
@@ -101,9 +102,11 @@ static Status qlinear_decompose(Builder *b, const Node *node, Value **out) {
         return fail_as(ERROR_UNSUPPORTED, b->diag, "a scale has several axes");
     Value *x = build_operand(b, node, in->left, -2), *weights = build_operand(b, node, in->right, is_conv ? 0 : -1);
     Value *bias = node_input(node, in->bias);
-    if (bias) bias = build_dequantized(b, bias, EMIT(b, Mul, node->in[in->left.scale], node->in[in->right.scale]), NULL, 0);
+    if (bias)
+        bias = build_dequantized(b, bias, EMIT(b, Mul, node->in[in->left.scale], node->in[in->right.scale]), NULL, 0);
     Value *y = is_conv ? EMIT_WITH(b, Conv, node->attrs, x, weights, bias) : EMIT(b, MatMul, x, weights);
-    out[0] = EMIT(b, QuantizeLinear, y, build_cast(b, node->in[in->result.scale], DT_F32), node->in[in->result.zero_point]);
+    out[0] =
+        EMIT(b, QuantizeLinear, y, build_cast(b, node->in[in->result.scale], DT_F32), node->in[in->result.zero_point]);
     return b->status;
 }
 
@@ -148,7 +151,7 @@ const OpDef op_QLinearConv = {.name = "QLinearConv",
                               .infer = integer_conv_infer,
                               .eval = integer_conv_eval,
                               .decompose = qlinear_decompose,
-.params = &qlinear_inputs};
+                              .params = &qlinear_inputs};
 
 enum { PER_COLUMN, PER_ROW }; /* as counts of trailing axes */
 enum {
@@ -212,4 +215,4 @@ const OpDef op_QLinearMatMul = {.name = "QLinearMatMul",
                                 .infer = integer_matmul_infer,
                                 .eval = integer_matmul_eval,
                                 .decompose = qlinear_decompose,
-.params = &qlinear_inputs};
+                                .params = &qlinear_inputs};

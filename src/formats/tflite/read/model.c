@@ -1,6 +1,7 @@
 /* The Model table: signatures, metadata, and the inputs and outputs of the main subgraph. */
 #include "formats/tflite/read/reader.h"
 #include "formats/tflite/tflite.h"
+#include "formats/wire/zip.h"
 
 enum { IDENTIFIER_AT = 4, SCHEMA_VERSION = 3, MAX_READ_ITEMS = 1 << 22 };
 
@@ -134,6 +135,7 @@ static Status read_model(Reader *r, const char *wanted) {
     r->subgraphs = flat_vector(model, Model_subgraphs);
     r->buffers = flat_vector(model, Model_buffers);
     TRY(read_metadata(r, model));
+    r->module->archive = zip_at_end(r->file.bytes);
 
     FlatTable signature;
     Subgraph main;

@@ -71,6 +71,7 @@ Values all_real_in(const Operator *op) {
 /* Early converters called the int8 weights of a float layer uint8. */
 static Value *signed_weights(const Operator *op, const Slot *slot, Quantization *q) {
     const bool is_hybrid = op->results[0]->dtype == DT_F32 && !slot->is_compressed;
+    op->r->module->has_hybrid_layers |= is_hybrid;
     if (!is_hybrid || slot->dtype != DT_U8 || !is_const(slot->stored)) return slot->stored;
     Tensor weights = *slot->stored->type.constant;
     weights.dtype = DT_I8;

@@ -42,14 +42,15 @@ While while_start(Builder *outer, Graph *body, Value *limit) {
     if (!limit) return loop;
     loop.carried.items[GOES_ON].initial = EMIT(outer, Greater, limit, build_int(outer, 0));
     loop.count = limit;
-loop.limit = while_capture(&loop, limit);
+    loop.limit = while_capture(&loop, limit);
     return loop;
 }
 
 Value *while_item(While *loop, Value *x, int axis) {
     Shape shape = *shape_of(x);
     shape_splice(loop->inner.diag, &shape, axis, 1, (Ints){0});
-    return emit(&loop->inner, BUILTIN_GATHER, OPTIONS(Gather_axis, axis), VALUES(while_capture(loop, x), loop->counter), x->type.dtype, &shape);
+    return emit(&loop->inner, BUILTIN_GATHER, OPTIONS(Gather_axis, axis), VALUES(while_capture(loop, x), loop->counter),
+                x->type.dtype, &shape);
 }
 
 /* A size in the body, as it is known before the loop; or NULL. */
@@ -57,7 +58,8 @@ static Value *build_outer_size(While *loop, Dim size) {
     if (dim_is_const(size)) return build_ints(loop->outer, INTS(size));
     for (const Carried *carried = loop->carried.items; carried < loop->carried.items + loop->carried.count; carried++)
         for (int i = 0; i < value_rank(carried->initial); i++)
-            if (dim_equal(shape_of(carried->initial)->dims[i], size)) return build_extent(loop->outer, carried->initial, i, i + 1);
+            if (dim_equal(shape_of(carried->initial)->dims[i], size))
+                return build_extent(loop->outer, carried->initial, i, i + 1);
     return NULL;
 }
 
@@ -75,12 +77,16 @@ Status while_stack(While *loop, Value *item, int *position) {
         if (!(sizes[i] = build_outer_size(loop, shape.dims[i])))
             return fail_as(ERROR_UNSUPPORTED, b->diag, "the shape of what it stacks must be known before it runs");
     Value *list = build_cast(outer, build_size_list(outer, (Values){sizes, shape.rank}), DT_I32);
-    Value *blank = emit(outer, BUILTIN_FILL, NO_OPTIONS, VALUES(list, number(outer, item, 0)), item->type.dtype, &shape);
+    Value *blank =
+        emit(outer, BUILTIN_FILL, NO_OPTIONS, VALUES(list, number(outer, item, 0)), item->type.dtype, &shape);
 
-    Value *stack = graph_add_input(b->graph, NULL, blank->type), *row = EMIT(b, Unsqueeze, item, build_ints(b, INTS(0))), *next;
+    Value *stack = graph_add_input(b->graph, NULL, blank->type),
+          *row = EMIT(b, Unsqueeze, item, build_ints(b, INTS(0))), *next;
     if (is_counted(loop)) {
-        Value *corner = EMIT(b, Mul, build_cast(b, loop->counter, DT_I32), build_i32(b, SHAPE(shape.rank), (int64_t[MAX_RANK]){1}));
-        next = emit(b, BUILTIN_DYNAMIC_UPDATE_SLICE, NO_OPTIONS, VALUES(stack, row, corner), item->type.dtype, shape_of(stack));
+        Value *corner =
+            EMIT(b, Mul, build_cast(b, loop->counter, DT_I32), build_i32(b, SHAPE(shape.rank), (int64_t[MAX_RANK]){1}));
+        next = emit(b, BUILTIN_DYNAMIC_UPDATE_SLICE, NO_OPTIONS, VALUES(stack, row, corner), item->type.dtype,
+                    shape_of(stack));
     } else {
         next = EMIT_WITH(b, Concat, ATTRS(int_attr("axis", 0)), stack, row);
     }
@@ -149,7 +155,8 @@ static Status finish_body(Choice *c, While *loop, int first_in, int first_out, i
         TRY(while_stack(loop, results[i], &positions[i]));
     Value **out = while_finish(loop);
     for (int i = 0; i < node->out_count; i++)
-        c->out[i] = i < count || is_counted(loop) ? out[positions[i]] : build_slice(c->b, out[positions[i]], 0, 1, INT64_MAX);
+        c->out[i] =
+            i < count || is_counted(loop) ? out[positions[i]] : build_slice(c->b, out[positions[i]], 0, 1, INT64_MAX);
     return OK;
 }
 
@@ -190,7 +197,7 @@ static Status select_scan(Choice *c) {
         const int axis = listed_axis(c, "scan_input_axes", i, x);
         if (ints_at(attr_ints(attrs, "scan_input_directions"), i, 0)) x = build_reversed(b, x, axis);
         Value *item = while_item(&loop, x, axis);
-value_replace_uses(body->inputs.items[states + i], item);
+        value_replace_uses(body->inputs.items[states + i], item);
     }
     TRY(finish_body(c, &loop, 0, 0, states));
     for (int i = states; i < c->node->out_count; i++) {

@@ -4,14 +4,22 @@ enum { TFLITE_VERSION = 3, CIRCLE_VERSION = 0, OLD_CODE_LIMIT = BUILTIN_PLACEHOL
 
 typedef VEC(FlatRef) Refs;
 
+/* An entry of the metadata. */
+typedef struct {
+    const char *name;
+    int buffer;
+} Note;
+
 typedef struct {
     Arena *arena;
     const Module *module;
     const Lowered *lowered;
     Encoding result;
     VEC(const Graph *) graphs;
-    Map buffers; /* their numbers, by what they hold */
-    Map codes;   /* likewise */
+    Map buffers;   /* their numbers, by what they hold */
+    Map codes;     /* likewise */
+    Map originals; /* the tensors' names, by those of the signature */
+    VEC(Note) notes;
     FlatBuilder b;
     Refs operator_codes;
     int next_graph;
@@ -71,6 +79,21 @@ static void plan_graphs(Encoder *e) {
         }
 }
 
+static void add_note(Encoder *e, const char *name, const void *data, size_t size) {
+    const Tensor bytes = {DT_U8, .shape = SHAPE((Dim)size), (int64_t)size, (void *)data};
+    VEC_PUSH(e->arena, e->notes, (Note){name, buffer_for(e, arena_copy(e->arena, &bytes, sizeof bytes), NULL)});
+}
+
+static void plan_metadata(Encoder *e) {
+    const Module *module = e->module;
+    for (int i = 0; i < module->metadata.count; i++)
+        add_note(e, module->metadata.items[i].key, module->metadata.items[i].value,
+                 strlen(module->metadata.items[i].value));
+    for (int i = 0; i < module->attachments.count; i++)
+        add_note(e, module->attachments.items[i].name, module->attachments.items[i].bytes.data,
+                 module->attachments.items[i].bytes.size);
+}
+
 static FlatRef put_refs(Encoder *e, Refs refs) { return flat_put_refs(&e->b, refs.items, refs.count); }
 
 static FlatRef put_sizes(Encoder *e, const Shape *shape, int32_t dynamic) {
@@ -97,16 +120,24 @@ static const char *unique_name(Subgraph *s, const char *wanted, const Value *val
     return name;
 }
 
+/* Where the source's signature renamed a tensor, ours does too. */
+static const char *tensor_name(const Subgraph *s, const Value *value, const char *output_name) {
+    const char *name = output_name ? output_name : value->name;
+    const bool is_port = name && (output_name || is_graph_input(value));
+    const char *original = is_port ? map_get_text(&s->e->originals, name) : NULL;
+    return original ? original : name;
+}
+
 static int32_t tensor_index(Subgraph *s, const Value *value, const char *name) {
     if (!value) return -1;
     if (s->indices[value->id]) return s->indices[value->id] - 1;
     Encoder *e = s->e;
     const Shape *shape = &value->type.shape;
-    TensorType type;
-    tensor_type_of(value->type.dtype, &type);
+    TensorType type = TensorType_RESOURCE;
+    if (value->type.dtype) tensor_type_of(value->type.dtype, &type);
     const FlatRef sizes = put_sizes(e, shape, 1),
                   signature = shape->rank > 0 && !shape_is_static(shape) ? put_sizes(e, shape, -1) : 0;
-    const FlatRef text = flat_put_text(&e->b, unique_name(s, name ? name : value->name, value));
+    const FlatRef text = flat_put_text(&e->b, unique_name(s, tensor_name(s, value, name), value));
     const FlatRef quantization = put_quantization(e, quantization_of(e->lowered, value));
     VEC_PUSH(e->arena, s->tensors,
              FLAT_PUT(&e->b, {Tensor_shape, sizes}, {Tensor_shape_signature, signature},
@@ -135,8 +166,12 @@ static int code_index(Encoder *e, const Node *node) {
     return *number - 1;
 }
 
-/* The options of IF and WHILE are the numbers of their two subgraphs. */
+/* The options of a node with bodies are the numbers of their subgraphs. */
 static FlatRef put_options(Encoder *e, const Node *node) {
+    if (builtin_code(node) == BUILTIN_VAR_HANDLE) {
+        const FlatRef name = flat_put_text(&e->b, node->out[0]->name);
+        return FLAT_PUT(&e->b, {VarHandle_shared_name, name});
+    }
     const Ints options = builtin_options(node);
     FlatEntry *entries = NEW_ARRAY(e->arena, FlatEntry, options.count / 2);
     for (int i = 0; i < options.count; i += 2)
@@ -182,7 +217,8 @@ static FlatRef put_signatures(Encoder *e) {
         VEC_PUSH(e->arena, inputs, put_port(e, graph->inputs.items[i]->name, i));
     for (int i = 0; i < graph->sink->in_count; i++)
         VEC_PUSH(e->arena, outputs, put_port(e, graph->output_names[i], inputs.count + i));
-    const FlatRef in = put_refs(e, inputs), out = put_refs(e, outputs), key = flat_put_text(&e->b, "serving_default");
+    const FlatRef in = put_refs(e, inputs), out = put_refs(e, outputs),
+                  key = flat_put_text(&e->b, e->module->signature ? e->module->signature : "serving_default");
     const FlatRef signature =
         FLAT_PUT(&e->b, {SignatureDef_inputs, in}, {SignatureDef_outputs, out}, {SignatureDef_signature_key, key});
     return flat_put_refs(&e->b, &signature, 1);
@@ -203,6 +239,16 @@ static FlatRef put_buffers(Encoder *e, int64_t tail_start) {
     return put_refs(e, buffers);
 }
 
+static FlatRef put_metadata(Encoder *e) {
+    Refs entries = {0};
+    for (int i = 0; i < e->notes.count; i++) {
+        const FlatRef name = flat_put_text(&e->b, e->notes.items[i].name);
+        VEC_PUSH(e->arena, entries,
+                 FLAT_PUT(&e->b, {Metadata_name, name}, {Metadata_buffer, e->notes.items[i].buffer}));
+    }
+    return put_refs(e, entries);
+}
+
 static Bytes put_model(Encoder *e, int64_t tail_start) {
     e->b = flat_start(e->arena, tail_start ? 0 : e->result.tail_size);
     e->codes = (Map){0};
@@ -214,18 +260,21 @@ static Bytes put_model(Encoder *e, int64_t tail_start) {
         VEC_PUSH(e->arena, graphs, put_subgraph(e, i));
     const FlatRef subgraphs = put_refs(e, graphs), codes = put_refs(e, e->operator_codes),
                   signatures = put_signatures(e);
-    const FlatRef description = flat_put_text(&e->b, "Planish");
+    const FlatRef metadata = put_metadata(e), description = flat_put_text(&e->b, "Planish");
     const bool is_circle = e->lowered->is_circle;
     const FlatRef model =
         FLAT_PUT(&e->b, {Model_version, is_circle ? CIRCLE_VERSION : TFLITE_VERSION}, {Model_operator_codes, codes},
                  {Model_subgraphs, subgraphs}, {Model_description, description}, {Model_buffers, buffers},
-                 {Model_signature_defs, signatures});
+                 {Model_metadata, metadata}, {Model_signature_defs, signatures});
     return flat_finish(&e->b, model, is_circle ? CIRCLE_IDENTIFIER : TFLITE_IDENTIFIER);
 }
 
 Encoding tflite_encode(Arena *arena, const Module *module) {
     Encoder e = {arena, module, module->lowered};
     plan_graphs(&e);
+    plan_metadata(&e);
+    for (int i = 0; i < module->aliases.count; i++)
+        *map_slot_text(arena, &e.originals, module->aliases.items[i].value) = (void *)module->aliases.items[i].key;
     /* XNNPACK reads a little past the end of a tensor. */
     e.result.tail_size = round_up(e.result.tail_size, FLAT_ALIGNMENT) + FLAT_ALIGNMENT;
     e.result.head = put_model(&e, 0);

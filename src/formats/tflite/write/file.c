@@ -1,6 +1,7 @@
 /* Streams an encoded model into its file. At most one tensor is ever held in a new layout. */
 #include "formats/tflite/write.h"
 #include "formats/tflite/write/encode.h"
+#include "formats/wire/zip.h"
 #include "ir/walk.h"
 
 static Status stream_blob(FileStream *s, Arena *scratch, const Blob *blob, int64_t tail_start) {
@@ -30,6 +31,12 @@ static Status stream_model(FileStream *s, Arena *arena, const Module *module) {
     for (int i = 0; i < encoding.blobs.count; i++)
         TRY(stream_blob(s, scratch, &encoding.blobs.items[i], tail_start));
     TRY(stream_padding(s, tail_start + encoding.tail_size));
+    if (module->archive.size) {
+        const Bytes archive = zip_moved(arena, module->archive, s->size);
+        if (!archive.size)
+            return fail_as(ERROR_UNSUPPORTED, s->diag, "the files that the model carries cannot lie past 4 GB");
+        TRY(stream_bytes(s, archive));
+    }
     return output_close(s->diag, s->output);
 }
 

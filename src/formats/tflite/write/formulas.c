@@ -84,8 +84,8 @@ static Value *build_mish(Builder *b, Value *x) {
     F(Erf, build_erf(b, x))                                                                                            \
     F(HardSigmoid, build_hard_sigmoid(b, x, coefficient(c, "alpha", 0.2f), coefficient(c, "beta", 0.5f)))              \
     F(IsInf, build_is_inf(c, b, x))                                                                                    \
-    F(Mish, build_mish(b, x)) \
-F(Reciprocal, EMIT(b, Div, number(b, x, 1), x))                                                                    \
+    F(Mish, build_mish(b, x))                                                                                          \
+    F(Reciprocal, EMIT(b, Div, number(b, x, 1), x))                                                                    \
     F(Selu,                                                                                                            \
       build_scaled(b, build_elu(b, x, coefficient(c, "alpha", 1.67326324f)), coefficient(c, "gamma", 1.05070099f)))    \
     F(Shrink, build_shrink(b, x, coefficient(c, "lambd", 0.5f), coefficient(c, "bias", 0)))                            \

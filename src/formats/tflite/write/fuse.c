@@ -91,7 +91,8 @@ static void sink_reshape(Node *node) {
         if (in[i] == node->in[i] ? value_rank(in[i]) != 0 : !shape_equal(shape_of(in[i]), pixel)) return;
     }
     Builder b = builder_before(NULL, node->next);
-    Value *y = node->out[0], *restored = emit(&b, BUILTIN_RESHAPE, NO_OPTIONS, VALUES(NULL, reshape->in[1]), y->type.dtype, shape_of(y));
+    Value *y = node->out[0],
+          *restored = emit(&b, BUILTIN_RESHAPE, NO_OPTIONS, VALUES(NULL, reshape->in[1]), y->type.dtype, shape_of(y));
     replace_outputs(node, &restored);
     node_set_input(restored->producer, 0, y);
     node_set_inputs(node, node->in_count, in);
@@ -123,19 +124,22 @@ static void fuse_reshapes(Node *node) {
 
 /* Selections each compute the sizes that they need, so many do the same. */
 static void share_sizes(Arena *arena, Map *known, Node *node) {
-    if (node->out_count != 1 || node->body_count || value_rank(node->out[0]) > 1 || !dtype_in(node->out[0]->type.dtype, INDEX_TYPES)) return;
+    if (node->out_count != 1 || node->body_count || value_rank(node->out[0]) > 1 ||
+        !dtype_in(node->out[0]->type.dtype, INDEX_TYPES))
+        return;
     Text key = text_start(arena);
     text_printf(&key, "%s %d", node->op->name, builtin_options(node).count);
     text_append(&key, builtin_options(node).items, (size_t)builtin_options(node).count * sizeof(int64_t));
     for (int i = 0; i < node->in_count; i++) {
         const Tensor *constant = node->in[i]->type.constant;
         const bool is_small = constant && constant->count <= MAX_CONTENTS;
-        text_printf(&key, " %d %d%s", is_small ? -1 : node->in[i]->id, node->in[i]->type.dtype, shape_text(shape_of(node->in[i])).text);
+        text_printf(&key, " %d %d%s", is_small ? -1 : node->in[i]->id, node->in[i]->type.dtype,
+                    shape_text(shape_of(node->in[i])).text);
         if (is_small) text_append(&key, constant->data, tensor_bytes(constant));
     }
     Node **first = (Node **)map_slot(arena, known, key.data, key.length);
     if (!*first) *first = node;
-replace_outputs(node, (*first)->out);
+    replace_outputs(node, (*first)->out);
 }
 
 void fuse_builtins(Graph *graph) {
@@ -147,17 +151,18 @@ void fuse_builtins(Graph *graph) {
         case BUILTIN_RELU6: fuse_activation(node, Activation_RELU6); break;
         case BUILTIN_RELU_N1_TO_1: fuse_activation(node, Activation_RELU_N1_TO_1); break;
         case BUILTIN_ADD: (value_rank(node->in[1]) ? fuse_bias : fuse_shift)(node); break;
-case BUILTIN_LOGISTIC:
-case BUILTIN_HARD_SWISH:
-case BUILTIN_MUL: sink_reshape(node); break;
+        case BUILTIN_LOGISTIC:
+        case BUILTIN_HARD_SWISH:
+        case BUILTIN_MUL: sink_reshape(node); break;
         case BUILTIN_BATCH_MATMUL: fuse_transpose(node); break;
         case BUILTIN_RESHAPE: fuse_reshapes(node); break;
         default: break;
         }
     }
     Arena *arena = arena_create(graph->module->arena);
-Map known = {0};
-FOR_EACH_NODE (node, graph)
-if (is_builtin(node)) share_sizes(arena, &known, node);
-arena_destroy(arena);
-graph_remove_dead(graph); }
+    Map known = {0};
+    FOR_EACH_NODE (node, graph)
+        if (is_builtin(node)) share_sizes(arena, &known, node);
+    arena_destroy(arena);
+    graph_remove_dead(graph);
+}

@@ -12,8 +12,9 @@ static Value *build_from_front(Builder *b, Value *indices, Value *sizes) {
     for (int64_t i = 0; known && i < known->count; i++)
         may_be_negative |= tensor_int(known, i) < 0;
     if (may_be_negative) {
-        Value *offset = EMIT(b, Mul, EMIT(b, Clip, indices, number(b, indices, -1), number(b, indices, 0)), build_cast(b, sizes, indices->type.dtype));
-indices = EMIT(b, Sub, indices, offset);
+        Value *offset = EMIT(b, Mul, EMIT(b, Clip, indices, number(b, indices, -1), number(b, indices, 0)),
+                             build_cast(b, sizes, indices->type.dtype));
+        indices = EMIT(b, Sub, indices, offset);
     }
     return is_const(indices) ? build_cast(b, indices, DT_I32) : indices;
 }
@@ -35,16 +36,16 @@ static int64_t shuffled_groups(const Value *indices, Dim size) {
 }
 
 static Status select_gather(Choice *c) {
-Builder *b = c->b;
-Value *x = c->in[0];
-const int axis = chosen_axis(c, 0);
-const Dim size = shape_of(x)->dims[axis];
-/* Along the last axis GATHER copies an element at a time. */
-const int64_t groups = axis == value_rank(x) - 1 ? shuffled_groups(c->in[1], size) : 0;
-if (groups) {
-Value *rows = EMIT(b, Reshape, x, build_ints(b, INTS(-1, groups, size / groups)));
-return give(c, build_reshape_to(b, build_transpose(b, rows, INTS(0, 2, 1)), VALUES(EMIT(b, Shape, x))));
-}
+    Builder *b = c->b;
+    Value *x = c->in[0];
+    const int axis = chosen_axis(c, 0);
+    const Dim size = shape_of(x)->dims[axis];
+    /* Along the last axis GATHER copies an element at a time. */
+    const int64_t groups = axis == value_rank(x) - 1 ? shuffled_groups(c->in[1], size) : 0;
+    if (groups) {
+        Value *rows = EMIT(b, Reshape, x, build_ints(b, INTS(-1, groups, size / groups)));
+        return give(c, build_reshape_to(b, build_transpose(b, rows, INTS(0, 2, 1)), VALUES(EMIT(b, Shape, x))));
+    }
     Value *indices = build_from_front(c->b, c->in[1], build_length(c->b, c->in[0], axis));
     return give_builtin(c, BUILTIN_GATHER, OPTIONS(Gather_axis, axis), VALUES(c->in[0], indices));
 }
@@ -145,16 +146,21 @@ static Status select_compress(Choice *c) {
 
 /* As [y1, x1, y2, x2]; the kernel orders the corners itself. */
 static Value *build_corners(Builder *b, Value *centered) {
-    Value *centers = build_slice(b, centered, -1, 0, 2), *reach = build_scaled(b, build_slice(b, centered, -1, 2, 4), 0.5);
-    return EMIT_WITH(b, Concat, ATTRS(int_attr("axis", -1)), EMIT(b, Sub, centers, reach), EMIT(b, Add, centers, reach));
+    Value *centers = build_slice(b, centered, -1, 0, 2),
+          *reach = build_scaled(b, build_slice(b, centered, -1, 2, 4), 0.5);
+    return EMIT_WITH(b, Concat, ATTRS(int_attr("axis", -1)), EMIT(b, Sub, centers, reach),
+                     EMIT(b, Add, centers, reach));
 }
 
 /* The rows [batch, class, box] for one class of one image. `limits` are the last three operands. */
-static Value *build_suppressed(Builder *b, Value *boxes, Value *scores, Value *const *limits, int64_t image, int64_t class) {
+static Value *build_suppressed(Builder *b, Value *boxes, Value *scores, Value *const *limits, int64_t image,
+                               int64_t class) {
     boxes = EMIT(b, Gather, boxes, build_int(b, image));
     scores = EMIT(b, Gather, EMIT(b, Gather, scores, build_int(b, image)), build_int(b, class));
-    Node *node = emit_node(b, BUILTIN_NON_MAX_SUPPRESSION_V4, NO_OPTIONS, VALUES(boxes, scores, limits[0], limits[1], limits[2]), 2);
-    node->out[0]->type = tensor_type(DT_I32, SHAPE(is_const(limits[0]) ? tensor_int(limits[0]->type.constant, 0) : DIM_UNKNOWN));
+    Node *node = emit_node(b, BUILTIN_NON_MAX_SUPPRESSION_V4, NO_OPTIONS,
+                           VALUES(boxes, scores, limits[0], limits[1], limits[2]), 2);
+    node->out[0]->type =
+        tensor_type(DT_I32, SHAPE(is_const(limits[0]) ? tensor_int(limits[0]->type.constant, 0) : DIM_UNKNOWN));
     node->out[1]->type = tensor_type(DT_I32, SCALAR_SHAPE);
     Value *rows = EMIT(b, Mul, EMIT(b, Unsqueeze, node->out[0], build_ints(b, INTS(1))), build_i32s(b, INTS(0, 0, 1)));
     rows = build_cast(b, EMIT(b, Add, rows, build_i32s(b, INTS(image, class, 0))), DT_I64);
@@ -166,9 +172,11 @@ static Status select_non_max_suppression(Choice *c) {
     Builder *b = c->b;
     const Shape *shape = shape_of(c->in[SCORES]);
     const Dim groups = shape_product(NULL, shape, 0, 2);
-    if (!dim_is_const(groups) || groups < 1 || groups > MAX_GROUPS) return refuse(c, "it needs a fixed number of images and classes, up to %d in all", MAX_GROUPS);
+    if (!dim_is_const(groups) || groups < 1 || groups > MAX_GROUPS)
+        return refuse(c, "it needs a fixed number of images and classes, up to %d in all", MAX_GROUPS);
     double overlap = 0;
-    if (c->in[OVERLAP] && !scalar_value(c->in[OVERLAP], &overlap)) return refuse(c, "`iou_threshold` must be a constant");
+    if (c->in[OVERLAP] && !scalar_value(c->in[OVERLAP], &overlap))
+        return refuse(c, "`iou_threshold` must be a constant");
     Value *most = c->in[MOST] ? EMIT(b, Squeeze, c->in[MOST]) : build_int(b, 0);
     /* The kernel also suppresses a box that lies right at the threshold. */
     Value *limits[] = {build_cast(b, EMIT(b, Clip, most, build_int(b, 0), build_length(b, c->in[SCORES], 2)), DT_I32),
@@ -189,7 +197,7 @@ const Selection index_selections[] = {
     {&op_ScatterElements, select_scatter_elements},
     {&op_OneHot, select_one_hot, ARITHMETIC, .data = BIT(2)},
     {&op_NonMaxSuppression, select_non_max_suppression},
-{&op_NonZero, select_non_zero},
+    {&op_NonZero, select_non_zero},
     {&op_Compress, select_compress},
     {0},
 };

@@ -88,15 +88,16 @@ static Status select_wider(Choice *c, uint32_t data, DType dtype) {
     const Node *node = c->node;
     const DType wide = wider_type(dtype, c->row->types);
     if (!wide) return refuse(c, "it cannot compute in %s", dtype_name(dtype));
-/* A reduction would start from the wider type's extremes. */
-if (node->in_count <= 2 && is_empty(node->in[0]) && !is_empty(node->out[0])) return refuse(c, "it takes no empty tensor");
+    /* A reduction would start from the wider type's extremes. */
+    if (node->in_count <= 2 && is_empty(node->in[0]) && !is_empty(node->out[0]))
+        return refuse(c, "it takes no empty tensor");
     Value **in = NEW_ARRAY(c->scratch, Value *, node->in_count);
     for (int i = 0; i < node->in_count; i++) {
         const bool is_data = node->in[i] && input_in(data, i) && node->in[i]->type.dtype == dtype;
         in[i] = is_data ? build_cast(c->b, node->in[i], wide) : node->in[i];
     }
-    
-Value **out = build_like(c->b, node, node->attrs, (Values){in, node->in_count});
+
+    Value **out = build_like(c->b, node, node->attrs, (Values){in, node->in_count});
     for (int i = 0; i < node->out_count; i++)
         c->out[i] = build_cast(c->b, out[i], node->out[i]->type.dtype);
     return OK;
@@ -189,9 +190,8 @@ static void separate_outputs(Lowering *l, Graph *graph, bool is_loop) {
 }
 
 static void check_port(Lowering *l, const char *role, const char *name, const Value *value) {
-    if (check_type(l->diag, &value->type, false) == OK && !value->default_value) return;
-    complain(&l->complaints, arena_printf(l->scratch, "%s '%s'", role, name),
-             value->default_value ? "an input cannot have a default" : l->diag->message, (Origins){0});
+    if (check_type(l->diag, &value->type, false) == OK) return;
+    complain(&l->complaints, arena_printf(l->scratch, "%s '%s'", role, name), l->diag->message, (Origins){0});
 }
 
 static void lower_graph(Lowering *l, Graph *graph, bool is_loop) {
@@ -219,6 +219,7 @@ Status tflite_lower(Diag *diag, Module *module, const Target *target) {
     module->fold_growth = 2;
     module->fold_slack = 1 << 20;
     lower_graph(&l, graph, false);
+    if (!l.complaints.list.count) store_state(l.lowered, graph);
     for (int i = 0; i < graph->inputs.count; i++)
         check_port(&l, "input", graph->inputs.items[i]->name, graph->inputs.items[i]);
     for (int i = 0; i < graph->sink->in_count; i++)

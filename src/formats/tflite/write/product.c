@@ -12,8 +12,9 @@ static Value *build_fully_connected(Choice *c, Value *weights) {
                 shape_of(c->node->out[0]));
 }
 
-static Status select_matmul(Choice *c) { Builder *b = c->b;
-if (is_empty(c->in[0]) || is_empty(c->in[1])) return refuse(c, "it takes no empty tensor");
+static Status select_matmul(Choice *c) {
+    Builder *b = c->b;
+    if (is_empty(c->in[0]) || is_empty(c->in[1])) return refuse(c, "it takes no empty tensor");
     if (value_rank(c->in[1]) == 1) {
         Value *last = build_ints(b, INTS(-1));
         return give(c, EMIT(b, Squeeze, EMIT(b, MatMul, c->in[0], EMIT(b, Unsqueeze, c->in[1], last)), last));

@@ -233,6 +233,20 @@ static bool take_weights(Quantizer *q, Node *node, Grid input) {
     return true;
 }
 
+/* Such a kernel quantizes its input as it runs, which is faster but less exact: so only if the source asked for it. */
+static void take_hybrid_weights(Quantizer *q, Node *node) {
+    const Builtin code = builtin_code(node);
+    const Node *decoder = made_by(node->in[1], BUILTIN_DEQUANTIZE);
+    if (!decoder || !is_const(decoder->in[0]) || decoder->in[0]->type.dtype != DT_I8 || code == BUILTIN_TRANSPOSE_CONV)
+        return;
+    const Quantization *weights = quantization_of(q->lowered, decoder->in[0]);
+    const bool is_depthwise = code == BUILTIN_DEPTHWISE_CONV_2D;
+    if (!is_symmetric(weights, DT_I8) || (is_depthwise ? weights->axis != 3 : weights->axis != 0)) return;
+    if (code == BUILTIN_CONV_2D && dim_conflict(shape_of(node->in[0])->dims[3], shape_of(node->in[1])->dims[3])) return;
+    if (code == BUILTIN_FULLY_CONNECTED) set_builtin_option(node, FullyConnected_asymmetric_quantize_inputs, true);
+    node_set_input(node, 1, decoder->in[0]);
+}
+
 static bool suits(const Kernel *kernel, Grid input, Grid output) {
     const float scale = output.quantization->scales[0];
     if (dtype_size(input.dtype) != dtype_size(output.dtype)) return false;
@@ -295,6 +309,9 @@ void quantize_builtins(Diag *diag, Lowered *lowered, Graph *graph) {
         else if (quantization)
             adopt_quantize(&q, node, (Grid){node->out[0]->type.dtype, quantization});
     }
+    FOR_EACH_NODE (node, graph)
+        if (graph->module->has_hybrid_layers && kernel_of(node) && kernel_of(node)->kind == WEIGHTED)
+            take_hybrid_weights(&q, node);
     graph_remove_dead(graph);
     FOR_EACH_NODE (node, graph)
         pass_parameters_on(&q, node);

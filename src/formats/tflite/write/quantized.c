@@ -79,7 +79,7 @@ const Selection quantization_selections[] = {
     {&op_DequantizeLinear, select_dequantize},
     {&op_QuantizeLinear, select_quantize},
     {&op_DynamicQuantizeLinear, select_dynamic_quantize},
-    
+
     {&op_ConvInteger, select_integer_product},
     {&op_MatMulInteger, select_integer_product},
     {0},

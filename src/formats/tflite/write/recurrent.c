@@ -118,7 +118,8 @@ static Status build_sequence(Builder *b, Cell cell, Value *xs, Value *lengths, S
     if (dim_is_const(steps) && steps > 0 && steps <= MOST_UNROLLED_STEPS) {
         Value *items[MOST_UNROLLED_STEPS];
         for (int t = 0; t < steps; t++)
-            items[t] = build_masked_step(b, &cell, EMIT(b, Gather, xs, build_int(b, t)), build_int(b, t), lengths, state);
+            items[t] =
+                build_masked_step(b, &cell, EMIT(b, Gather, xs, build_int(b, t)), build_int(b, t), lengths, state);
         *ys = build_stacked(b, items, (int)steps, 0);
         return OK;
     }
@@ -135,7 +136,7 @@ static Status build_sequence(Builder *b, Cell cell, Value *xs, Value *lengths, S
     if (c) loop.carried.items[c].next = inner.c;
     int stack;
     y->type.shape = *shape_of(state->h);
-TRY(while_stack(&loop, y, &stack));
+    TRY(while_stack(&loop, y, &stack));
     Value **out = while_finish(&loop);
     *state = (State){out[h], c ? out[c] : NULL};
     *ys = out[stack];

@@ -48,7 +48,9 @@ extern const Selection math_selections[], formula_selections[], reduce_selection
 static inline Status give(Choice *c, Value *y) { return c->out[0] = y, OK; }
 static inline const Shape *shape_of(const Value *value) { return &value->type.shape; }
 
-static inline bool is_empty(const Value *value) { return is_ranked(&value->type) && shape_product(NULL, shape_of(value), 0, value_rank(value)) == 0; }
+static inline bool is_empty(const Value *value) {
+    return is_ranked(&value->type) && shape_product(NULL, shape_of(value), 0, value_rank(value)) == 0;
+}
 
 /* emit.c */
 /* Its outputs are still without types. */
@@ -99,8 +101,8 @@ typedef struct {
 typedef struct {
     Builder *outer, inner;
     VEC(Carried) carried;
-    Value *count; /* the limit, outside */
-Value *counter, *limit;  /* in the body; i64 scalars */
+    Value *count;            /* the limit, outside */
+    Value *counter, *limit;  /* in the body; i64 scalars */
     Value *starts, *goes_on; /* bool scalars, outside and in the body; NULL means true */
 } While;
 
@@ -117,5 +119,6 @@ Value *while_capture(While *loop, Value *value);
 Value **while_finish(While *loop);
 
 /* The passes over the builtin operators of one graph. */
+void store_state(Lowered *lowered, Graph *graph);
 void fuse_builtins(Graph *graph);
 void quantize_builtins(Diag *diag, Lowered *lowered, Graph *graph);

@@ -186,10 +186,9 @@ static Status select_slice(Choice *c) {
 /* For the modes that repeat the edge or wrap around. */
 static Value *build_gathered_pad(Builder *b, Value *x, int axis, PadMode mode, const int64_t *amounts) {
     Value *size = EMIT(b, Squeeze, build_size(b, x, axis)), *one = build_int(b, 1);
-    Value *places =
-        EMIT(b, Range, build_int(b, -amounts[0]), EMIT(b, Add, size, build_int(b, amounts[1])), one);
-    places = mode == PAD_WRAP ? EMIT(b, Mod, places, size)
-                                   : EMIT(b, Clip, places, build_int(b, 0), EMIT(b, Sub, size, one));
+    Value *places = EMIT(b, Range, build_int(b, -amounts[0]), EMIT(b, Add, size, build_int(b, amounts[1])), one);
+    places =
+        mode == PAD_WRAP ? EMIT(b, Mod, places, size) : EMIT(b, Clip, places, build_int(b, 0), EMIT(b, Sub, size, one));
     return EMIT_WITH(b, Gather, ATTRS(int_attr("axis", axis)), x, places);
 }
 
@@ -199,13 +198,16 @@ static Value *build_pad(Choice *c, const Pad *pad, Value *x, Value *amounts) {
     DimPool *dims = b->graph->module->dims;
     Shape shape = *shape_of(x);
     for (int i = 0; i < shape.rank; i++)
-        shape.dims[i] = dim_add(dims, shape.dims[i], dim_add(dims, dim_max(dims, pad->before[i], 0), dim_max(dims, pad->after[i], 0)));
+        shape.dims[i] = dim_add(dims, shape.dims[i],
+                                dim_add(dims, dim_max(dims, pad->before[i], 0), dim_max(dims, pad->after[i], 0)));
     const DType dtype = x->type.dtype;
     if (pad->mode == PAD_REFLECT)
-        return emit(b, BUILTIN_MIRROR_PAD, OPTIONS(MirrorPad_mode, MirrorPadMode_REFLECT), VALUES(x, amounts), dtype, &shape);
+        return emit(b, BUILTIN_MIRROR_PAD, OPTIONS(MirrorPad_mode, MirrorPadMode_REFLECT), VALUES(x, amounts), dtype,
+                    &shape);
     Value *fill = c->in[2] ? EMIT(b, Squeeze, c->in[2]) : number(b, x, 0);
     /* PAD fills quantized tensors with their zero point. */
-    if (is_filled_with(fill, 0) && !dtype_in(dtype, BYTE_TYPES)) return emit(b, BUILTIN_PAD, NO_OPTIONS, VALUES(x, amounts), dtype, &shape);
+    if (is_filled_with(fill, 0) && !dtype_in(dtype, BYTE_TYPES))
+        return emit(b, BUILTIN_PAD, NO_OPTIONS, VALUES(x, amounts), dtype, &shape);
     return emit(b, BUILTIN_PADV2, NO_OPTIONS, VALUES(x, amounts, fill), dtype, &shape);
 }
 
@@ -248,7 +250,8 @@ static Status build_grown(Choice *c, const Pad *pad, Value **x) {
         row[0] = max_i64(pad->before[i], 0);
         row[1] = max_i64(pad->after[i], 0);
         const Dim size = shape_of(*x)->dims[i], most = max_i64(row[0], row[1]);
-        if (pad->mode == PAD_REFLECT && most && dim_is_const(size) && most >= size) return refuse(c, "it reflects only once");
+        if (pad->mode == PAD_REFLECT && most && dim_is_const(size) && most >= size)
+            return refuse(c, "it reflects only once");
         if (most && gathers) *x = build_gathered_pad(b, *x, i, pad->mode, row);
         grows |= most && !gathers;
     }

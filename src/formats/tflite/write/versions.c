@@ -84,12 +84,23 @@ static bool rescales_up(const Lowered *lowered, const Node *node) {
     return a && b && y && a->scales[0] * b->scales[0] >= y->scales[0];
 }
 
-static int fully_connected_version(const Lowered *lowered, const Node *node) {
-    if (node->in[0]->type.dtype != node->in[1]->type.dtype && node->in[0]->type.dtype == DT_F32) {
-        if (is_per_channel(lowered, node->in[1])) return 12;
-        if (builtin_option(node, FullyConnected_asymmetric_quantize_inputs)) return 9;
+static int layer_version(const Lowered *lowered, const Node *node) {
+    const bool is_hybrid = node->in[0]->type.dtype == DT_F32 && node->in[1]->type.dtype != DT_F32;
+    const bool has_scales = is_per_channel(lowered, node->in[1]);
+    switch (builtin_code(node)) {
+    case BUILTIN_CONV_2D:
+        if (dim_conflict(node->in[0]->type.shape.dims[3], node->in[1]->type.shape.dims[3])) return 6;
+        return !is_hybrid ? 1 : has_scales ? 5 : 2;
+    case BUILTIN_DEPTHWISE_CONV_2D:
+        if (is_hybrid) return 6;
+        return max_i64(builtin_option(node, DepthwiseConv2D_dilation_wfactor),
+                       builtin_option(node, DepthwiseConv2D_dilation_hfactor)) > 1
+                   ? 2
+                   : 1;
+    default:
+        if (is_hybrid) return has_scales ? 12 : 9;
+        return builtin_option(node, FullyConnected_keep_num_dims) ? 5 : 1;
     }
-    return builtin_option(node, FullyConnected_keep_num_dims) ? 5 : 1;
 }
 
 static int version_for_form(const Lowered *lowered, const Node *node) {
@@ -97,14 +108,11 @@ static int version_for_form(const Lowered *lowered, const Node *node) {
     switch (builtin_code(node)) {
     case BUILTIN_BROADCAST_TO: return involves(node, BIT(DT_I8) | BIT(DT_I16)) ? 3 : 2;
     case BUILTIN_CAST: return cast_version(node);
-    case BUILTIN_CONV_2D: return dim_conflict(node->in[0]->type.shape.dims[3], node->in[1]->type.shape.dims[3]) ? 6 : 1;
+    case BUILTIN_CONV_2D:
     case BUILTIN_DEPTHWISE_CONV_2D:
-        return builtin_option(node, DepthwiseConv2D_dilation_wfactor) > 1 ||
-                       builtin_option(node, DepthwiseConv2D_dilation_hfactor) > 1
-                   ? 2
-                   : 1;
+    case BUILTIN_FULLY_CONNECTED: return layer_version(lowered, node);
     case BUILTIN_DEQUANTIZE: return is_per_channel(lowered, node->in[0]) ? 5 : 1;
-    case BUILTIN_FULLY_CONNECTED: return fully_connected_version(lowered, node);
+
     case BUILTIN_GATHER: return builtin_option(node, Gather_batch_dims) ? 5 : 1;
     case BUILTIN_MUL: return rescales_up(lowered, node) ? 3 : 1;
     case BUILTIN_QUANTIZE: return node->out[0]->type.dtype == DT_I16 ? 2 : 1;
