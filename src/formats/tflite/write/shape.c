@@ -172,10 +172,16 @@ static Status select_slice(Choice *c) {
     if (!dim_is_const(count)) return refuse(c, "`starts` must have a fixed length");
     int axes[MAX_RANK];
     TRY(listed_axes(b->diag, given, (int)count, rank, axes));
-    int64_t untouched = BIT(rank) - 1;
-    for (int i = 0; i < count; i++)
-        untouched -= BIT(axes[i]);
-    Value *in[] = {c->in[0], build_bounds(b, c->in[1], axes, (int)count, rank, 0),
+    int64_t untouched = BIT(rank) - 1, firsts[MAX_RANK];
+bool knows_firsts = true;
+for (int i = 0; i < count; i++) {
+untouched -= BIT(axes[i]);
+firsts[i] = slice.axes[axes[i]].start;
+knows_firsts &= dim_is_const(firsts[i]) && dim_conflict(slice.axes[axes[i]].count, 0) && slice.axes[axes[i]].step != DIM_UNKNOWN;
+}
+/* Going backward from before the first element, ONNX takes that element and TFLite none. */
+Value *starts = knows_firsts ? build_ints(b, (Ints){firsts, (int)count}) : c->in[1];
+    Value *in[] = {c->in[0], build_bounds(b, starts, axes, (int)count, rank, 0),
                    build_bounds(b, c->in[2], axes, (int)count, rank, 0),
                    build_bounds(b, c->in[4], axes, (int)count, rank, 1)};
     return give_builtin(c, BUILTIN_STRIDED_SLICE,
