@@ -11,7 +11,7 @@ from support import BUILD, make_model, relative_error, run_onnxruntime
 from written import newest_opset_that_runs, opset_of
 
 import planish
-from bench import zoo
+from bench import litert, zoo
 
 
 @pytest.mark.parametrize("case", zoo.cases(), ids=lambda case: case.name)
@@ -78,3 +78,10 @@ def test_three_gigabytes(tables, tmp_path):
             ["prlimit", f"--fsize={TABLE_BYTES}", "--core=0", BUILD / "planish", "convert", out, out], check=True
         )
     assert relative_error(run_onnxruntime(out, {"rows": ROWS}), expected) == 0
+
+
+def test_three_gigabytes_of_tflite(tables, tmp_path):
+    source, expected = tables
+    out = tmp_path / "out.tflite"
+    assert peak_memory_of("convert", source, out, "--no-verify") < TABLE_BYTES / 10
+    assert relative_error(litert.load(out)({"rows": ROWS}), expected) == 0

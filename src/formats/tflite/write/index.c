@@ -111,8 +111,9 @@ static Status select_scatter_nd(Choice *c) {
     Value *ones = EMIT(b, Expand, build_scalar(b, DT_I32, 1), EMIT(b, Shape, updates));
     Value *hits = emit(b, BUILTIN_SCATTER_ND, NO_OPTIONS, VALUES(indices, ones, sizes), DT_I32, shape_of(x));
     /* ONNX leaves open which of several updates to one place wins, but equal ones must not add up. */
-if (x->type.dtype != DT_I64) placed = EMIT(b, Div, placed, build_cast(b, EMIT(b, Max, hits, number(b, hits, 1)), x->type.dtype));
-return give(c, EMIT(b, Where, build_cast(b, hits, DT_BOOL), placed, x));
+    if (x->type.dtype != DT_I64)
+        placed = EMIT(b, Div, placed, build_cast(b, EMIT(b, Max, hits, number(b, hits, 1)), x->type.dtype));
+    return give(c, EMIT(b, Where, build_cast(b, hits, DT_BOOL), placed, x));
 }
 
 static Status select_scatter_elements(Choice *c) {

@@ -173,14 +173,15 @@ static Status select_slice(Choice *c) {
     int axes[MAX_RANK];
     TRY(listed_axes(b->diag, given, (int)count, rank, axes));
     int64_t untouched = BIT(rank) - 1, firsts[MAX_RANK];
-bool knows_firsts = true;
-for (int i = 0; i < count; i++) {
-untouched -= BIT(axes[i]);
-firsts[i] = slice.axes[axes[i]].start;
-knows_firsts &= dim_is_const(firsts[i]) && dim_conflict(slice.axes[axes[i]].count, 0) && slice.axes[axes[i]].step != DIM_UNKNOWN;
-}
-/* Going backward from before the first element, ONNX takes that element and TFLite none. */
-Value *starts = knows_firsts ? build_ints(b, (Ints){firsts, (int)count}) : c->in[1];
+    bool knows_firsts = true;
+    for (int i = 0; i < count; i++) {
+        untouched -= BIT(axes[i]);
+        firsts[i] = slice.axes[axes[i]].start;
+        knows_firsts &= dim_is_const(firsts[i]) && dim_conflict(slice.axes[axes[i]].count, 0) &&
+                        slice.axes[axes[i]].step != DIM_UNKNOWN;
+    }
+    /* Going backward from before the first element, ONNX takes that element and TFLite none. */
+    Value *starts = knows_firsts ? build_ints(b, (Ints){firsts, (int)count}) : c->in[1];
     Value *in[] = {c->in[0], build_bounds(b, starts, axes, (int)count, rank, 0),
                    build_bounds(b, c->in[2], axes, (int)count, rank, 0),
                    build_bounds(b, c->in[4], axes, (int)count, rank, 1)};

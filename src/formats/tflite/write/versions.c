@@ -131,7 +131,8 @@ static int version_for_form(const Lowered *lowered, const Node *node) {
 
 int builtin_version(const Lowered *lowered, const Node *node) {
     if (!node->out_count) return 1;
-const Builtin code = builtin_code(node); int64_t version = version_for_form(lowered, node);
+    const Builtin code = builtin_code(node);
+    int64_t version = version_for_form(lowered, node);
     for (const Versions *row = table; row < table + COUNT_OF(table); row++) {
         if (row->code != code) continue;
         const Value *data = node->in[code == BUILTIN_SPLIT || code == BUILTIN_TRANSPOSE_CONV];
