@@ -110,6 +110,26 @@ static void enter_head(const AttentionPlan *p, int64_t index, Head *head) {
     }
 }
 
+/* A head is a short piece of each of many rows, which is a pattern that processors do not fetch ahead by themselves. */
+static void prefetch_head(const AttentionPlan *p, int64_t index) {
+    enum { LINE_FLOATS = 16, LARGEST_FETCHED = 16384 };
+    int64_t at[MAX_WALKED];
+    walk_locate(&p->heads, index, at);
+    const int64_t sizes[OPERANDS][2] = {[Q] = {p->queries, p->keys.depth},
+                                        [KEYS] = {p->keys.depth, p->keys.columns},
+                                        [V] = {p->values.depth, p->values.columns},
+                                        [Y] = {p->queries, p->values.columns}};
+    for (int i = 0; i < OPERANDS; i++) {
+        const Matrix *m = &p->of[i];
+        const bool is_turned = m->row_stride == 1;
+        const int64_t runs = sizes[i][is_turned], length = sizes[i][!is_turned],
+                      stride = is_turned ? m->column_stride : m->row_stride;
+        for (int64_t run = 0; run < runs && stride > length && runs * length <= LARGEST_FETCHED; run++)
+            for (int64_t along = 0; along < length; along += LINE_FLOATS)
+                __builtin_prefetch(floats_of(m->tensor) + at[i] + run * stride + along, 0, 2);
+    }
+}
+
 static void score(const AttentionPlan *p, const Head *head, const float *queries, int64_t rows) {
     if (!p->packs_keys) {
         const Block keys = {head->of[KEYS], p->keys.columns, p->keys.depth, p->of[KEYS].column_stride};
@@ -171,6 +191,7 @@ static void attend_blocks(const void *job, int64_t first, int64_t end, void *scr
     for (int64_t item = first; item < end; item++) {
         const int64_t row = item % p->blocks * p->block_rows;
         if (item == first || !row) enter_head(p, item / p->blocks, &head);
+        if (!row && item + p->blocks < end) prefetch_head(p, item / p->blocks + 1);
         attend(p, &head, row, min_i64(p->block_rows, p->queries - row));
     }
 }
