@@ -100,7 +100,7 @@ def test_damage_gives_a_model_or_an_error(framework, tmp_path):
     for path in sorted((CACHE / "frameworks" / framework / "small").glob("*/case.json")):
         if path.parent.name.startswith("corpus"):
             continue
-        folder = Path(shutil.copytree(path.parent, tmp_path / path.parent.name, ignore=lambda *_: [path.name]))
+        folder = Path(shutil.copytree(path.parent, tmp_path / path.parent.name, ignore=lambda *_: ["case.json"]))
         options = json.loads(path.read_text())["options"]
         for victim in sorted(file for file in folder.iterdir() if file.suffix != ".npz" and file.stat().st_size):
             whole = victim.read_bytes()

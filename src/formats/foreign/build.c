@@ -16,7 +16,7 @@ int foreign_rank(Canon *c, const Value *x) {
 static Value *source_of_rank(Value *x, int rank) {
     while (x && x->producer) {
         const Node *node = x->producer;
-        if (!(node->op->flags & OP_ELEMENTWISE)) return NULL;
+        if (!(node->op->flags & OP_ELEMENTWISE) && node->op != &op_BatchNormalization) return NULL;
         x = NULL;
         for (int i = 0; i < node->in_count; i++) {
             Value *in = node->in[i];

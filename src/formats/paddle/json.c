@@ -127,11 +127,12 @@ static Status regroup(PirReader *p, const Json *results, const ForeignNode *node
     return OK;
 }
 
-static Status read_parameter(PirReader *p, const char *name, const Json *result) {
+static Status read_parameter(PirReader *p, const char *name, const Json *result, bool is_stored) {
     PaddleWeight weight = {name};
     if (!name) return fail(p->r->diag, "it has no name");
-    TRY(read_type(p->r->diag, result, &weight.type));
     name_value(p, result, name);
+    if (!is_stored) return OK; /* only training reads it */
+    TRY(read_type(p->r->diag, result, &weight.type));
     if (!map_get_text(&p->r->owners, name)) VEC_PUSH(p->r->arena, p->r->weights, weight);
     paddle_define(p->r, &p->r->graph, name);
     return OK;
@@ -169,7 +170,9 @@ static Status read_regions(PirReader *p, const Json *regions, ForeignNode *node)
 static Status read_op(PirReader *p, const Json *op, const char *tag, ForeignGraph *block) {
     Arena *arena = p->r->arena;
     const Json *attributes = json_field(op, "A"), *results = json_field(op, "O"), *first = json_item(results, 0);
-    if (same_text(tag, "p")) return read_parameter(p, json_text(json_item(attributes, PARAMETER_NAME)), results);
+    if (same_text(tag, "p"))
+        return read_parameter(p, json_text(json_item(attributes, PARAMETER_NAME)), results,
+                              json_int(json_item(json_field(op, "OA"), 0), true));
     if (!strncmp(tag, "1.", 2)) tag += 2;
     const bool is_in_place = *tag && tag[strlen(tag) - 1] == '_';
     ForeignNode *node = NEW(arena, ForeignNode);
@@ -184,7 +187,7 @@ static Status read_op(PirReader *p, const Json *op, const char *tag, ForeignGrap
 
     const bool is_feed = same_text(tag, "data") || same_text(tag, "feed");
     if (is_feed || same_text(tag, "fetch")) return read_end(p, node, first, is_feed);
-    if (same_text(tag, "0.parameter")) return read_parameter(p, text_attribute(node, "parameter_name"), first);
+    if (same_text(tag, "0.parameter")) return read_parameter(p, text_attribute(node, "parameter_name"), first, true);
     if (same_text(tag, "0.combine") || same_text(tag, "0.split") || same_text(tag, "0.slice"))
         return regroup(p, results, node);
     if (same_text(tag, "2.yield")) {

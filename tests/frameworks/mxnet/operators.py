@@ -87,9 +87,17 @@ case("reductions", CUBE)(
 )
 case("products", CUBE, (4, 3))(
     lambda x, m: (
-        [S.dot(x, m), S.dot(m, m, True), S.dot(m, m, False, True), S.dot(m.sum(0), m.max(0))]
-        + [S.batch_dot(x, x, True), S.batch_dot(x, x, False, True), S.linalg.gemm2(x, x, True, False, 0.5)]
-        + [S.FullyConnected(x, num_hidden=5), S.FullyConnected(x, num_hidden=5, flatten=False, no_bias=True)]
+        [
+            S.dot(x, m),
+            S.dot(m, m, True),
+            S.dot(m, m, False, True),
+            S.dot(m.sum(0), m.max(0)),
+            S.batch_dot(x, x, True),
+            S.batch_dot(x, x, False, True),
+            S.linalg.gemm2(x, x, True, False, 0.5),
+            S.FullyConnected(x, num_hidden=5),
+            S.FullyConnected(x, num_hidden=5, flatten=False, no_bias=True),
+        ]
     )
 )
 case("reshapes", (2, 3, 4, 6))(
@@ -112,42 +120,71 @@ case("movements", (2, 1, 4, 6))(
 )
 case("making", CUBE)(
     lambda x: (
-        [x.zeros_like(), x.ones_like(), x.shape_array(), x.size_array(), x + S.zeros((0, 3, 4)), x + S.ones(CUBE)]
-        + [x * S.full(CUBE, 2.5), S.broadcast_mul(x, S.arange(4)), S.broadcast_mul(x, S.arange(1, 2, 0.5, 2))]
-        + [C.arange_like(x, 1, 2), C.arange_like(x, axis=-2)]
+        [
+            x.zeros_like(),
+            x.ones_like(),
+            x.shape_array(),
+            x.size_array(),
+            x + S.zeros((0, 3, 4)),
+            x + S.ones(CUBE),
+            x * S.full(CUBE, 2.5),
+            S.broadcast_mul(x, S.arange(4)),
+            S.broadcast_mul(x, S.arange(1, 2, 0.5, 2)),
+            C.arange_like(x, 1, 2),
+            C.arange_like(x, axis=-2),
+        ]
     )
 )
 case("slices", (2, 5, 6), CUBE)(
     lambda x, y: (
-        [x.slice((0, 1), (1, None)), x.slice((None, None, 4), (None, None, None), (None, -1, -2))]
-        + [x.slice_axis(1, 1, -1), x.slice_axis(-1, -2, None), S.slice_like(x, y), S.slice_like(x, y, (1,))]
+        [
+            x.slice((0, 1), (1, None)),
+            x.slice((None, None, 4), (None, None, None), (None, -1, -2)),
+            x.slice_axis(1, 1, -1),
+            x.slice_axis(-1, -2, None),
+            S.slice_like(x, y),
+            S.slice_like(x, y, (1,)),
+        ]
     )
 )
 case("gathers", CUBE, PICKS)(
     lambda x, i: (
-        [S.Embedding(i * 2 - 1, input_dim=4, output_dim=3), S.take(x, i), S.take(x, i - 2, 1, "wrap")]
-        + [
+        [
+            S.Embedding(i * 2 - 1, input_dim=4, output_dim=3),
+            S.take(x, i),
+            S.take(x, i - 2, 1, "wrap"),
             S.pick(x, i),
             S.pick(x, i + 2, 2, True, "wrap"),
             S.gather_nd(x, i.clip(0, 1).transpose()),
             S.one_hot(i - 1, 3, 5, -1),
+            S.topk(x),
+            *S.topk(x, 1, 2, "both", True),
+            S.topk(x, k=2, ret_typ="value"),
+            x.sort(1),
+            x.argsort(-1, False),
         ]
-        + [S.topk(x), *S.topk(x, 1, 2, "both", True), S.topk(x, k=2, ret_typ="value"), x.sort(1), x.argsort(-1, False)]
     )
 )
 case("conv", IMAGE, shapes=False)(
     lambda x: (
-        [S.Convolution(x, kernel=(3, 2), num_filter=6), S.Convolution(x, kernel=(3, 3), num_filter=4, num_group=4)]
-        + [S.Convolution(x, kernel=(3, 2), stride=(2, 1), pad=(1, 2), dilate=(1, 2), num_filter=2, no_bias=True)]
-        + [S.Deconvolution(x, kernel=(3, 3), stride=(2, 2), pad=(1, 0), adj=(1, 0), num_filter=6, num_group=2)]
-        + [S.Deconvolution(x, kernel=(2, 2), dilate=(2, 2), num_filter=3, no_bias=False)]
+        [
+            S.Convolution(x, kernel=(3, 2), num_filter=6),
+            S.Convolution(x, kernel=(3, 3), num_filter=4, num_group=4),
+            S.Convolution(x, kernel=(3, 2), stride=(2, 1), pad=(1, 2), dilate=(1, 2), num_filter=2, no_bias=True),
+            S.Deconvolution(x, kernel=(3, 3), stride=(2, 2), pad=(1, 0), adj=(1, 0), num_filter=6, num_group=2),
+            S.Deconvolution(x, kernel=(2, 2), dilate=(2, 2), num_filter=3, no_bias=False),
+        ]
     )
 )
 case("conv-ranks", IMAGE, (1, 2, 5, 6, 4))(
     lambda x, v: (
-        [S.Convolution(x.sum(2), kernel=3, pad=1, num_filter=2), S.Pooling(x.sum(2), 3, stride=2)]
-        + [S.Convolution(v, kernel=(2, 3, 1), num_filter=3), S.Pooling(v, (2, 2, 2), "avg")]
-        + [S.Deconvolution(x, kernel=(3, 3), stride=(2, 2), target_shape=(17, 15), pad=(1, 1), num_filter=2)]
+        [
+            S.Convolution(x.sum(2), kernel=3, pad=1, num_filter=2),
+            S.Pooling(x.sum(2), 3, stride=2),
+            S.Convolution(v, kernel=(2, 3, 1), num_filter=3),
+            S.Pooling(v, (2, 2, 2), "avg"),
+            S.Deconvolution(x, kernel=(3, 3), stride=(2, 2), target_shape=(17, 15), pad=(1, 1), num_filter=2),
+        ]
     )
 )
 case("deformable", (1, 4, 6, 6), (1, 18, 6, 6), (1, 9, 6, 6))(
@@ -201,14 +238,16 @@ case("activations", CUBE, PICKS + 1)(
 )
 case("heads", CUBE)(
     lambda x: (
-        [S.SoftmaxOutput(x), S.SoftmaxOutput(x, multi_output=True), S.SoftmaxOutput(x, preserve_shape=True)]
-        + [
+        [
+            S.SoftmaxOutput(x),
+            S.SoftmaxOutput(x, multi_output=True),
+            S.SoftmaxOutput(x, preserve_shape=True),
             S.SoftmaxOutput(x.flatten()),
             S.SoftmaxActivation(x),
             S.SoftmaxActivation(x, "channel"),
             S.SVMOutput(x.flatten()),
+            *each(S, "LinearRegressionOutput LogisticRegressionOutput MAERegressionOutput", x),
         ]
-        + each(S, "LinearRegressionOutput LogisticRegressionOutput MAERegressionOutput", x)
     )
 )
 for mode in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
@@ -255,16 +294,24 @@ case("resampling", (2, 2, 4, 6), (2, 2, 2, 3))(
 REGIONS = np.array([[0, 1, 2, 12, 14], [1, 0, 0, 6, 8], [1, 4, 6, 14, 12]], np.float32)
 case("regions", IMAGE, REGIONS, (2, 2, 3, 3))(
     lambda x, regions, grid: (
-        [S.ROIPooling(x, regions, (2, 3), 0.5), S.BilinearSampler(x, grid)]
-        + [C.ROIAlign(x, regions, (2, 3), 0.5), C.ROIAlign(x, regions, (2, 2), 0.5, 2, aligned=True)]
+        [
+            S.ROIPooling(x, regions, (2, 3), 0.5),
+            S.BilinearSampler(x, grid),
+            C.ROIAlign(x, regions, (2, 3), 0.5),
+            C.ROIAlign(x, regions, (2, 2), 0.5, 2, aligned=True),
+        ]
     )
 )
 CORNERS = RANDOM.uniform(0, 1, (2, 30, 2))
 DETECTIONS = [RANDOM.integers(3, size=(2, 30, 1)), RANDOM.uniform(0, 1, (2, 30, 1)), CORNERS, CORNERS + 0.5]
 case("nms", np.concatenate(DETECTIONS, -1).astype(np.float32))(
     lambda x: (
-        [C.box_nms(x), C.box_nms(x, 0.3, 0.2, 12, id_index=0), C.box_nms(x, 0.2, id_index=0, background_id=1)]
-        + [C.box_nms(x.sum(0), 0.3, id_index=0, force_suppress=True)]
+        [
+            C.box_nms(x),
+            C.box_nms(x, 0.3, 0.2, 12, id_index=0),
+            C.box_nms(x, 0.2, id_index=0, background_id=1),
+            C.box_nms(x.sum(0), 0.3, id_index=0, force_suppress=True),
+        ]
     )
 )
 case("numpy-elementwise", CUBE, (3, 1))(

@@ -5,7 +5,7 @@ A shape stands for normal floats. The first axis is declared unknown, and so is 
 
 import numpy as np
 import paddle
-import paddle.nn.functional as F  # noqa: N812
+import paddle.nn.functional as F
 from paddle import nn
 from paddle.static.nn import cond, while_loop
 from paddle.vision import ops as vision
@@ -61,8 +61,20 @@ case("activations", CUBE)(
 )
 case("scalars", CUBE, INTS)(
     lambda x, n: (
-        [x * 2 + 1, x**3, paddle.scale(x, 2, 3, False), paddle.scale(x, x.mean()), n * 3 - 1, x.clip(-0.5)]
-        + [x.clip(max=x.mean()), n.clip(-3, 4), n.clip(0), (x * 3).cast("int32"), n.cast("bool"), n.cast("float32")]
+        [
+            x * 2 + 1,
+            x**3,
+            paddle.scale(x, 2, 3, False),
+            paddle.scale(x, x.mean()),
+            n * 3 - 1,
+            x.clip(-0.5),
+            x.clip(max=x.mean()),
+            n.clip(-3, 4),
+            n.clip(0),
+            (x * 3).cast("int32"),
+            n.cast("bool"),
+            n.cast("float32"),
+        ]
     )
 )
 case("binary", CUBE, (3, 1))(
@@ -75,7 +87,7 @@ case("binary", CUBE, (3, 1))(
     )
 )
 case("integers", INTS, np.array([2, 3, -4, 5], np.int64))(
-    lambda n, m: each(paddle, "remainder floor_divide maximum bitwise_and bitwise_or bitwise_xor", n, m) + [~n]
+    lambda n, m: [*each(paddle, "remainder floor_divide maximum bitwise_and bitwise_or bitwise_xor", n, m), ~n]
 )
 case("aligned", IMAGE, (4, 9), only="protobuf")(
     lambda x, y: [old(f"elementwise_{name}", {"X": x, "Y": y}, axis=1)[0] for name in ("add", "sub", "mul", "max")]
@@ -94,8 +106,12 @@ case("reductions", CUBE, INTS)(
 )
 case("products", CUBE, (4, 3), (4,))(
     lambda x, m, v: (
-        [x @ m, x @ v, paddle.matmul(x, m, True, True), paddle.bmm(x, x.transpose([0, 2, 1])), v.dot(v)]
-        + [
+        [
+            x @ m,
+            x @ v,
+            paddle.matmul(x, m, True, True),
+            paddle.bmm(x, x.transpose([0, 2, 1])),
+            v.dot(v),
             F.linear(x, weight(4, 5), weight(5)),
             paddle.addmm(weight(3), x[0], weight(4, 3), 2, 3),
             paddle.einsum("bij,jk->kb", x, m),
@@ -119,30 +135,81 @@ case("old-operators", IMAGE, only="protobuf")(
 )
 case("making", CUBE)(
     lambda x: (
-        [paddle.full([2, 3], 1.5) + x[..., 0], paddle.full([x.shape[1], paddle.shape(x)[0]], 7, "int64")]
-        + [paddle.full([2], x.mean()), paddle.ones_like(x), paddle.full_like(x, 3, "int32"), paddle.shape(x), x.numel()]
-        + [paddle.arange(paddle.shape(x)[0]), paddle.arange(1, 3, 0.5) * x, paddle.linspace(-1, 2, 4) * x]
-        + [paddle.eye(3, 4) * x, paddle.assign(np.arange(4, dtype=np.float32)) + x, paddle.assign(x)]
+        [
+            paddle.full([2, 3], 1.5) + x[..., 0],
+            paddle.full([x.shape[1], paddle.shape(x)[0]], 7, "int64"),
+            paddle.full([2], x.mean()),
+            paddle.ones_like(x),
+            paddle.full_like(x, 3, "int32"),
+            paddle.shape(x),
+            x.numel(),
+            paddle.arange(paddle.shape(x)[0]),
+            paddle.arange(1, 3, 0.5) * x,
+            paddle.linspace(-1, 2, 4) * x,
+            paddle.eye(3, 4) * x,
+            paddle.assign(np.arange(4, dtype=np.float32)) + x,
+            paddle.assign(x),
+        ]
     )
 )
 case("reshaping", (2, 1, 3, -4))(
     lambda x: (
-        [x.reshape([0, -1, 2]), x.reshape([paddle.shape(x)[3], -1]), x.flatten(), x.flatten(1), x.flatten(1, 2)]
-        + [x.flatten(2), x.squeeze([1, 2]), x.unsqueeze([0, 2]), x.unsqueeze([3, 0, -1]), x.transpose([3, 0, 2, 1])]
-        + [x.flip([0, -1]), x.tile([2, 3]), x.tile([2, 1, 1, 1, 2]), x.expand([3, -1, 2, 3, -1]), x.tril(1), x.triu(-1)]
-        + [x.roll(5), x.roll([1, -1], [2, 3]), x.repeat_interleave(2, 2), F.pad(x, [0, 1, 1, 0, 2, 0, 0, 3], value=2.0)]
+        [
+            x.reshape([0, -1, 2]),
+            x.reshape([paddle.shape(x)[3], -1]),
+            x.flatten(),
+            x.flatten(1),
+            x.flatten(1, 2),
+            x.flatten(2),
+            x.squeeze([1, 2]),
+            x.unsqueeze([0, 2]),
+            x.unsqueeze([3, 0, -1]),
+            x.transpose([3, 0, 2, 1]),
+            x.flip([0, -1]),
+            x.tile([2, 3]),
+            x.tile([2, 1, 1, 1, 2]),
+            x.expand([3, -1, 2, 3, -1]),
+            x.tril(1),
+            x.triu(-1),
+            x.roll(5),
+            x.roll([1, -1], [2, 3]),
+            x.repeat_interleave(2, 2),
+            F.pad(x, [0, 1, 1, 0, 2, 0, 0, 3], value=2.0),
+        ]
     )
 )
 case("joining", (2, 6, 3), (3,))(
     lambda x, v: (
-        [paddle.concat([x, x * 2], -1), paddle.stack([x, x * 2], 2), *x.split(3, 1), *x.split([1, -1, 2], 1)]
-        + [*x.unbind(2), *paddle.unstack(x, -1), *paddle.meshgrid(v, x[0, :, 0]), v.expand_as(x), x[0, :1].squeeze()]
+        [
+            paddle.concat([x, x * 2], -1),
+            paddle.stack([x, x * 2], 2),
+            *x.split(3, 1),
+            *x.split([1, -1, 2], 1),
+            *x.unbind(2),
+            *paddle.unstack(x, -1),
+            *paddle.meshgrid(v, x[0, :, 0]),
+            v.expand_as(x),
+            x[0, :1].squeeze(),
+        ]
     )
 )
 case("slices", (2, 5, -6))(
     lambda x: (
-        [x[1], x[-1], x[:, -1], x[:, 1:-1, 2:], x[0, 1], x[0, -1, 2], x[..., ::2], x[:, ::-1], x[:, 3:0:-2]]
-        + [x[:, None, 2:100], x[:, : paddle.shape(x)[0]], x[:, paddle.shape(x)[0]], x[:, -2::-1, 1]]
+        [
+            x[1],
+            x[-1],
+            x[:, -1],
+            x[:, 1:-1, 2:],
+            x[0, 1],
+            x[0, -1, 2],
+            x[..., ::2],
+            x[:, ::-1],
+            x[:, 3:0:-2],
+            x[:, None, 2:100],
+            x[:, : paddle.shape(x)[0]],
+            x[:, paddle.shape(x)[0]],
+            x[:, -2::-1, 1],
+        ]
     )
 )
 case("assigning", (2, 5, 6))(
@@ -166,8 +233,16 @@ case("gathers", (4, 5), np.array([3, 0, 2], np.int64), np.array([[1, 2], [3, 0],
 )
 case("searches", CUBE)(
     lambda x: (
-        [x.argmax(), x.argmax(1), x.argmin(-1, True, "int32"), x.argmax(keepdim=True), *x.topk(2)]
-        + [*x.topk(2, 1, False), x.argsort(1), x.sort(descending=True)]
+        [
+            x.argmax(),
+            x.argmax(1),
+            x.argmin(-1, True, "int32"),
+            x.argmax(keepdim=True),
+            *x.topk(2),
+            *x.topk(2, 1, False),
+            x.argsort(1),
+            x.sort(descending=True),
+        ]
     )
 )
 case("selections", CUBE)(lambda x: [paddle.nonzero(x > 0), x.masked_select(x > 0.5)])
@@ -234,17 +309,22 @@ for name, shape in (("adaptive", IMAGE), ("adaptive-open", OPEN_IMAGE)):
     )
 case("norms", IMAGE)(
     lambda x: (
-        [F.batch_norm(x, weight(4), weight(4).exp(), weight(4), weight(4), epsilon=1e-3)]
-        + [F.batch_norm(x[:, :, 0, 0], weight(4), weight(4).exp(), weight(4), weight(4))]
-        + [F.instance_norm(x, weight=weight(4), bias=weight(4), eps=0.1), F.instance_norm(x)]
-        + [F.group_norm(x, 2, 0.1, weight(4), weight(4)), F.group_norm(x, 2), F.local_response_norm(x, 3, 0.1)]
-        + [
+        [
+            F.batch_norm(x, weight(4), weight(4).exp(), weight(4), weight(4), epsilon=0.001),
+            F.batch_norm(x[:, :, 0, 0], weight(4), weight(4).exp(), weight(4), weight(4)),
+            F.instance_norm(x, weight=weight(4), bias=weight(4), eps=0.1),
+            F.instance_norm(x),
+            F.group_norm(x, 2, 0.1, weight(4), weight(4)),
+            F.group_norm(x, 2),
+            F.local_response_norm(x, 3, 0.1),
             F.layer_norm(x, 8, weight(8), weight(8)),
-            F.layer_norm(x, [9, 8], weight(72), epsilon=1e-3),
+            F.layer_norm(x, [9, 8], weight(72), epsilon=0.001),
             F.layer_norm(x, 8),
+            F.prelu(x, weight(1)),
+            F.prelu(x, weight(4)),
+            F.dropout(x, 0.3, training=False),
+            F.dropout(x, 0.3, training=False, mode="downscale_in_infer"),
         ]
-        + [F.prelu(x, weight(1)), F.prelu(x, weight(4)), F.dropout(x, 0.3, training=False)]
-        + [F.dropout(x, 0.3, training=False, mode="downscale_in_infer")]
     )
 )
 LAST = {"data_format": "NHWC"}
@@ -281,8 +361,13 @@ case("pads", OPEN_IMAGE)(
 )
 case("shuffles", (2, 8, 4, 6))(
     lambda x: (
-        [F.pixel_shuffle(x, 2), F.pixel_unshuffle(x, 2), F.channel_shuffle(x, 4), F.unfold(x, 2)]
-        + [F.unfold(x, [3, 2], [1, 2], [1, 0], [1, 2])]
+        [
+            F.pixel_shuffle(x, 2),
+            F.pixel_unshuffle(x, 2),
+            F.channel_shuffle(x, 4),
+            F.unfold(x, 2),
+            F.unfold(x, [3, 2], [1, 2], [1, 0], [1, 2]),
+        ]
     )
 )
 case("sampling", IMAGE, (2, 3, 5, 2), (2, 2, 3))(
