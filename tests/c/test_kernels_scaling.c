@@ -2,6 +2,7 @@
 #include "support/draw.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum { ROWS = 12, COLUMNS = 96 };
 
@@ -55,9 +56,10 @@ static void check_product(Filler rows, Filler columns, int depth, bool is_fast) 
 
 static void check_products(Filler rows, Filler columns) {
     static const int depths[] = {97, 256, 288, 1700};
-    for (int i = 0; i < 2 * COUNT_OF(depths); i++) {
+    for (int i = 0; i < 4 * COUNT_OF(depths); i++) {
+        setenv("PLANISH_PAIRED", i & 2 ? "1" : "0", 1);
         test_arena_reset();
-        check_product(rows, columns, depths[i / 2], i % 2);
+        check_product(rows, columns, depths[i / 4], i % 2);
     }
 }
 

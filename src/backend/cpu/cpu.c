@@ -43,6 +43,11 @@ static const struct {
     {&cpu_kernels_portable, &integer_kernels_portable, always},
 };
 
+static bool wants_pairs(void) {
+    const char *wanted = getenv("PLANISH_PAIRED");
+    return wanted && *wanted ? !same_text(wanted, "0") : cpu_adds_apart();
+}
+
 Status cpu_backend_create(Diag *diag, Arena *arena, bool is_fast, const Backend **backend) {
     const char *wanted = getenv("PLANISH_ISA");
     Text available = text_start(arena);
@@ -52,7 +57,7 @@ Status cpu_backend_create(Diag *diag, Arena *arena, bool is_fast, const Backend 
         if (wanted && *wanted && !same_text(wanted, tiers[i].integers->name)) continue;
         Machine *machine = NEW(arena, Machine);
         *machine = (Machine){tiers[i].kernels, tiers[i].integers, cpu_l2_bytes() / (int64_t)sizeof(float),
-                             tiers[i].narrows && cpu_adds_apart(), is_fast && tiers[i].narrows && tiers[i].narrows()};
+                             tiers[i].narrows && wants_pairs(), is_fast && tiers[i].narrows && tiers[i].narrows()};
         *backend = arena_copy(arena, &(Backend){"cpu", steps, COUNT_OF(steps), machine}, sizeof(Backend));
         return OK;
     }

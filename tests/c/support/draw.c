@@ -62,6 +62,7 @@ void check_drawn_models(DrawnModel (*draw_model)(void), int count, const char *e
             if (!choose_isa(isas[i])) continue;
             options.backend = "cpu";
             options.is_fast = false;
+            setenv("PLANISH_PAIRED", (seed + i) % 4 ? "1" : "0", 1);
             options.threads = 1 + (seed + i) % 3;
             const RunResult run = run_module(parse_text(model.text), options);
             const char *about =
@@ -79,6 +80,7 @@ void check_drawn_models(DrawnModel (*draw_model)(void), int count, const char *e
         }
     }
     unsetenv("PLANISH_ISA");
+    unsetenv("PLANISH_PAIRED");
     for (int k = 0; k < MOST_EXPECTED; k++)
         if (unseen[k]) fail_msg("no model ran on %s", unseen[k]);
 }
