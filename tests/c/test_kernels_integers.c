@@ -179,18 +179,72 @@ static DrawnModel draw_extreme(void) {
         "cpu/integer matmul"};
 }
 
+static DrawnModel draw_computed(void) {
+    const int depth = one_in(4) ? 258 : draw_size(70);
+    const Byte a = draw_byte(), b = draw_byte();
+    return (DrawnModel){format_text("(%s, %s) return QLinearMatMul(a, 0.013, %s, b, 0.02, %s, 0.17, %s)",
+                                    draw_input("a", a, &SHAPE(2, draw_size(20), depth), 128),
+                                    draw_input("b", b, &SHAPE(draw(1, 2), depth, draw_size(70)), 128),
+                                    draw_codes(a, "[]", 20), draw_codes(b, "[]", 20),
+                                    draw_codes(draw_byte(), "[]", 20)),
+                        "cpu/batched matmul"};
+}
+
+/* The rows are of unknown number, as a decoder's are. */
+static DrawnModel with_float_rows(int depth, int columns, const char *product) {
+    return (DrawnModel){format_text("(x: f32[1,N,%d], z: f32[1,N,%d]) y = %s return %s", depth, columns, product,
+                                    ANY_TEXT("y", "Relu(y)", "Add(y, Neg(z))", "Mul(Gelu(y), z)")),
+                        columns > 1 ? "cpu/matmul by" : NULL, 2e-5,
+                        format_text("N=%d", one_in(10) ? 800 : draw_size(24))};
+}
+
+static DrawnModel draw_coded_weights(void) {
+    const int depth = 8 * draw_size(one_in(4) ? 140 : 12), columns = draw_size(depth > 99 ? 20 : 140),
+              block = 8 << draw(0, 3);
+    const bool is_transposed = one_in(2), is_blocked = one_in(2);
+    const char *type = ANY_TEXT("u8", "i8", "u4", "i4");
+    const int span = type[1] == '8' ? 256 : 16, lowest = type[0] == 'i' ? -span / 2 : 0;
+    const int64_t blocks = ceil_div(depth, block);
+    const Shape codes = is_transposed ? SHAPE(columns, depth) : SHAPE(depth, columns);
+    const Shape scales = !is_blocked     ? (one_in(2) ? SHAPE(columns) : SCALAR_SHAPE)
+                         : is_transposed ? SHAPE(columns, blocks)
+                                         : SHAPE(blocks, columns);
+    const char *zeros = format_text("random(%s%s, %d, %d)", type, dims_text(&scales), lowest, lowest + span);
+    const char *weights =
+        format_text("DequantizeLinear<axis=%d, block_size=%d>(random(%s%s, %d, %d), random(f32%s, -0.01, 0.01), %s)",
+                    is_blocked == is_transposed, is_blocked ? block : 0, type, dims_text(&codes), lowest, lowest + span,
+                    dims_text(&scales), one_in(3) ? "_" : zeros);
+    return with_float_rows(depth, columns,
+                           format_text("MatMul(x, %s(%s))", is_transposed ? "Transpose" : "Identity", weights));
+}
+
+static DrawnModel draw_n_bits(void) {
+    const int bits = 2 << draw(0, 2), block = 16 << draw(0, 2), blocks = draw(1, 5), columns = draw_size(140);
+    const char *zeros = format_text("random(u8[%d,%d], 0, 256)", columns, (int)ceil_div(blocks * bits, 8));
+    return with_float_rows(
+        blocks * block, columns,
+        format_text("com.microsoft.MatMulNBits<K=%d, N=%d, bits=%d, block_size=%d>"
+                    "(x, random(u8[%d,%d,%d], 0, 256), random(f32[%d], -0.01, 0.01), %s, _, random(f32[%d]))",
+                    blocks * block, columns, bits, block, columns, blocks, block * bits / 8, columns * blocks,
+                    one_in(2) ? "_" : zeros, columns));
+}
+
 #define ALL_PRODUCTS "integer conv|integer matmul|integer depthwise"
 DRAWN_TEST(exact, 150, ALL_PRODUCTS)
 DRAWN_TEST(dequantized, 250, ALL_PRODUCTS)
 DRAWN_TEST(dynamic, 50, ALL_PRODUCTS "|dynamic quantize")
 DRAWN_TEST(byte_pool, 30, "byte pool")
 DRAWN_TEST(coded_pass, 40, "elementwise")
+DRAWN_TEST(computed, 20, "batched matmul")
+DRAWN_TEST(coded_weights, 80, "by 4 bits|by 8 bits")
+DRAWN_TEST(n_bits, 24, "by 4 bits|by 8 bits")
 DRAWN_TEST(extreme, 24, "integer matmul|integer depthwise")
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_exact),     cmocka_unit_test(test_dequantized), cmocka_unit_test(test_dynamic),
-        cmocka_unit_test(test_byte_pool), cmocka_unit_test(test_coded_pass),  cmocka_unit_test(test_extreme),
+        cmocka_unit_test(test_exact),     cmocka_unit_test(test_dequantized),   cmocka_unit_test(test_dynamic),
+        cmocka_unit_test(test_byte_pool), cmocka_unit_test(test_coded_pass),    cmocka_unit_test(test_extreme),
+        cmocka_unit_test(test_computed),  cmocka_unit_test(test_coded_weights), cmocka_unit_test(test_n_bits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

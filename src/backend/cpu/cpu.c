@@ -9,6 +9,7 @@
 static const Kernel *const steps[] = {
     &integer_depthwise_step,
     &byte_pool_step,
+    &coded_matmul_step,
     &integer_product_step,
     &dynamic_quantize_step,
     &attention_step,

@@ -2,10 +2,13 @@
  * then Cast and Mul. The kernels fuse that one form. */
 #include "rewrite/rules/integers.h"
 
+#include "ops/quant/coded_matrix.h"
 #include "ops/quant/quantize.h"
 #include "rewrite/rules/match.h"
 
 enum { MAX_MOVERS = 3, MAX_READERS = 16, SIGN_OFFSET = 128 };
+/* The most products of two bytes whose sum is always exact in f32. */
+enum { MAX_FLOAT_PRODUCTS = (1 << 24) / (UINT8_MAX * UINT8_MAX) };
 
 /* Bytes behind a DequantizeLinear, and the nodes that move the reals after it, the last one first. */
 typedef struct {
@@ -49,15 +52,15 @@ static Value *build_codes(Builder *b, const Codes *codes) {
     return bytes;
 }
 
-/* A Conv, MatMul or Gemm of bytes with one scale, by constant bytes with at most one for each output channel. */
+/* A Conv or MatMul of bytes with one scale, by constant bytes with at most one for each output channel. */
 static bool match_product(const Node *node, Codes *x, Codes *w) {
-    if (node->op != &op_Conv && node->op != &op_MatMul && node->op != &op_Gemm) return false;
+    if (node->op != &op_Conv && node->op != &op_MatMul) return false;
     if (!match_codes(node->in[0], x) || x->axis >= 0 || !match_codes(node->in[1], w)) return false;
     const Shape *shape = &node->in[1]->type.shape;
     if (!is_const(w->dequantize->in[0]) || !is_ranked(&node->out[0]->type) || !shape_is_static(shape) ||
         (node->op != &op_Conv && shape->rank != 2))
         return false;
-    const int outputs = node->op != &op_Conv && !attr_int(node->attrs, "transB", 0);
+    const int outputs = node->op != &op_Conv;
     const int64_t count = w->dequantize->in[0]->type.constant->count;
     return (w->axis < 0 || w->axis == outputs) && count && count / shape->dims[outputs] <= MAX_BYTE_PRODUCTS;
 }
@@ -75,6 +78,11 @@ bool stays_quantized(const Node *dequantize) {
             use = use->user->out[0]->uses;
         Codes x, w;
         if (use->index == 1 ? match_product(use->user, &x, &w) : reads_table(use->user, &x)) return true;
+        if (use->index == 1 && match_coded_matrix(use->user, &(CodedMatrix){0})) return true;
+        /* These two are about to be replaced, and then the question comes up again. */
+        const Node *reader = first->user;
+        if (reader->op == &op_Identity && !is_graph_output(reader->out[0])) return true;
+        if (use->index == 1 && use->user->op == &op_Gemm && !use->user->failure) return true;
     }
     return false;
 }
@@ -105,28 +113,54 @@ static Value *build_scaled_sums(Builder *b, const Node *product, Values operands
     return EMIT(b, Mul, EMIT_WITH(b, Cast, ATTRS(int_attr("to", DT_F32)), sums), build_per_channel(b, product, scales));
 }
 
-static Outcome lower_qlinear(Rewriter *rw, Node *node) {
-    enum { X, X_SCALE, X_ZERO, W, W_SCALE, W_ZERO, Y_SCALE, Y_ZERO, BIAS };
+/* The inputs of QLinearConv and QLinearMatMul. */
+enum { X, X_SCALE, X_ZERO, W, W_SCALE, W_ZERO, Y_SCALE, Y_ZERO, BIAS };
+
+static bool has_plain_parameters(const Node *node) {
     Value *const *in = node->in;
-    bool is_plain = is_ranked(&node->out[0]->type) && in[X_SCALE]->type.dtype == DT_F32 && is_const(in[W]) &&
-                    (is_convolution(node) || value_rank(in[W]) == 2) && in[W]->type.constant->count;
+    bool is_plain = is_ranked(&node->out[0]->type) && in[X_SCALE]->type.dtype == DT_F32 &&
+                    dtype_in(node->out[0]->type.dtype, BYTE_TYPES);
     for (int i = 0; i < BIAS; i++)
-        is_plain &= i == X || (i >= W && i <= W_ZERO ? is_const(in[i]) : is_one_constant(in[i]));
-    GUARD(rw, is_plain, "the weights or the parameters are not constant, or vary by row");
-    const Tensor *weights = in[W]->type.constant;
-    GUARD(rw, dtype_in(in[X]->type.dtype, BYTE_TYPES) && dtype_in(weights->dtype, BYTE_TYPES), "they are not integers");
-    GUARD(rw, dtype_in(node->out[0]->type.dtype, BYTE_TYPES), "the result is not an integer");
-    GUARD(rw, weights->count / weights->shape.dims[!is_convolution(node)] <= MAX_BYTE_PRODUCTS, "a sum may overflow");
+        is_plain &= i == X || i == W                                   ? dtype_in(in[i]->type.dtype, BYTE_TYPES)
+                    : (i == W_SCALE || i == W_ZERO) && is_const(in[W]) ? is_const(in[i]) && value_rank(in[i]) <= 1
+                                                                       : is_one_constant(in[i]);
+    return is_plain;
+}
+
+static Outcome lower_qlinear(Rewriter *rw, Node *node) {
+    Value *const *in = node->in;
+    GUARD(rw, has_plain_parameters(node), "the types are not bytes, or the parameters are computed or vary by row");
+    const Shape *x = &in[X]->type.shape, *w = &in[W]->type.shape;
+    const bool has_weights = is_convolution(node) || (is_const(in[W]) && w->rank == 2);
+    const Dim depth = is_convolution(node) ? shape_product(NULL, w, 1, w->rank) : x->dims[x->rank - 1];
+    GUARD(rw, dim_is_const(depth) && depth <= (has_weights ? MAX_BYTE_PRODUCTS : MAX_FLOAT_PRODUCTS),
+          "a sum may not be exact");
+    GUARD(rw, has_weights || !is_const(in[W]), "the weights are not one matrix");
     Builder *b = rw->b;
+    Value *one = build_scalar(b, DT_F32, 1), *y;
     Value *scales = EMIT(b, Div, EMIT(b, Mul, in[X_SCALE], in[W_SCALE]), in[Y_SCALE]);
-    Value *y = build_scaled_sums(b, node, VALUES(in[X], in[W], in[X_ZERO], in[W_ZERO]), node_input(node, BIAS), scales);
-    return rw_replace(rw, node,
-                      EMIT(b, QuantizeLinear, y, build_scalar(b, DT_F32, 1), build_parameter(b, in[Y_ZERO], 0)));
+    if (has_weights) {
+        y = build_scaled_sums(b, node, VALUES(in[X], in[W], in[X_ZERO], in[W_ZERO]), node_input(node, BIAS), scales);
+    } else {
+        Value *left = EMIT(b, DequantizeLinear, in[X], one, build_parameter(b, in[X_ZERO], 0));
+        Value *right = EMIT(b, DequantizeLinear, in[W], one, build_parameter(b, in[W_ZERO], 0));
+        y = EMIT(b, Mul, EMIT(b, MatMul, left, right), build_parameter(b, scales, 0));
+    }
+    return rw_replace(rw, node, EMIT(b, QuantizeLinear, y, one, build_parameter(b, in[Y_ZERO], 0)));
+}
+
+/* The folding of constants then stops at a DequantizeLinear that is to stay. */
+static Outcome decompose_unfolded(Rewriter *rw, Node *node) {
+    Value *y;
+    rw->b->folds = false;
+    GUARD(rw, node->op->decompose(rw->b, node, &y) == OK, "it cannot be decomposed");
+    return rw_replace(rw, node, y);
 }
 
 static Outcome use_integers(Rewriter *rw, Node *node) {
     if (!rw->target->runs) return NO_MATCH;
     if (node->op == &op_QLinearConv || node->op == &op_QLinearMatMul) return lower_qlinear(rw, node);
+    if (node->op == &op_MsMatMulNBits) return decompose_unfolded(rw, node);
     Builder *b = rw->b;
     Codes x, w;
     if (reads_table(node, &x))
@@ -141,12 +175,13 @@ static Outcome use_integers(Rewriter *rw, Node *node) {
     return rw_replace(rw, node, bias ? EMIT(b, Add, y, build_per_channel(b, node, bias)) : y);
 }
 
-const Rule rule_integer_products = {.name = "integer-products",
-                                    .summary = "run quantized convolutions, products and lookups on their bytes",
-                                    .roots = {&op_Conv, &op_MatMul, &op_Gather, &op_QLinearConv, &op_QLinearMatMul},
-                                    .rounds = true,
-                                    .serves_kernels = true,
-                                    .apply = use_integers};
+const Rule rule_integer_products = {
+    .name = "integer-products",
+    .summary = "run quantized convolutions, products and lookups on their bytes",
+    .roots = {&op_Conv, &op_MatMul, &op_Gather, &op_QLinearConv, &op_QLinearMatMul, &op_MsMatMulNBits},
+    .rounds = true,
+    .serves_kernels = true,
+    .apply = use_integers};
 
 /* These three take bytes as input 0, and their zero point as input 2. */
 static bool reads_with_zero(const Use *use) {

@@ -59,3 +59,5 @@ INLINE void quantize_row(int64_t count, uint8_t *to, const float *from, Coding c
 }
 
 void ISA_NAME(integer_gemm)(const BytePanel *panel, const Rescaling *rescaling);
+void ISA_NAME(multiply_coded)(const CodedPanel *panel, int64_t count, const float *a, float *c);
+void ISA_NAME(decode)(const CodedPanel *panel, int64_t first, int64_t end, float *to);

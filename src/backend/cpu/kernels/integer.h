@@ -4,7 +4,7 @@
 
 #include "backend/cpu/kernels/kernels.h"
 
-enum { WORD_BYTES = 4, SIGN_BIT = 0x80 };
+enum { WORD_BYTES = 4, SIGN_BIT = 0x80, MAX_CODED_ROWS = 4 };
 
 /* A byte stands for (code - zero) * scale. */
 typedef struct {
@@ -82,6 +82,16 @@ typedef struct {
     bool is_signed;
 } ByteMaximum;
 
+/* A panel of the GEMM kernel's full width, of weights that are (code - zero) * scale. A word holds the unsigned codes
+ * of one column for several steps of the depth, the first in its low bits. */
+typedef struct {
+    const uint32_t *words;
+    const float *scales; /* a row for each block, as of the zeros */
+    const uint8_t *zeros;
+    int64_t depth, block; /* in whole words */
+    int bits;
+} CodedPanel;
+
 typedef struct {
     const char *name;
     void (*gemm)(const BytePanel *panel, const Rescaling *rescaling);
@@ -92,6 +102,10 @@ typedef struct {
     void (*flip_signs)(int64_t count, uint8_t *to, const uint8_t *from);
     /* The least and the greatest of the numbers and 0, leaving out NaN. */
     void (*range)(int64_t count, const float *x, float *low, float *high);
+    /* c = a * panel, for at most MAX_CODED_ROWS dense rows. */
+    void (*multiply_coded)(const CodedPanel *panel, int64_t rows, const float *a, float *c);
+    /* Rows [first, end) of the panel, as floats. */
+    void (*decode)(const CodedPanel *panel, int64_t first, int64_t end, float *to);
 } IntegerKernels;
 
 extern const IntegerKernels integer_kernels_portable, integer_kernels_avx2, integer_kernels_avx512,

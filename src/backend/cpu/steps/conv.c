@@ -31,11 +31,6 @@ static bool conv_takes_producer(const Region *region, const Node *producer) {
     return last_dim(filter) > 1 && !memcmp(perm, channels_last, (size_t)filter->rank * sizeof *perm);
 }
 
-static bool conv_takes_consumer(const Region *region, const Node *consumer) {
-    const EpilogueNodes epilogue = epilogue_of(region, region->seed);
-    return epilogue_takes(&epilogue, consumer);
-}
-
 static const void *compile_conv(CompileCtx *c, const Region *region) {
     const Node *node = region->seed;
     const Shape *filter = conv_filter(node);
@@ -83,5 +78,5 @@ static Status run_conv(const RunCtx *c, const void *plan) {
     return OK;
 }
 
-const Kernel conv_step = {"conv",    is_image_conv, conv_takes_producer, conv_takes_consumer, compile_conv,
+const Kernel conv_step = {"conv",    is_image_conv, conv_takes_producer, takes_own_epilogue, compile_conv,
                           plan_conv, run_conv};

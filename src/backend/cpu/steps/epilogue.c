@@ -55,6 +55,11 @@ bool epilogue_takes(const EpilogueNodes *nodes, const Node *consumer) {
     return add_node(&longer, consumer);
 }
 
+bool takes_own_epilogue(const Region *region, const Node *consumer) {
+    const EpilogueNodes epilogue = epilogue_of(region, region->seed);
+    return epilogue_takes(&epilogue, consumer);
+}
+
 EpiloguePlan plan_epilogue(const PlanCtx *c, const EpilogueNodes *nodes) {
     return (EpiloguePlan){plan_tensor(c, nodes->result), plan_tensor(c, nodes->bias), plan_tensor(c, nodes->addend),
                           plan_tensor(c, nodes->operand), nodes->form};

@@ -14,6 +14,8 @@ bool is_row_of(const Shape *part, const Shape *result);
 /* Follows the region's nodes from `head` on. A convolution's own bias is part of it. */
 EpilogueNodes epilogue_of(const Region *region, const Node *head);
 bool epilogue_takes(const EpilogueNodes *nodes, const Node *consumer);
+/* The selector of a step whose seed is the head. */
+bool takes_own_epilogue(const Region *region, const Node *consumer);
 
 typedef struct {
     const Tensor *result, *bias, *addend, *operand;

@@ -33,8 +33,7 @@ static bool matmul_takes_producer(const Region *region, const Node *producer) {
 }
 
 static bool matmul_takes_consumer(const Region *region, const Node *consumer) {
-    const EpilogueNodes epilogue = epilogue_of(region, region->seed);
-    return value_rank(region->seed->in[B]) > 1 && epilogue_takes(&epilogue, consumer);
+    return value_rank(region->seed->in[B]) > 1 && takes_own_epilogue(region, consumer);
 }
 
 static const void *compile_matmul(CompileCtx *c, const Region *region) {

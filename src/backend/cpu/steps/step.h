@@ -9,7 +9,8 @@
 
 extern const Kernel attention_step, conv_step, copy_step, depthwise_step, elementwise_step, gather_step, matmul_step,
     norm_step, pool_step, recurrent_step, reduce_step, resize_step, shuffle_step, softmax_step;
-extern const Kernel dynamic_quantize_step, integer_product_step, integer_depthwise_step, byte_pool_step;
+extern const Kernel dynamic_quantize_step, integer_product_step, integer_depthwise_step, byte_pool_step,
+    coded_matmul_step;
 
 /* The back end's state. */
 typedef struct {
