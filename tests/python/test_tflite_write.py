@@ -63,7 +63,7 @@ def test_tflite_stays_as_it_was(corpus, out, subtests):
         with subtests.test(source.parent.name):
             assert planish.convert(source, out).verification
             assert relative_error(two_runs(out), two_runs(source)) <= 1e-3
-            assert out.stat().st_size < 1.1 * source.stat().st_size
+            assert out.stat().st_size < source.stat().st_size + 8192  # room for the parts of a fused layer
 
 
 @pytest.mark.parametrize("seed", range(100))

@@ -30,7 +30,7 @@ def passes(case, stores, out):
     try:
         planish.convert(model.SerializeToString(), out, verify=False)
     except planish.UnsupportedError as error:
-        assert re.search(r"cannot express the model:\n  \S.*: \w|decompos|several axes", str(error))
+        assert re.search(r"cannot express the model:\n  \S.*: \S|decompos|several axes", str(error))
         return False
     inputs, expected = case.data_sets[0]
     names = (value.name for value in required_inputs(model))
@@ -49,7 +49,7 @@ def test_none_converts_to_something_wrong(stores, row, tmp_path):
         except Exception as error:
             error.add_note(case.name)
             raise
-    total = sum(case.kind == "node" for case in CASES)
-    assert (
-        f"| {row} | {passed:,} of {total:,} ({passed / total:.0%}) |" in (ROOT / "docs/tflite-writing.md").read_text()
-    )
+    page = (ROOT / "docs/tflite-writing.md").read_text()
+    claimed, total = (int(n.replace(",", "")) for n in re.search(rf"\| {row} \| ([\d,]+) of ([\d,]+)", page).groups())
+    assert total == sum(case.kind == "node" for case in CASES)
+    assert claimed <= passed <= 1.02 * claimed

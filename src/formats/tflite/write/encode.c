@@ -169,7 +169,7 @@ static int code_index(Encoder *e, const Node *node) {
 /* The options of a node with bodies are the numbers of their subgraphs. */
 static FlatRef put_options(Encoder *e, const Node *node) {
     if (builtin_code(node) == BUILTIN_VAR_HANDLE) {
-        const FlatRef name = flat_put_text(&e->b, node->out[0]->name);
+        const FlatRef name = flat_put_text(&e->b, attr_string(node->attrs, "variable", ""));
         return FLAT_PUT(&e->b, {VarHandle_shared_name, name});
     }
     const Ints options = builtin_options(node);

@@ -2,10 +2,10 @@
  * An operator without outputs looks dead, so this comes after all other passes. */
 #include "formats/tflite/write/select.h"
 
-/* A handle has no element type, and the name of its variable. */
+/* A handle has no element type. */
 static Value *build_handle(Builder *b, const char *name) {
     Value *handle = emit(b, BUILTIN_VAR_HANDLE, NO_OPTIONS, (Values){0}, DT_UNKNOWN, &SCALAR_SHAPE);
-    handle->name = name;
+    handle->producer->attrs = attrs_copy(builder_arena(b), ATTRS(string_attr("variable", name)));
     return handle;
 }
 
@@ -29,7 +29,9 @@ void store_state(Lowered *lowered, Graph *graph) {
             emit(&start, BUILTIN_READ_VARIABLE, NO_OPTIONS, VALUES(handle), input->type.dtype, shape_of(input));
         *map_slot_pointer(module->arena, &lowered->quantizations, current) = (void *)quantization_of(lowered, input);
         value_replace_uses(input, current);
-        emit_node(&end, BUILTIN_ASSIGN_VARIABLE, NO_OPTIONS, VALUES(handle, graph->sink->in[visible + i]), 0);
+        Value *next = graph->sink->in[visible + i];
+        next->name = NULL; /* a reader makes up the same one again */
+        emit_node(&end, BUILTIN_ASSIGN_VARIABLE, NO_OPTIONS, VALUES(handle, next), 0);
     }
     node_set_inputs(graph->sink, visible, graph->sink->in);
     module->state_count = 0;
