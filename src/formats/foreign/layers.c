@@ -84,9 +84,10 @@ Value *layer_positions(Canon *c, Value *x, int axis) {
 
 Value *layer_repeat(Canon *c, Value *x, int axis, int64_t count) {
     Builder *b = c->b;
-    if (count < 1) return foreign_refuse(c, "%" PRId64 " repeats are not supported", count);
+    if (count < 1 || count > INT32_MAX) return foreign_refuse(c, "%" PRId64 " repeats are not supported", count);
     Value *places = build_positions(b, EMIT(b, Mul, build_extent(b, x, axis, axis + 1), build_int(b, count)));
-    return EMIT_AXIS(b, Gather, axis, x, EMIT(b, Div, places, build_int(b, count)));
+    return EMIT_AXIS(b, Gather, axis, x,
+                     EMIT(b, Div, build_cast(b, places, DT_I32), build_scalar(b, DT_I32, (double)count)));
 }
 
 Value *layer_tile(Canon *c, Value *x, Value *repeats) {

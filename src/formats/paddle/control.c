@@ -74,9 +74,19 @@ static Value *select_input(Canon *c) {
     return only(nested_if(c, pd_input(c, "Mask"), options, pick, &(int){1}, &(int){0}));
 }
 
+/* An array that starts empty says nothing of its items' rank, but the program may. */
+static Value *with_declared_rank(Canon *c, Value *x) {
+    const int64_t rank = foreign_int(c, "@rank", UNRANKED);
+    if (is_ranked(&x->type) || rank < 0 || rank > MAX_RANK) return x;
+    Value *axes = build_ints(c->b, counted_ints(c->arena, (int)rank));
+    return build_reshape_to(c->b, x, VALUES(EMIT(c->b, Gather, EMIT(c->b, Shape, x), axes)));
+}
+
 static Value *create_array(Canon *c) { return empty_array(c->b, pd_dtype(c, "dtype", DT_F32)); }
 static Value *array_length(Canon *c) { return pd_as_declared(c, EMIT(c->b, SequenceLength, pd_x(c))); }
-static Value *array_read(Canon *c) { return EMIT(c->b, SequenceAt, pd_x(c), pd_scalar(c, "1 I", DT_I64)); }
+static Value *array_read(Canon *c) {
+    return with_declared_rank(c, EMIT(c->b, SequenceAt, pd_x(c), pd_scalar(c, "1 I", DT_I64)));
+}
 
 static Values replace_or_append(Canon *c, Values in, const void *replaces) {
     Value *array = in.items[0], *item = in.items[1], *index = in.items[2], **out = NEW(c->arena, Value *);
@@ -94,7 +104,7 @@ static Value *array_write(Canon *c) {
 static Value *array_to_tensor(Canon *c) {
     const Attrs attrs =
         ATTRS(int_attr("axis", foreign_int(c, "axis", 0)), int_attr("new_axis", foreign_int(c, "use_stack", 0)));
-    return EMIT_WITH(c->b, ConcatFromSequence, attrs, pd_x(c));
+    return with_declared_rank(c, EMIT_WITH(c->b, ConcatFromSequence, attrs, pd_x(c)));
 }
 
 const Canonicalizer paddle_control[] = {

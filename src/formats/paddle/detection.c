@@ -39,26 +39,26 @@ static Value *yolo_box(Canon *c) {
     const bool knows_overlap = foreign_int(c, "iou_aware", 0);
     const double spread = foreign_real(c, "scale_x_y", 1), weight = foreign_real(c, "iou_aware_factor", 0.5);
 
-    /* As [batch, anchor, height, width, field]. */
-    Value *fields =
-        build_split_axis(b, knows_overlap ? build_slice(b, x, 1, count, INT64_MAX) : x, 1, build_ints(b, INTS(count)));
-    fields = build_transpose(b, fields, INTS(0, 1, 3, 4, 2));
+    /* As [batch, anchor, cell, field]. */
+    Value *flat = layer_join_axes(c, x, 2, 4);
+    Value *fields = knows_overlap ? build_slice(b, flat, 1, count, INT64_MAX) : flat;
+    fields = layer_swap_axes(c, build_split_axis(b, fields, 1, build_ints(b, INTS(count))), 2, 3);
     Value *confidence = EMIT(b, Sigmoid, part(c, fields, 4, 5));
     if (knows_overlap) {
-        Value *overlap = EMIT(b, Sigmoid, build_unsqueeze(b, build_slice(b, x, 1, 0, count), INTS(4)));
+        Value *overlap = EMIT(b, Sigmoid, build_unsqueeze(b, build_slice(b, flat, 1, 0, count), INTS(3)));
         confidence =
             EMIT(b, Mul, EMIT(b, Pow, confidence, real(c, 1 - weight)), EMIT(b, Pow, overlap, real(c, weight)));
     }
     Value *is_dropped = EMIT(b, Less, confidence, real(c, foreign_real(c, "conf_thresh", 0.01)));
     Value *scores = EMIT(b, Mul, EMIT(b, Sigmoid, part(c, fields, 5, 5 + classes)), confidence);
-    pd_set(c, "1 Scores", VALUES(layer_join_axes(c, EMIT(b, Where, is_dropped, real(c, 0), scores), 1, 4)));
+    pd_set(c, "1 Scores", VALUES(layer_join_axes(c, EMIT(b, Where, is_dropped, real(c, 0), scores), 1, 3)));
 
     Value *image = layer_flip(c, build_cast(b, pd_input(c, "1 ImgSize"), DT_F32), INTS(1));
-    image = build_unsqueeze(b, image, INTS(1, 2, 3));
-    Value *origins = EMIT(b, Sub, cell_grid(c, x), real(c, 0.5 * (spread - 1)));
+    image = build_unsqueeze(b, image, INTS(1, 2));
+    Value *origins = EMIT(b, Sub, build_reshape(b, cell_grid(c, x), INTS(-1, 2)), real(c, 0.5 * (spread - 1)));
     Value *centre =
         EMIT(b, Div, EMIT(b, Add, build_scaled(b, EMIT(b, Sigmoid, part(c, fields, 0, 2)), spread), origins), cells);
-    Value *priors = EMIT(b, Div, pd_constant(c, anchors, DT_F32, SHAPE(count, 1, 1, 2)),
+    Value *priors = EMIT(b, Div, pd_constant(c, anchors, DT_F32, SHAPE(count, 1, 2)),
                          build_scaled(b, cells, foreign_real(c, "downsample_ratio", 32)));
     Value *boxes = corners(c, EMIT(b, Mul, centre, image),
                            EMIT(b, Mul, EMIT(b, Mul, EMIT(b, Exp, part(c, fields, 2, 4)), priors), image));
@@ -67,7 +67,7 @@ static Value *yolo_box(Canon *c) {
                              VALUES(EMIT(b, Relu, part(c, boxes, 0, 2)),
                                     EMIT(b, Min, part(c, boxes, 2, 4), EMIT(b, Sub, image, real(c, 1)))),
                              -1);
-    return layer_join_axes(c, EMIT(b, Where, is_dropped, real(c, 0), boxes), 1, 4);
+    return layer_join_axes(c, EMIT(b, Where, is_dropped, real(c, 0), boxes), 1, 3);
 }
 
 typedef VEC(double) Reals;

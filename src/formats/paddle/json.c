@@ -195,6 +195,8 @@ static Status read_op(PirReader *p, const Json *op, const char *tag, ForeignGrap
             VEC_PUSH(arena, block->outputs, (ForeignEnd){node->inputs.items[i].tensor, node->inputs.items[i].tensor});
         return OK;
     }
+    const Json *dims = json_item(json_field(json_field(first, "TT"), "D"), 1);
+    if (json_is_list(dims)) VEC_PUSH(arena, node->attrs, foreign_ints_attr(arena, "@rank", INTS(json_count(dims))));
     read_results(p, results, is_in_place ? changed_tensor(node) : NULL, node);
     TRY(read_regions(p, json_field(op, "regions"), node));
     for (int i = 0; i < node->outputs.count; i++)

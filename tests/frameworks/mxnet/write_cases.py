@@ -16,7 +16,7 @@ from mxnet.gluon import nn
 from operators import CASES
 from recorder import CORPUS, Recorder
 
-NOT_IN_TFLITE = {}
+NOT_IN_TFLITE = {"deformable": "DeformConv", "nms": "NonMaxSuppression", "regions": "RoiAlign"}
 
 CORPUS_SHAPES = {
     "mtcnn-pnet": (1, 3, 120, 160),

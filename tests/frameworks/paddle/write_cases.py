@@ -13,7 +13,16 @@ from recorder import CORPUS, Recorder
 
 GENERATIONS = {"json": contextlib.nullcontext, "protobuf": paddle.pir_utils.OldIrGuard}
 SUFFIXES = {"json": ".json", "protobuf": ".pdmodel"}
-NOT_IN_TFLITE = {}
+NOT_IN_TFLITE = {
+    **dict.fromkeys(("arrays", "Tagger"), "no sequences"),
+    **dict.fromkeys(("bicubic", "bilinear", "nearest"), "Resize: .* needs fixed sizes"),
+    "deformable": "DeformConv",
+    "gathers": "cannot reduce by 'mul'",
+    "integers": "BitwiseAnd",
+    "nms": "NonMaxSuppression",
+    "regions": "RoiAlign",
+    "sampling": "AffineGrid",
+}
 
 CORPUS_SHAPES = {
     "ppocr-v2-cls/inference": (2, 3, 32, 100),
