@@ -66,6 +66,10 @@ static void test_reshapes_around(void **state) {
                  "return Add(MatMul(x, f32[4,5]), f32[5])");
     EXPECT_DECLINES("reshapes-around", "(x: f32[2,6]) return Reshape(Add(Reshape(x, [3,4]), random(f32[4])), [2,6])",
                     "changes the rows");
+    const char *heads = "(x: f32[N,T,2,3]) y = MatMul(Reshape(x, [-1,6]), random(f32[6,5])); "
+                        "return Reshape(y, Concat<axis=0>(Shape<end=2>(x), [5]))";
+    EXPECT_FIRES("reshapes-around", heads, "return MatMul(Reshape(x, [0,0,6]), f32[6,5])", .target = RUNNING);
+    EXPECT_DECLINES("reshapes-around", heads, "changes the rows", .target = WRITING);
     EXPECT_DECLINES("reshapes-around", "(x: f32[2,6]) return Reshape(Softmax<axis=0>(Reshape(x, [1,2,6])), [2,6])",
                     NULL);
     EXPECT_DECLINES("reshapes-around", "(x: f32[2,6]) r = Reshape(x, [3,4]); return Reshape(Sin(r), [12]), r",

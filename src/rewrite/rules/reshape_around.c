@@ -50,6 +50,16 @@ static Value *build_step(Rewriter *rw, const Node *node, int operand, Value *x) 
 
 static Dim *last_dim(Shape *shape) { return &shape->dims[shape->rank - 1]; }
 
+/* x with the rows of `inner`, laid out as those of the last Reshape's result; NULL if that Reshape changes the rows. */
+static Value *build_final_rows(Rewriter *rw, Value *x, Value *inner, const Node *last) {
+    Shape shape = last->out[0]->type.shape;
+    if (shape.rank < 1 || !dim_at_least(rw->dims, *last_dim(&shape), 1) ||
+        !dim_equal(*last_dim(&shape), *last_dim(&last->in[0]->type.shape)))
+        return NULL;
+    *last_dim(&shape) = *last_dim(&inner->type.shape);
+    return build_reshaped(rw, x, &shape);
+}
+
 /* Reshape(f(...Reshape(x)))  =>  Reshape(f(...x)), or no Reshape at all. */
 static Outcome drop_inner_reshape(Rewriter *rw, Node *node) {
     const Node *steps[MAX_STEPS];
@@ -68,11 +78,13 @@ static Outcome drop_inner_reshape(Rewriter *rw, Node *node) {
     Value *x = inner->producer->in[0];
     if (!count || value_rank(x) < 1) return NO_MATCH;
 
-    Shape shape = x->type.shape;
-    if (sees_rows) {
-        GUARD(rw, dim_equal(*last_dim(&shape), *last_dim(&inner->type.shape)), "the first Reshape changes the rows");
-        *last_dim(&shape) = *last_dim(&node->in[0]->type.shape);
+    if (sees_rows && !dim_equal(*last_dim(&x->type.shape), *last_dim(&inner->type.shape))) {
+        /* With the last Reshape gone, a kernel can fuse what follows it. */
+        x = rw->target->runs && has_one_use(inner) ? build_final_rows(rw, x, inner, node) : NULL;
+        GUARD(rw, x, "the first Reshape changes the rows");
     }
+    Shape shape = x->type.shape;
+    if (sees_rows) *last_dim(&shape) = *last_dim(&node->in[0]->type.shape);
     GUARD(rw, shape_equal(&shape, &node->out[0]->type.shape) || (has_one_use(inner) && !has_gemm),
           "it would save no node");
     while (count--)
