@@ -6,7 +6,7 @@
 #include <setjmp.h>
 #include <stdlib.h>
 
-enum { FIRST_CHUNK = 4 << 10, LARGEST_SHARED_CHUNK = 32 << 20, WORTH_RELEASING = 64 << 10 };
+enum { PAGE = 4 << 10, FIRST_CHUNK = 4 << 10, LARGEST_SHARED_CHUNK = 32 << 20, WORTH_RELEASING = 64 << 10 };
 
 /* Under a sanitizer each allocation is a chunk of its own, so that overruns show. */
 #ifdef PLANISH_SANITIZE
@@ -17,7 +17,8 @@ static const bool share_chunks = true;
 
 typedef struct Chunk {
     struct Chunk *next;
-    size_t size; /* with this header, which takes DATA_ALIGNMENT bytes */
+    size_t size;          /* with this header, which takes DATA_ALIGNMENT bytes */
+    bool has_whole_pages; /* no two allocations share one */
 } Chunk;
 
 typedef struct Cleanup {
@@ -37,6 +38,9 @@ struct Arena {
     Chunk *chunks;
     char *free, *end; /* what is left of the shared chunk */
     size_t next_size;
+    bool sets_data_apart;
+    char *free_pages, *pages_end;
+    size_t page_bytes; /* allocated in whole pages so far */
     Cleanup *cleanups;
     Mapping *mappings;
     Arena *children, *sibling, **link; /* link is the pointer that holds this arena in its parent's list */
@@ -90,7 +94,8 @@ static size_t free_chunks(Arena *arena) {
         memory_free(chunk, chunk->size);
     }
     arena->chunks = NULL;
-    arena->free = arena->end = NULL;
+    arena->free = arena->end = arena->free_pages = arena->pages_end = NULL;
+    arena->page_bytes = 0;
     return total;
 }
 
@@ -106,7 +111,7 @@ void arena_destroy(Arena *arena) {
 void arena_reset(Arena *arena) {
     release_dependents(arena);
     if (!arena->chunks) return;
-    if (arena->chunks->next || !share_chunks) {
+    if (arena->chunks->next || arena->page_bytes || !share_chunks) {
         arena->next_size = free_chunks(arena); /* next time, one chunk holds it all */
         return;
     }
@@ -133,8 +138,10 @@ void arena_release_pages(Arena *arena, const void *start, size_t size) {
     bool is_held = false;
     for (const Mapping *mapping = arena->mappings; mapping && !is_held; mapping = mapping->next)
         is_held = lies_in(start, mapping->start, mapping->size);
-    for (const Chunk *chunk = arena->chunks; chunk && !is_held; chunk = chunk->next)
+    for (const Chunk *chunk = arena->chunks; chunk && !is_held; chunk = chunk->next) {
         is_held = lies_in(start, chunk, chunk->size);
+        if (is_held && chunk->has_whole_pages) size += -((uintptr_t)start + size) % PAGE;
+    }
     if (is_held) memory_release(start, size);
 }
 
@@ -175,7 +182,27 @@ void *arena_array(Arena *arena, int64_t count, size_t item_size) {
     return memset(allocate(arena, size, _Alignof(max_align_t)), 0, size);
 }
 
-void *arena_data(Arena *arena, size_t size) { return allocate(arena, size, DATA_ALIGNMENT); }
+static void *allocate_pages(Arena *arena, size_t size) {
+    size += -size % PAGE;
+    if (size > (size_t)(arena->pages_end - arena->free_pages)) {
+        const size_t capacity =
+            (size_t)max_i64((int64_t)size, min_i64((int64_t)arena->page_bytes, LARGEST_SHARED_CHUNK));
+        char *start = add_chunk(arena, capacity + PAGE);
+        arena->chunks->has_whole_pages = true;
+        arena->free_pages = start + -(uintptr_t)start % PAGE;
+        arena->pages_end = arena->free_pages + capacity;
+    }
+    arena->page_bytes += size;
+    arena->free_pages += size;
+    return arena->free_pages - size;
+}
+
+void arena_set_data_apart(Arena *arena) { arena->sets_data_apart = share_chunks; }
+
+void *arena_data(Arena *arena, size_t size) {
+    const bool is_apart = arena->sets_data_apart && size >= WORTH_RELEASING && size <= LARGEST_SHARED_CHUNK;
+    return is_apart ? allocate_pages(arena, size) : allocate(arena, size, DATA_ALIGNMENT);
+}
 
 void *arena_copy(Arena *arena, const void *data, size_t size) {
     void *copy = allocate(arena, size, _Alignof(max_align_t));

@@ -20,6 +20,9 @@ void arena_reset(Arena *arena);
 /* Calls cleanup(context) on reset or destruction, the latest first. Register before acquiring the resource. */
 void arena_defer(Arena *arena, void (*cleanup)(void *context), void *context);
 
+/* From now on, large data lies on pages of its own, away from small allocations. One of those would keep a whole huge
+ * page from being freed when the data around it is released. */
+void arena_set_data_apart(Arena *arena);
 /* Gives back the pages of a range that will not be read again, if the arena holds it: other memory is left alone. */
 void arena_release_pages(Arena *arena, const void *start, size_t size);
 /* The same for a range that may be read again: it acts only in a mapped file, from which the pages come back. */

@@ -4,6 +4,7 @@ Module *module_create(Arena *parent, const OpTable *ops) {
     Arena *arena = arena_create(parent);
     Module *module = NEW(arena, Module);
     *module = (Module){.arena = arena, .weights = arena_create(arena), .dims = dim_pool_create(arena), .ops = ops};
+    arena_set_data_apart(module->weights);
     module->fold_growth = 1;
     module->fold_slack = 1 << 10;
     module->graph = graph_create(module, 0);

@@ -62,6 +62,23 @@ static void allocations_are_aligned_and_apart(void **state) {
     }
 }
 
+static void releasing_data_spares_its_neighbours(void **state) {
+    (void)state;
+    Arena *arena = arena_create(test_arena());
+    arena_set_data_apart(arena);
+    uint64_t seed = 0;
+    uint8_t *blocks[90];
+    size_t sizes[COUNT_OF(blocks)];
+    for (int i = 0; i < COUNT_OF(blocks); i++) {
+        sizes[i] = 1 + random_bits(&seed) % 200000;
+        blocks[i] = memset(arena_data(arena, sizes[i]), i, sizes[i]);
+    }
+    for (int i = 0; i < COUNT_OF(blocks); i += 2)
+        arena_release_pages(arena, blocks[i], sizes[i]);
+    for (int i = 1; i < COUNT_OF(blocks); i += 2)
+        assert_true(blocks[i][0] == i && blocks[i][sizes[i] - 1] == i);
+}
+
 /* As a decoder's caller does, which holds one output while the next is made. */
 static void growing_buffers_are_recycled(void **state) {
     (void)state;
@@ -158,9 +175,11 @@ static void one_caller_has_the_workers(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(running_out_of_memory_is_an_error), cmocka_unit_test(allocations_are_aligned_and_apart),
-        cmocka_unit_test(growing_buffers_are_recycled), cmocka_unit_test(the_tightest_quota_binds),
-        cmocka_unit_test(one_caller_has_the_workers)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(running_out_of_memory_is_an_error),
+                                       cmocka_unit_test(allocations_are_aligned_and_apart),
+                                       cmocka_unit_test(releasing_data_spares_its_neighbours),
+                                       cmocka_unit_test(growing_buffers_are_recycled),
+                                       cmocka_unit_test(the_tightest_quota_binds),
+                                       cmocka_unit_test(one_caller_has_the_workers)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
