@@ -80,8 +80,8 @@ def _measure(case: Case, options: argparse.Namespace) -> Row:
 
 
 def _print_report(rows: list[Row], threads: int) -> None:
-    version = next(metadata.distributions(name=PEER, path=[*map(str, _peer_programs().parent.glob("lib/*/site-*"))]))
-    print(f"{PEER} {version.version}, LiteRT {metadata.version('ai-edge-litert')}")
+    (peer,) = metadata.distributions(name=PEER, path=[*map(str, _peer_programs().parent.glob("lib/*/site-*"))])
+    print(f"{PEER} {peer.version}, LiteRT {metadata.version('ai-edge-litert')}")
     print(f"\nSeconds to convert, and the speedup over {PEER}, which does not verify")
     print_row("model", [UNVERIFIED, PLANISH, PEER, f"x {UNVERIFIED}", f"x {PLANISH}"])
     for row in rows:
