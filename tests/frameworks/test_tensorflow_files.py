@@ -90,4 +90,4 @@ def test_recurrent_layers_are_raised(version, tmp_path):
 @pytest.mark.parametrize("generation", ["tf1", "tf2"])
 def test_a_list_that_is_filled_in_order_is_stacked(generation, tmp_path):
     found = operators(CASES / f"{generation}-scans-free/model.pb", tmp_path)
-    assert found["ScatterND"] == 1, "only the scan that runs backward needs one"
+    assert found["ScatterND"] == 4, "two for each scan, which writes its first item before the loop; none for the map"

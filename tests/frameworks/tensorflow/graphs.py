@@ -20,7 +20,6 @@ NOT_IN_TFLITE = {
     "scatter-max": "reduce by 'max'",
     "scatter-min": "reduce by 'min'",
     "shifts": "BitShift",
-    "suppression": "NonMaxSuppression",
     "unique": "Unique",
     "tf1-array-ragged": "no sequences",
     "tf2-array-ragged": "no sequences",

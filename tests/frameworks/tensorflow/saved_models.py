@@ -12,7 +12,7 @@ from graphs import PLAIN, integers, normal, signature_runs, v1
 def randomize(model, random):
     """Fresh norms and biases are all ones and zeros, which would hide mistakes."""
     for weight in model.weights:
-        if len(weight.shape) == 1 and "float" in str(weight.dtype):
+        if "float" in str(weight.dtype) and np.ptp(weight.numpy()) == 0:
             weight.assign(
                 weight.numpy() * random.uniform(0.8, 1.2, weight.shape) + random.uniform(-0.1, 0.1, weight.shape)
             )
