@@ -92,15 +92,18 @@ def _nodes_in(path: Path) -> int:
     return sum(model.Subgraphs(i).OperatorsLength() for i in range(model.SubgraphsLength()))
 
 
+def _holds_data(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0  # paddle2onnx may fail by writing nothing
+
+
 def _measure(command: list[str], written: Path, repeats: int) -> tuple[float | None, int | None]:
     """Seconds and nodes, or neither if the command fails."""
     times = []
     for _ in range(repeats):
         written.unlink(missing_ok=True)
         start = time.perf_counter()
-        if (
-            subprocess.run(command, capture_output=True, check=False, env=_ENVIRONMENT).returncode
-            or not written.exists()
+        if subprocess.run(command, capture_output=True, check=False, env=_ENVIRONMENT).returncode or not _holds_data(
+            written
         ):
             return None, None
         times.append(time.perf_counter() - start)

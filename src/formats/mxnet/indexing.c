@@ -79,10 +79,6 @@ static Value *one_hot(Canon *c) {
                 build_scalar(b, dtype, foreign_real(c, "off_value", 0)));
 }
 
-static Value *boolean_mask(Canon *c) {
-    return EMIT_AXIS(c->b, Compress, foreign_int(c, "axis", 0), mx_x(c), build_cast(c->b, mx_y(c), DT_BOOL));
-}
-
 static Value *top_k(Canon *c) {
     enum { INDICES, VALUE, BOTH };
     const int64_t count = foreign_int(c, "k", 1);
@@ -108,7 +104,6 @@ const Canonicalizer mxnet_indexing[] = {
     {"pick", pick},
     {"gather_nd", gather_nd},
     {"one_hot", one_hot},
-    {"_contrib_boolean_mask", boolean_mask},
     {"topk", top_k},
     {"sort", sort},
     {"argsort", sort, .variant = true},

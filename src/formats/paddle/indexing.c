@@ -11,7 +11,7 @@ static Value *sliced(Canon *c, Value *x) {
     return build_squeeze(c->b, x, foreign_ints(c, pd_name(c, "decrease_axis decrease_axes")));
 }
 
-/* One index of -1 comes as the range from -1 to 0, where the program could not work out a better end. */
+/* A slice that takes one position and drops its axis is a Gather. */
 static Value *slice(Canon *c) {
     Value *x = pd_x(c);
     const Ints axes = foreign_ints(c, "axes"), dropped = foreign_ints(c, "decrease_axis");
@@ -143,7 +143,7 @@ const Canonicalizer paddle_indexing[] = {
     {"nonzero where_index", nonzero},
     {"masked_select", masked_select},
     {"embedding lookup_table_v2 lookup_table", embedding,
-     "sparse is_sparse is_distributed=0 remote_prefetch grad_inplace trainer_id slot epmap height_sections table_names "
+     "sparse is_sparse is_distributed=0 remote_prefetch grad_inplace trainer_id slot epmap height_sections table_* "
      "entry*"},
     {"one_hot one_hot_v1 one_hot_v2", one_hot, "allow_out_of_range"},
     {"argmax arg_max", arg_extreme, NULL, &op_ArgMax},

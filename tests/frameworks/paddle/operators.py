@@ -245,6 +245,11 @@ case("searches", CUBE)(
         ]
     )
 )
+case("increment", (1,))(lambda x: [paddle.increment(x.sum(keepdim=True), 2.5)])
+case("pool-values", IMAGE)(lambda x: [F.max_pool2d(x, 3, 2, 1, return_mask=True)[0]])
+case("old-lookup", np.array([[1], [3]], np.int64), only="protobuf")(
+    lambda i: old("lookup_table", {"Ids": i, "W": weight(4, 3)}, padding_idx=3)
+)
 case("selections", CUBE)(lambda x: [paddle.nonzero(x > 0), x.masked_select(x > 0.5)])
 case("conv", OPEN_IMAGE)(
     lambda x: (
