@@ -7,6 +7,7 @@ typedef struct {
     int64_t readers; /* the inputs that have yet to be compiled */
     size_t bytes;
     void *copy;
+    bool has_moved; /* the copy stands in for it already, as for a table of embeddings that is also multiplied by */
 } Storage;
 
 typedef struct {
@@ -63,6 +64,9 @@ static void keep(Compiler *compiler, const Tensor *tensor) {
     if (storage->bytes >= HUGE_PAGE && tensor->dtype != DT_STRING && !tensor->is_sequence) {
         const CopyJob job = {storage->copy = arena_data(arena, storage->bytes), tensor->data, storage->bytes};
         pool_run(compiler->kernel.pool, ceil_div((int64_t)job.bytes, HUGE_PAGE) + 1, copy_piece, &job);
+        arena_release_pages(compiler->module->weights, tensor->data, storage->bytes);
+        *map_slot_pointer(compiler->module->weights, &compiler->storages, storage->copy) = storage;
+        storage->has_moved = true;
         return;
     }
     Tensor whole = *tensor;
@@ -88,9 +92,25 @@ static void finish_reading(Compiler *compiler, const Node *node) {
     }
 }
 
+static void point_at_copy(Compiler *compiler, Value *value) {
+    const Storage *storage = is_const(value) ? map_get_pointer(&compiler->storages, value->type.constant->data) : NULL;
+    if (!storage || storage->copy == value->type.constant->data) return;
+    Tensor *moved = arena_copy(compiler->module->arena, value->type.constant, sizeof *moved);
+    moved->data = storage->copy;
+    value->type.constant = moved;
+}
+
+static void follow_moves(Compiler *compiler, const Node *node) {
+    for (int i = 0; i < node->in_count; i++)
+        if (is_const(node->in[i]) && storage_of(compiler, node->in[i]->type.constant)->has_moved)
+            point_at_copy(compiler, node->in[i]);
+}
+
 static Routine *compile_graph(Compiler *compiler, Graph *graph) {
     Arena *arena = compiler->module->arena;
     CompileCtx *c = &compiler->kernel;
+    FOR_EACH_NODE (node, graph)
+        follow_moves(compiler, node); /* selectors read constants too */
     Routine *routine = routine_schedule(arena, graph, compiler->program->backend);
     routine->index = compiler->program->routine_count++;
     for (Step *step = routine->steps; step < routine->steps + routine->step_count; step++) {
@@ -98,6 +118,8 @@ static Routine *compile_graph(Compiler *compiler, Graph *graph) {
         step->bodies = NEW_ARRAY(arena, Routine *, region->seed->body_count);
         for (int i = 0; i < region->seed->body_count; i++)
             step->bodies[i] = compile_graph(compiler, region->seed->bodies[i]);
+        for (int n = 0; n < region->node_count; n++)
+            follow_moves(compiler, region->nodes[n]);
         if (region->kernel->compile) step->compiled = region->kernel->compile(c, region);
         for (int n = 0; n < region->node_count; n++)
             finish_reading(compiler, region->nodes[n]);
@@ -106,15 +128,6 @@ static Routine *compile_graph(Compiler *compiler, Graph *graph) {
     }
     finish_reading(compiler, graph->sink);
     return routine;
-}
-
-/* Runs once for each use, and a second time finds the data moved already. */
-static void point_at_copy(Compiler *compiler, Value *value) {
-    const Storage *storage = is_const(value) ? map_get_pointer(&compiler->storages, value->type.constant->data) : NULL;
-    if (!storage) return;
-    Tensor *moved = arena_copy(compiler->module->arena, value->type.constant, sizeof *moved);
-    moved->data = storage->copy;
-    value->type.constant = moved;
 }
 
 static void keep_defaults(Module *module) {

@@ -241,9 +241,16 @@ static void a_large_table_is_kept_whole(void **state) {
     assert_true(tensor_same_bytes(&run.outputs[0], parse_text(text)->graph->sink->in[0]->type.constant));
 }
 
+static void a_table_serves_both_lookups_and_products(void **state) {
+    (void)state;
+    CHECK_AGAINST_REFERENCE("(ids: i64[2]) w = random(f32[1100,512]); y = MatMul(Gather(w, ids), Transpose(w)); "
+                            "return y, MatMul(Gather(w, [1099]), Reshape(w, [512,1100]))",
+                            .tolerance = 1e-5);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_large_table_is_kept_whole),
-                                       cmocka_unit_test(regions_are_ordered_and_closed),
-                                       cmocka_unit_test(planned_memory_gives_the_plain_results)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_table_serves_both_lookups_and_products), cmocka_unit_test(a_large_table_is_kept_whole),
+        cmocka_unit_test(regions_are_ordered_and_closed), cmocka_unit_test(planned_memory_gives_the_plain_results)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
