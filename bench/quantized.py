@@ -11,8 +11,9 @@ from types import SimpleNamespace
 from bench import cache, zoo
 from bench.case import Case, select
 
-# One code that rounds the other way changes many in the next layer, so engines drift apart by the quantization's noise.
-ERROR_BOUND = 0.15
+# One code that rounds the other way changes many in the next layer, so engines drift apart. The bounds are about as
+# large as the models' own error against their float originals: up to 0.04 for the static ones, and 0.4 for the others.
+_STATIC_BOUND, _DYNAMIC_BOUND = 0.05, 0.3
 _CALIBRATION_INPUTS = 8
 _FORMS = {
     "resnet50-qdq": "resnet50",
@@ -25,10 +26,7 @@ _FORMS = {
 
 def cases() -> list[Case]:
     """Every quantized model, built or not: see `build_missing`."""
-    folder = cache.folder() / "quantized"
-    return [
-        replace(_original(name), name=name, path=folder / f"{name}.onnx", error_bound=ERROR_BOUND) for name in _FORMS
-    ]
+    return [_case(name) for name in _FORMS]
 
 
 def build_missing(wanted: Iterable[Case]) -> None:
@@ -36,6 +34,11 @@ def build_missing(wanted: Iterable[Case]) -> None:
     names = [case.name for case in wanted if case.name in _FORMS and not case.path.exists()]
     zoo.build_missing(map(_original, names))
     cache.build("bench.quantized", names)
+
+
+def _case(name: str) -> Case:
+    bound = _DYNAMIC_BOUND if name.endswith("dynamic") else _STATIC_BOUND
+    return replace(_original(name), name=name, path=cache.folder() / "quantized" / f"{name}.onnx", error_bound=bound)
 
 
 def _original(name: str) -> Case:

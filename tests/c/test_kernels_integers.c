@@ -179,6 +179,20 @@ static DrawnModel draw_extreme(void) {
         "cpu/integer matmul"};
 }
 
+static DrawnModel draw_q_gemm(void) {
+    const int depth = 1 + draw_size(90), columns = 1 + draw_size(90), is_transposed = one_in(2);
+    const Byte a = draw_byte(), b = draw_byte();
+    const char *per_column = format_text("[%d]", columns);
+    const Shape weights = is_transposed ? SHAPE(columns, depth) : SHAPE(depth, columns);
+    return (DrawnModel){
+        format_text("(%s) return com.microsoft.QGemm<transB=%d>(a, %s, %s, Pow(2.0, random(i64%s, -5, -2)), %s, "
+                    "random(i32%s, -999, 999), %s)",
+                    draw_input("a", a, &SHAPE(draw_size(20), depth), 128), is_transposed, draw_coding(a, -5),
+                    draw_codes(b, dims_text(&weights), 12), per_column, draw_weight_zero(b, per_column), per_column,
+                    draw_coding(draw_byte(), -1)),
+        "cpu/integer matmul"};
+}
+
 static DrawnModel draw_computed(void) {
     const int depth = one_in(4) ? 258 : draw_size(70);
     const Byte a = draw_byte(), b = draw_byte();
@@ -235,6 +249,7 @@ DRAWN_TEST(dequantized, 250, ALL_PRODUCTS)
 DRAWN_TEST(dynamic, 50, ALL_PRODUCTS "|dynamic quantize")
 DRAWN_TEST(byte_pool, 30, "byte pool")
 DRAWN_TEST(coded_pass, 40, "elementwise")
+DRAWN_TEST(q_gemm, 20, "integer matmul")
 DRAWN_TEST(computed, 20, "batched matmul")
 DRAWN_TEST(coded_weights, 80, "by 4 bits|by 8 bits")
 DRAWN_TEST(n_bits, 24, "by 4 bits|by 8 bits")
@@ -242,9 +257,10 @@ DRAWN_TEST(extreme, 24, "integer matmul|integer depthwise")
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_exact),     cmocka_unit_test(test_dequantized),   cmocka_unit_test(test_dynamic),
-        cmocka_unit_test(test_byte_pool), cmocka_unit_test(test_coded_pass),    cmocka_unit_test(test_extreme),
-        cmocka_unit_test(test_computed),  cmocka_unit_test(test_coded_weights), cmocka_unit_test(test_n_bits),
+        cmocka_unit_test(test_exact),     cmocka_unit_test(test_dequantized), cmocka_unit_test(test_dynamic),
+        cmocka_unit_test(test_byte_pool), cmocka_unit_test(test_coded_pass),  cmocka_unit_test(test_extreme),
+        cmocka_unit_test(test_computed),  cmocka_unit_test(test_q_gemm),      cmocka_unit_test(test_coded_weights),
+        cmocka_unit_test(test_n_bits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

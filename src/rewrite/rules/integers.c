@@ -149,7 +149,8 @@ static Outcome lower_qlinear(Rewriter *rw, Node *node) {
     return rw_replace(rw, node, EMIT(b, QuantizeLinear, y, one, build_parameter(b, in[Y_ZERO], 0)));
 }
 
-/* The folding of constants then stops at a DequantizeLinear that is to stay. */
+/* For ONNX Runtime's operators that hold a DequantizeLinear. The folding of constants then stops at a DequantizeLinear
+ * that is to stay. */
 static Outcome decompose_unfolded(Rewriter *rw, Node *node) {
     Value *y;
     rw->b->folds = false;
@@ -160,7 +161,7 @@ static Outcome decompose_unfolded(Rewriter *rw, Node *node) {
 static Outcome use_integers(Rewriter *rw, Node *node) {
     if (!rw->target->runs) return NO_MATCH;
     if (node->op == &op_QLinearConv || node->op == &op_QLinearMatMul) return lower_qlinear(rw, node);
-    if (node->op == &op_MsMatMulNBits) return decompose_unfolded(rw, node);
+    if (node->op->domain) return decompose_unfolded(rw, node);
     Builder *b = rw->b;
     Codes x, w;
     if (reads_table(node, &x))
@@ -175,13 +176,13 @@ static Outcome use_integers(Rewriter *rw, Node *node) {
     return rw_replace(rw, node, bias ? EMIT(b, Add, y, build_per_channel(b, node, bias)) : y);
 }
 
-const Rule rule_integer_products = {
-    .name = "integer-products",
-    .summary = "run quantized convolutions, products and lookups on their bytes",
-    .roots = {&op_Conv, &op_MatMul, &op_Gather, &op_QLinearConv, &op_QLinearMatMul, &op_MsMatMulNBits},
-    .rounds = true,
-    .serves_kernels = true,
-    .apply = use_integers};
+const Rule rule_integer_products = {.name = "integer-products",
+                                    .summary = "run quantized convolutions, products and lookups on their bytes",
+                                    .roots = {&op_Conv, &op_MatMul, &op_Gather, &op_QLinearConv, &op_QLinearMatMul,
+                                              &op_MsMatMulNBits, &op_MsQGemm, &op_MsDequantizeLinear},
+                                    .rounds = true,
+                                    .serves_kernels = true,
+                                    .apply = use_integers};
 
 /* These three take bytes as input 0, and their zero point as input 2. */
 static bool reads_with_zero(const Use *use) {

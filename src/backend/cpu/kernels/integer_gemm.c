@@ -88,11 +88,11 @@ INLINE void add_word(WholeSums sums, const uint8_t *const *a, int64_t offset, co
     EACH (v, vectors)
         weights[v] = (vu32)vf32_load(b + v * VF32_LANES);
     EACH (r, rows) {
-        uint32_t word;
+        float word; /* a float is broadcast straight from memory */
         memcpy(&word, a[r] + offset, sizeof word);
         EACH (v, vectors) {
             const vu32 x =
-                is_depthwise ? (vu32)vf32_load((const float *)(a[r] + offset + v * RUN_BYTES)) : (vu32){0} + word;
+                is_depthwise ? (vu32)vf32_load((const float *)(a[r] + offset + v * RUN_BYTES)) : (vu32)vf32_splat(word);
             vu32_add_byte_dots(&sums[r][v], x, weights[v]);
         }
     }

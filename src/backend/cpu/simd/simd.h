@@ -79,6 +79,9 @@ INLINE void vu32_add_byte_dots(vu32 *sum, vu32 a, vu32 b) {
     typedef uint16_t halves __attribute__((vector_size(sizeof(vu32))));
     *sum += vu32_dot_halves(a & 0x00ff00ff, (vu32)((signed_halves)((halves)b << 8) >> 8)) +
             vu32_dot_halves((vu32)((halves)a >> 8), (vu32)((signed_halves)b >> 8));
+#if defined(__x86_64__)
+    __asm__ volatile("" : "+v"(*sum)); /* or gcc reorders a tile's products, and spills them */
+#endif
 }
 #endif
 

@@ -1,5 +1,7 @@
 #include "backend/cpu/steps/coding.h"
 
+#include <math.h>
+
 bool coding_of(const Node *node, const OpDef *op, Coding *coding) {
     if (!node || node->op != op || attr_int(node->attrs, "precision", 0)) return false;
     const bool quantizes = op == &op_QuantizeLinear;
@@ -10,6 +12,5 @@ bool coding_of(const Node *node, const OpDef *op, Coding *coding) {
         return false;
     *coding = (Coding){(float)tensor_real(scale->type.constant, 0), zero ? (int)tensor_int(zero->type.constant, 0) : 0,
                        codes->type.dtype == DT_I8};
-    /* Kernels divide scales by each other. */
-    return coding->scale >= 0x1p-50f && coding->scale <= 0x1p50f;
+    return fpclassify(coding->scale) != FP_SUBNORMAL; /* which kernels take as 0 */
 }

@@ -83,8 +83,8 @@ static Status plan_integer_depthwise(PlanCtx *c, const Region *region, const voi
     const int64_t pixel = f->weights.width * WORD_BYTES, pitch = p->padded_width * pixel, row = f->row_groups * pitch;
     const double cycles = (double)y->count * (double)(f->weights.depth + 4) / kernels_of(c->backend_state)->lanes;
     p->bands = ceil_div(p->rows, max_i64(BAND_BYTES / row, 1));
-    if (ranges_for(c->threads, INT32_MAX, cycles).tasks > 1)
-        p->bands = min_i64(round_up(p->bands, c->threads), p->rows);
+    if (ranges_for(c->threads, INT32_MAX, cycles).tasks > 1) p->bands = round_up(p->bands, c->threads);
+    p->bands = max_i64(min_i64(p->bands, p->rows), 1);
     p->ranges = ranges_for(c->threads, p->bands * packed_panels(&f->weights), cycles);
 
     const int64_t band_rows = ceil_div(p->rows, p->bands);

@@ -28,6 +28,11 @@ int weight_zero(const Node *product, int64_t column) {
     return zero ? (int)tensor_int(zero->type.constant, is_single(zero) ? 0 : column) : 0;
 }
 
+/* The kernel divides scales by each other, and bounds by them. */
+static bool fused_coding_of(const Node *node, const OpDef *op, Coding *coding) {
+    return coding_of(node, op, coding) && coding->scale >= 0x1p-50f && coding->scale <= 0x1p50f;
+}
+
 /* The next node, if it is in the region. */
 static const Node *next_node(const Region *region, const RescalingNodes *nodes) {
     const Node *next = only_reader(nodes->result);
@@ -61,7 +66,7 @@ static void take_stage(const Region *region, RescalingNodes *nodes) {
     form->high = activation.op == POINT_CLAMP ? activation.beta : INFINITY;
     form->type = ELEMENTS_F32;
     const Node *next = next_node(region, nodes);
-    if (!coding_of(next, &op_QuantizeLinear, &form->coding)) return;
+    if (!fused_coding_of(next, &op_QuantizeLinear, &form->coding)) return;
     form->type = form->coding.is_signed ? ELEMENTS_I8 : ELEMENTS_U8;
     nodes->result = next->out[0];
 }
@@ -78,7 +83,7 @@ static RescalingNodes rescaling_of(const Region *region) {
     nodes.bias = nodes.last.bias;
 
     const Node *reread = next_node(region, &nodes);
-    if (only_clamps(&nodes.last) && !nodes.addend && coding_of(reread, &op_DequantizeLinear, &form->reread)) {
+    if (only_clamps(&nodes.last) && !nodes.addend && fused_coding_of(reread, &op_DequantizeLinear, &form->reread)) {
         form->rounds = true;
         form->rounded = form->coding;
         form->early_low = form->low;
@@ -88,13 +93,13 @@ static RescalingNodes rescaling_of(const Region *region) {
         nodes.late_bias = nodes.last.bias;
     }
     if (nodes.addend && region_has(region, nodes.addend->producer) &&
-        coding_of(nodes.addend->producer, &op_DequantizeLinear, &form->addend_coding))
+        fused_coding_of(nodes.addend->producer, &op_DequantizeLinear, &form->addend_coding))
         nodes.addend = nodes.addend->producer->in[0];
     return nodes;
 }
 
 bool rescaling_takes_producer(const Region *region, const Node *producer) {
-    return coding_of(producer, &op_DequantizeLinear, &(Coding){0}) && has_one_use(producer->out[0]) &&
+    return fused_coding_of(producer, &op_DequantizeLinear, &(Coding){0}) && has_one_use(producer->out[0]) &&
            rescaling_of(region).addend == producer->out[0];
 }
 
