@@ -105,7 +105,8 @@ def _prepare_cases(suite: str, filters: list[str]) -> Sequence[Case | Job]:
         wide.build_missing(cases)
         return cases
     if suite == "quantized":
-        found = [case for case in corpus.cases() if case.error_bound == corpus.QUANTIZED_ERROR_BOUND]
+        others = corpus.cases() + corpus.cases(".tflite")
+        found = [case for case in others if case.error_bound == corpus.QUANTIZED_ERROR_BOUND]
         cases = select(quantized.cases() + found, filters)
         quantized.build_missing(cases)
         return cases
