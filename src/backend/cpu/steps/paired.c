@@ -84,7 +84,8 @@ static void find_factors(CompileCtx *c, const Packed *b, const Unpacked *from, f
     for (int64_t k = 0; k < b->depth; k++) {
         const int64_t exponent =
             mean > 0 ? clamp_i64(root_exponent(squares[k] / mean) - root_exponent(largest / mean), -24, 0) : 0;
-        inverses[k] = (float)BIT(-exponent);
+        /* Mixed signs keep the excess from piling up, and its rounding with it, where inputs are alike or positive. */
+        inverses[k] = (random_bits(&(uint64_t){(uint64_t)k}) & 1 ? -1.0f : 1.0f) * (float)BIT(-exponent);
         b->pairing->factors[k] = 1 / inverses[k];
     }
 }
