@@ -7,7 +7,7 @@
  * pipes busy. A lane is a word: one float, or two int16 if the operands are narrow. */
 #include "backend/cpu/kernels/tile.h"
 
-enum { TALLEST = VF32_REGISTERS / 4, WIDTH = PAIRED_VECTORS * VF32_LANES };
+enum { LONGEST_LAP = 64, TALLEST = VF32_REGISTERS / 4, WIDTH = PAIRED_VECTORS * VF32_LANES };
 static const int vectors = PAIRED_VECTORS;
 
 INLINE void add_single(Sums sums, const float *a, const float *b, const int rows, const bool is_narrow) {
@@ -43,11 +43,23 @@ INLINE void multiply_block(Sums sums, TileBlock t, bool pairs, Prefetch *shared,
     const int64_t third = pairs && !isnan(any_nan) ? t.words / 3 : 0;
     FOR_TILE sums[r][v] = vf32_zero();
     Prefetch prefetch = *shared;
-    for (const float *end = t.a + third; t.a < end; t.a++, t.b += WIDTH) {
-        EACH (i, 3)
-            prefetch_line(&prefetch);
-        add_pair(sums, t.a, t.b, third, rows, is_narrow);
-        add_single(sums, t.a + 2 * third, t.b + 2 * third * WIDTH, rows, is_narrow);
+    /* Rounding grows with the length of a sum of floats, so a long one is set aside now and then. */
+    Sums aside;
+    const int64_t lap = is_narrow || third <= LONGEST_LAP ? third : ceil_div(third, ceil_div(third, LONGEST_LAP));
+    for (int64_t left = third; left > 0;) {
+        for (const float *end = t.a + min_i64(left, lap); t.a < end; t.a++, t.b += WIDTH) {
+            EACH (i, 3)
+                prefetch_line(&prefetch);
+            add_pair(sums, t.a, t.b, third, rows, is_narrow);
+            add_single(sums, t.a + 2 * third, t.b + 2 * third * WIDTH, rows, is_narrow);
+        }
+        if (is_narrow) break;
+        if (left < third) {
+            FOR_TILE sums[r][v] += aside[r][v];
+        }
+        if ((left -= lap) <= 0) break;
+        FOR_TILE aside[r][v] = sums[r][v], sums[r][v] = vf32_zero();
+        __asm__("" : "+m"(aside));
     }
     for (int64_t k = 2 * third; k < t.words - third; k++) {
         prefetch_line(&prefetch);

@@ -114,12 +114,11 @@ INLINE void window_row(const WindowRow *given, const Form form) {
 }
 
 /* The first that fits is taken. */
-#define WINDOW_FORMS(X)                                                                                                \
-    X(WEIGHTED_SUM, 3, 1)                                                                                              \
-    X(WEIGHTED_SUM, 3, 2)                                                                                              \
-    X(WEIGHTED_SUM, 5, 1)                                                                                              \
-    X(WEIGHTED_SUM, 5, 2) X(WEIGHTED_SUM, 7, 1) X(WEIGHTED_SUM, 0, 0) X(LARGEST, 2, 2) X(LARGEST, 3, 2)                \
-        X(LARGEST, 0, 0) X(AVERAGE, 0, 0)
+/* clang-format off */
+#define WINDOW_FORMS(X) \
+    X(WEIGHTED_SUM, 3, 1) X(WEIGHTED_SUM, 3, 2) X(WEIGHTED_SUM, 5, 1) X(WEIGHTED_SUM, 5, 2) X(WEIGHTED_SUM, 7, 1) \
+    X(WEIGHTED_SUM, 0, 0) X(LARGEST, 2, 2) X(LARGEST, 3, 2) X(LARGEST, 0, 0) X(AVERAGE, 0, 0)
+/* clang-format on */
 
 #define DEFINE_FORM(kind, columns, stride)                                                                             \
     static __attribute__((noinline)) void row_##kind##_##columns##_##stride(const WindowRow *row) {                    \
