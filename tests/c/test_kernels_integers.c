@@ -165,6 +165,14 @@ static DrawnModel draw_coded_pass(void) {
                         "cpu/elementwise"};
 }
 
+static DrawnModel draw_table(void) {
+    const Byte x = draw_byte();
+    return (DrawnModel){format_text("(%s) y = DequantizeLinear(x, 0.03, %s) return QuantizeLinear(Mul(y, %s), %s)",
+                                    draw_input("x", x, &SHAPE(draw(1, 40), draw(1024, 1100)), 128),
+                                    draw_codes(x, "[]", 128), round_trip("Abs(y)", -4), draw_coding(draw_byte(), -3)),
+                        "cpu/elementwise table"};
+}
+
 /* The largest products, as many as fit, and pairs of them that would saturate 16 bits. */
 static DrawnModel draw_extreme(void) {
     const int depth = DRAW_FROM(int, 64, 33025), ends[] = {draw(0, 1) * 255, draw(0, 1) * 255};
@@ -250,6 +258,7 @@ DRAWN_TEST(dynamic, 50, ALL_PRODUCTS "|dynamic quantize")
 DRAWN_TEST(byte_pool, 30, "byte pool")
 DRAWN_TEST(coded_pass, 40, "elementwise")
 DRAWN_TEST(q_gemm, 20, "integer matmul")
+DRAWN_TEST(table, 12, "elementwise table")
 DRAWN_TEST(computed, 20, "batched matmul")
 DRAWN_TEST(coded_weights, 80, "by 4 bits|by 8 bits")
 DRAWN_TEST(n_bits, 24, "by 4 bits|by 8 bits")
@@ -257,10 +266,10 @@ DRAWN_TEST(extreme, 24, "integer matmul|integer depthwise")
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_exact),     cmocka_unit_test(test_dequantized), cmocka_unit_test(test_dynamic),
-        cmocka_unit_test(test_byte_pool), cmocka_unit_test(test_coded_pass),  cmocka_unit_test(test_extreme),
-        cmocka_unit_test(test_computed),  cmocka_unit_test(test_q_gemm),      cmocka_unit_test(test_coded_weights),
-        cmocka_unit_test(test_n_bits),
+        cmocka_unit_test(test_exact),         cmocka_unit_test(test_dequantized), cmocka_unit_test(test_dynamic),
+        cmocka_unit_test(test_byte_pool),     cmocka_unit_test(test_coded_pass),  cmocka_unit_test(test_extreme),
+        cmocka_unit_test(test_computed),      cmocka_unit_test(test_table),       cmocka_unit_test(test_q_gemm),
+        cmocka_unit_test(test_coded_weights), cmocka_unit_test(test_n_bits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

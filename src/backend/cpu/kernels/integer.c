@@ -52,6 +52,11 @@ static void flip_signs(int64_t count, uint8_t *to, const uint8_t *from) {
         vu32_store_run(to + at, count - at, vu32_load_run(from + at, count - at) ^ sign_flips(true));
 }
 
+static void look_up(int64_t count, uint8_t *to, const uint8_t *from, const uint8_t *table) {
+    for (int64_t at = 0; at < count; at += RUN_BYTES)
+        vu32_store_run(to + at, count - at, vu32_look_up(vu32_load_run(from + at, count - at), table));
+}
+
 static void range(int64_t count, const float *x, float *low, float *high) {
     vf32 least = vf32_zero(), most = vf32_zero();
     FOR_VECTORS(count, {
@@ -64,5 +69,5 @@ static void range(int64_t count, const float *x, float *low, float *high) {
 }
 
 const IntegerKernels ISA_NAME(integer_kernels) = {
-    ISA_TEXT, ISA_NAME(integer_gemm),   interleave,      maximum, quantize, flip_signs,
-    range,    ISA_NAME(multiply_coded), ISA_NAME(decode)};
+    ISA_TEXT, ISA_NAME(integer_gemm),   interleave,       maximum, quantize, flip_signs,
+    range,    ISA_NAME(multiply_coded), ISA_NAME(decode), look_up};

@@ -106,6 +106,8 @@ typedef struct {
     void (*multiply_coded)(const CodedPanel *panel, int64_t rows, const float *a, float *c);
     /* Rows [first, end) of the panel, as floats. */
     void (*decode)(const CodedPanel *panel, int64_t first, int64_t end, float *to);
+    /* The table has an entry for each byte. `to` may be `from`. */
+    void (*look_up)(int64_t count, uint8_t *to, const uint8_t *from, const uint8_t *table);
 } IntegerKernels;
 
 extern const IntegerKernels integer_kernels_portable, integer_kernels_avx2, integer_kernels_avx512,

@@ -103,3 +103,18 @@ INLINE vu32 vu32_pack_codes(const vf32 *x, int16_t zero) {
         _mm512_packs_epi32(_mm512_cvtps_epi32(x[2 * i]), _mm512_cvtps_epi32(x[2 * i + 1])), _mm512_set1_epi16(zero));
     return (vu32)transpose_quarters(_mm512_packus_epi16(halves[0], halves[1]));
 }
+
+/* The table is read as 128 pairs of bytes, of which one permutation reaches half. */
+#define HAS_BYTE_TABLES 1
+INLINE vu32 vu32_look_up(vu32 run, const uint8_t *table) {
+    __m512i quarters[4], found[2];
+    memcpy(quarters, table, sizeof quarters);
+    UNROLL for (int i = 0; i < 2; i++) {
+        const __m512i index = _mm512_srli_epi16((__m512i)run, 8 * i), pair = _mm512_srli_epi16(index, 1);
+        const __m512i both = _mm512_mask_blend_epi16(_mm512_test_epi16_mask(index, _mm512_set1_epi16(0x80)),
+                                                     _mm512_permutex2var_epi16(quarters[0], pair, quarters[1]),
+                                                     _mm512_permutex2var_epi16(quarters[2], pair, quarters[3]));
+        found[i] = _mm512_mask_srli_epi16(both, _mm512_test_epi16_mask(index, _mm512_set1_epi16(1)), both, 8);
+    }
+    return ((vu32)found[0] & 0x00ff00ff) | (vu32)_mm512_slli_epi16(found[1], 8);
+}

@@ -71,6 +71,17 @@ typedef uint16_t vu16 __attribute__((vector_size(sizeof(vf32))));
 #define QUOTE_EXPANDED(text) QUOTE(text)
 #define ISA_TEXT (&QUOTE_EXPANDED(ISA_NAME(_))[2])
 
+#if !defined(HAS_BYTE_TABLES)
+/* Each byte of the run, as an index into a table of 256. */
+INLINE vu32 vu32_look_up(vu32 run, const uint8_t *table) {
+    uint8_t bytes[sizeof run];
+    memcpy(bytes, &run, sizeof run);
+    UNROLL for (size_t i = 0; i < sizeof run; i++) bytes[i] = table[bytes[i]];
+    memcpy(&run, bytes, sizeof run);
+    return run;
+}
+#endif
+
 #if !defined(HAS_BYTE_DOTS)
 #define HAS_BYTE_DOTS 0
 /* Adds to each lane the four products of a's unsigned bytes with b's signed ones. Widening them avoids saturation. */

@@ -8,7 +8,9 @@ enum {
     MAX_NODE_INPUTS = 4,
     MAX_INSTRUCTIONS = MAX_REGION_NODES * MAX_NODE_INPUTS,
     TILE_AREA = 1024,
-    LONE_TILE_AREA = 8192
+    LONE_TILE_AREA = 8192,
+    BYTE_VALUES = 256,
+    LEAST_LOOKED_UP = 4 * BYTE_VALUES,
 };
 /* Operands below this are the region's inputs; the others are registers, each the size of a tile. */
 enum { FIRST_REGISTER = MAX_INSTRUCTIONS };
@@ -161,6 +163,9 @@ typedef struct {
     int *walked; /* each input's place in the walk; 0, which is the output's, if it has one element */
     Tiles tiles;
     Ranges ranges;
+    const IntegerKernels *integers;
+    int input_count;
+    int table_input; /* the bytes that alone decide the bytes of the output; -1 if there are none such */
 } ElementwisePlan;
 
 static Status plan_elementwise(PlanCtx *c, const Region *region, const void *compiled, const void **plan) {
@@ -175,9 +180,13 @@ static Status plan_elementwise(PlanCtx *c, const Region *region, const void *com
     Strides strides[MAX_WALKED];
     strides[0] = dense_strides(&p->y->shape);
     int walked = 1;
+    p->integers = integers_of(c->backend_state);
+    p->input_count = region->inputs.count;
+    p->table_input = -1;
     for (int i = 0, offered = 0; i < region->inputs.count; i++) {
         const Tensor *input = p->inputs[i] = plan_tensor(c, region->inputs.items[i]);
         if (input->count == 1) continue;
+        p->table_input = walked == 1 && is_byte(input->dtype) ? i : -1;
         p->walked[i] = walked;
         strides[walked++] = broadcast_strides(&input->shape, p->y->shape.rank);
         if (input->count == p->y->count && offered < MAX_OVERWRITABLE) c->overwritable[offered++] = input;
@@ -188,6 +197,10 @@ static Status plan_elementwise(PlanCtx *c, const Region *region, const void *com
     p->ranges =
         ranges_for(c->threads, p->tiles.count, (double)p->y->count * (2 + 2 * chain->count) / p->kernels->lanes);
     c->worker_bytes = float_bytes(chain->registers * TILE_AREA);
+    if (!is_byte(p->y->dtype) || p->y->count < LEAST_LOOKED_UP || chain->count < 3) p->table_input = -1;
+    if (p->table_input < 0) return OK;
+    p->ranges = ranges_for(c->threads, ceil_div(p->y->count, TILE_AREA), (double)p->y->count / p->kernels->lanes);
+    c->name = "elementwise table";
     return OK;
 }
 
@@ -234,8 +247,27 @@ static void run_tiles(const void *job, int64_t first, int64_t end, void *scratch
         run_tile(p, &tile, scratch);
 }
 
+/* The instructions run once for each value of a byte, which gives a table. */
+static void look_up_tiles(const void *job, int64_t first, int64_t end, void *scratch) {
+    const ElementwisePlan *p = job;
+    const Tensor *x = p->inputs[p->table_input];
+    uint8_t table[BYTE_VALUES];
+    for (int i = 0; i < BYTE_VALUES; i++)
+        table[i] = (uint8_t)i;
+    const Tensor values = {x->dtype, .count = BYTE_VALUES, .data = table}, *inputs[MAX_INSTRUCTIONS];
+    memcpy(inputs, p->inputs, (size_t)p->input_count * sizeof(Tensor *));
+    ElementwisePlan once = *p;
+    once.y = inputs[p->table_input] = &values;
+    once.inputs = inputs;
+    run_tile(&once, &(Tile){1, BYTE_VALUES}, scratch);
+    const int64_t start = first * TILE_AREA;
+    p->integers->look_up(min_i64(end * TILE_AREA, x->count) - start, (uint8_t *)p->y->data + start,
+                         (const uint8_t *)x->data + start, table);
+}
+
 static Status run_elementwise(const RunCtx *c, const void *plan) {
-    run_ranges(c, ((const ElementwisePlan *)plan)->ranges, run_tiles, plan);
+    const ElementwisePlan *p = plan;
+    run_ranges(c, p->ranges, p->table_input < 0 ? run_tiles : look_up_tiles, p);
     return OK;
 }
 

@@ -71,6 +71,13 @@ static void take_stage(const Region *region, RescalingNodes *nodes) {
     nodes->result = next->out[0];
 }
 
+/* Several elementwise readers, as in x * Sigmoid(x), are likely to become one lookup in a table of the codes. */
+static bool starts_formula(const Node *dequantize) {
+    FOR_EACH_USE (use, dequantize->out[0])
+        if (!use->user->op || !(use->user->op->flags & OP_ELEMENTWISE)) return false;
+    return !has_one_use(dequantize->out[0]);
+}
+
 static RescalingNodes rescaling_of(const Region *region) {
     RescalingNodes nodes = {region->seed->out[0], .form.type = ELEMENTS_I32};
     Rescaling *form = &nodes.form;
@@ -83,7 +90,8 @@ static RescalingNodes rescaling_of(const Region *region) {
     nodes.bias = nodes.last.bias;
 
     const Node *reread = next_node(region, &nodes);
-    if (only_clamps(&nodes.last) && !nodes.addend && fused_coding_of(reread, &op_DequantizeLinear, &form->reread)) {
+    if (only_clamps(&nodes.last) && !nodes.addend && fused_coding_of(reread, &op_DequantizeLinear, &form->reread) &&
+        !starts_formula(reread)) {
         form->rounds = true;
         form->rounded = form->coding;
         form->early_low = form->low;
