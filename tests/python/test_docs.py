@@ -28,7 +28,7 @@ def test_commands(page):
             assert run_command(*shlex.split(command)).stdout.splitlines()[0] == first_line
 
 
-@pytest.mark.parametrize("page", ["python.md", "convert.md", "precision.md"])
+@pytest.mark.parametrize("page", ["python.md", "convert.md", "../README.md", "precision.md"])
 def test_python(saved, page):
     runpy.run_path(saved("page.py", "".join(code_blocks(page, "python")).encode()))
 
