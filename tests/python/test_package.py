@@ -187,7 +187,7 @@ def test_a_wrong_input_is_told_what_was_expected(digits, expected, feeds, messag
     ("source", "options", "error", "message"),
     [
         ("missing.onnx", {}, planish.FileError, "missing.onnx: there is no such file"),
-        (b"", {}, planish.ModelError, "an ONNX model was expected, but this is empty"),
+        (b"", {}, planish.ModelError, "a model was expected, but this is empty"),
         (None, {}, planish.ArgumentError, "must be a path or bytes, not NoneType"),
         (DIGITS, {"threads": 0}, planish.ArgumentError, "threads must be a number from 1"),
         (DIGITS, {"backend": "gpu"}, planish.ArgumentError, "backend must be 'cpu'"),
