@@ -44,7 +44,9 @@ static Status select_gather(Choice *c) {
     const int64_t groups = axis == value_rank(x) - 1 ? shuffled_groups(c->in[1], size) : 0;
     if (groups) {
         Value *rows = EMIT(b, Reshape, x, build_ints(b, INTS(-1, groups, size / groups)));
-        return give(c, build_reshape_to(b, build_transpose(b, rows, INTS(0, 2, 1)), VALUES(EMIT(b, Shape, x))));
+        /* Two long transpositions are faster than many short ones. */
+        Value *columns = EMIT(b, Reshape, build_transpose(b, rows, INTS(2, 1, 0)), build_ints(b, INTS(size, -1)));
+        return give(c, build_reshape_to(b, build_transpose(b, columns, INTS(1, 0)), VALUES(EMIT(b, Shape, x))));
     }
     Value *indices = build_from_front(c->b, c->in[1], build_length(c->b, c->in[0], axis));
     return give_builtin(c, BUILTIN_GATHER, OPTIONS(Gather_axis, axis), VALUES(c->in[0], indices));
