@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { ROWS = 12, COLUMNS = 96 };
+enum { ROWS = 12, COLUMNS = 192 };
 
 typedef double (*Filler)(int line, int k);
 
@@ -20,6 +20,9 @@ static double blind_to_outliers(int line, int k) { return other_noise(line, k) *
 static double uneven_columns(int line, int k) { return other_noise(line, k) * pow(10, line % 40 - 22); }
 static double spectrum(int line, int k) { return positive(line, k) * pow(10, -(k % 90) / 9.0); }
 static double filter_bank(int line, int k) { return k % 90 >= line % 90 && k % 90 < line % 90 + 3; }
+static double last_column_sees_more(int line, int k) {
+    return k != 3 || line == COLUMNS - 1 ? other_noise(line, k) : 0;
+}
 static double not_finite(int line, int k) { return k != 17 || line % 3 ? noise(line, k) : line % 2 ? NAN : INFINITY; }
 
 static void fill(const Tensor *tensor, Filler filler, bool by_columns) {
@@ -80,6 +83,7 @@ PRODUCT_TEST(zero_tiny_and_huge_rows, of_every_size, other_noise)
 PRODUCT_TEST(tiny_and_huge_columns, noise, uneven_columns)
 PRODUCT_TEST(outliers_that_meet_small_weights, with_outliers, blind_to_outliers)
 PRODUCT_TEST(sparse_weights_keep_small_results, spectrum, filter_bank)
+PRODUCT_TEST(an_input_that_one_column_reads, noise, last_column_sees_more)
 PRODUCT_TEST(rows_that_are_not_finite, not_finite, other_noise)
 PRODUCT_TEST(weights_that_are_not_finite, noise, not_finite)
 
@@ -95,6 +99,7 @@ int main(void) {
         cmocka_unit_test(test_tiny_and_huge_columns),
         cmocka_unit_test(test_outliers_that_meet_small_weights),
         cmocka_unit_test(test_sparse_weights_keep_small_results),
+        cmocka_unit_test(test_an_input_that_one_column_reads),
         cmocka_unit_test(test_rows_that_are_not_finite),
         cmocka_unit_test(test_weights_that_are_not_finite),
     };

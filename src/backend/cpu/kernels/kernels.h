@@ -184,7 +184,7 @@ typedef struct {
     int lanes, panel_columns, tile_rows;
 
     void (*gemm)(const GemmPanel *panel);
-    /* False if a column has so many small weights that it would lose accuracy. */
+    /* False if a block of a column has so many small weights that it would lose accuracy. */
     bool (*pair_weights)(const PairedWeights *weights);
     void (*pair_rows)(const GemmPanel *from, const PairedRows *to);
     void (*paired_gemm)(const PairedPanel *panel);

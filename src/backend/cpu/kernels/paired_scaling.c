@@ -205,11 +205,11 @@ INLINE vf32 scale_weights(const PairedWeights *w, int64_t first, int64_t column,
 
 bool ISA_NAME(pair_weights)(const PairedWeights *w) {
     bool is_dense = HAS_PAIRED_GEMM;
-    for (int64_t column = 0; column < WIDTH && is_dense; column += VF32_LANES) {
-        vf32 small = vf32_zero();
-        for (int64_t first = 0; first < w->depth; first += w->form.block)
-            small += w->form.is_narrow ? scale_weights(w, first, column, true) : scale_weights(w, first, column, false);
-        is_dense = vf32_largest(small) < 0.6f * (float)w->depth;
-    }
+    for (int64_t column = 0; column < WIDTH; column += VF32_LANES)
+        for (int64_t first = 0; first < w->depth && is_dense; first += w->form.block) {
+            const vf32 small =
+                w->form.is_narrow ? scale_weights(w, first, column, true) : scale_weights(w, first, column, false);
+            is_dense = vf32_largest(small) < 0.6f * (float)min_i64(w->form.block, w->depth - first);
+        }
     return is_dense;
 }

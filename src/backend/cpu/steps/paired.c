@@ -61,13 +61,13 @@ static int64_t root_exponent(float ratio) {
 }
 
 /* A large input that always meets small weights would swamp the others, so each row of b is brought near the mean size.
- * A sample of the columns tells it well enough. */
+ * A sample of the columns tells it; where that misleads, the other columns come out sparse, and are refused. */
 static void find_factors(CompileCtx *c, const Packed *b, const Unpacked *from, float *spare_panel, float *inverses) {
     const CpuKernels *kernels = kernels_of(c->backend_state);
     float *squares = NEW_ARRAY(c->scratch, float, b->depth), *of_panel = inverses, norms[PAIRED_VECTORS * MAX_LANES],
           largest = 0;
     const Block panel = {spare_panel, b->depth, b->width, b->width};
-    const int64_t count = clamp_i64(packed_panels(b) / 4, 1, SAMPLED_COLUMNS / b->width);
+    const int64_t count = clamp_i64(packed_panels(b) / 4, min_i64(packed_panels(b), 4), SAMPLED_COLUMNS / b->width);
     for (int64_t i = 0; i < count; i++) {
         pack_panel(kernels, b, i * packed_panels(b) / count, from, panel.data);
         kernels->fold_columns(FOLD_SUM_OF_SQUARES, &panel, 1 / (float)b->depth, norms);
