@@ -155,10 +155,14 @@ ARCHITECTURES = {
 
 
 def write_network(case, network, sample, shape):
-    """Batch norms first take their statistics from a pass in training mode, so that no signal dies out."""
+    """Batch norms first take their statistics from a pass in training mode, so that no signal dies out.
+
+    Their positive bias keeps a deep random network from amplifying rounding until no two engines agree.
+    """
     for layer in network.sublayers():
         if hasattr(layer, "_momentum"):
             layer._momentum = 0.0
+            layer.bias.set_value(paddle.ones_like(layer.bias))
     with paddle.no_grad():
         network(paddle.to_tensor(sample))
     network.eval()
