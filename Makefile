@@ -115,3 +115,5 @@ $(OLD_ONNX): | environment
 
 clean:
 	rm -rf build
+
+include $(wildcard make/*.mk)
