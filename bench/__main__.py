@@ -28,7 +28,7 @@ def main() -> int:
     _require_engines()
     cases = _prepare_cases(options.suite, options.models)
     if options.profile:
-        return _print_profiles(cases, options.threads, options.precision)
+        return _print_profiles(cases, options.threads, options.mode)
     report.print_legend()
     speeds: list[speed.Speed] = []
     peaks = {}
@@ -57,10 +57,11 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--suite", choices=_SUITES, default="zoo", help="; ".join(map(": ".join, _SUITES.items())))
     parser.add_argument(
         "--precision",
-        choices=[engines.F32, engines.FAST],
+        choices=[engines.F32, engines.FAST, engines.BF16],
         default=engines.F32,
-        help="Planish's (default: f32); fast also times OpenVINO in bf16",
+        help="Planish's (default: f32); the others also time OpenVINO in bf16",
     )
+    parser.add_argument("--backend", default=engines.DEFAULT_MODE.backend, help="Planish's (default: cpu)")
     parser.add_argument("--threads", type=_thread_counts, default=[1, 2], metavar="N[,N...]", help="default: 1,2")
     parser.add_argument("--seconds", type=float, default=1.2, help="per engine, model and thread count (default: 1.2)")
     parser.add_argument("--no-load", action="store_true", help="skip the table of load time and peak memory")
@@ -68,6 +69,7 @@ def _parse_arguments() -> argparse.Namespace:
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the measurements to this file")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the ratios, as SVG; see bench.chart too")
     options = parser.parse_intermixed_args()
+    options.mode = engines.Mode(options.precision, options.backend)
     if not 0 < options.seconds < math.inf:
         parser.error("--seconds takes a positive number")
     for option, path in {"--json": options.json, "--chart": options.chart}.items():
@@ -120,12 +122,12 @@ def _prepare_cases(suite: str, filters: list[str]) -> Sequence[Case | Job]:
     return select(cases, filters)
 
 
-def _print_profiles(cases: Sequence[Case | Job], thread_counts: list[int], precision: str) -> int:
+def _print_profiles(cases: Sequence[Case | Job], thread_counts: list[int], mode: engines.Mode) -> int:
     status = 0
     for whole in cases:
         for case in measure.typical_calls(whole) if isinstance(whole, Job) else [whole]:
             for threads in thread_counts:
-                if text := profile.report(case, threads, precision):
+                if text := profile.report(case, threads, mode):
                     print(f"{case.name}, --threads {threads}\n{text}", flush=True)
                 else:
                     status = 1
@@ -143,9 +145,9 @@ def _speed_table(
     rows = []
     for case in cases:
         if isinstance(case, Job):
-            rows.append(measure.measure(case, threads, options.seconds, options.precision))
+            rows.append(measure.measure(case, threads, options.seconds, options.mode))
         else:
-            rows.append(speed.measure(case, threads, options.seconds, options.precision))
+            rows.append(speed.measure(case, threads, options.seconds, options.mode))
         table.print_speed(rows[-1])
     table.print_summary(rows)
     return rows
@@ -158,7 +160,7 @@ def _startup_table(cases: list[Case], speeds: list[speed.Speed]) -> list[startup
     rows = []
     for case, timed in zip(cases, speeds, strict=True):
         ran = [engine for engine in listed if engine in timed.ms]
-        rows.append(startup.measure(case, timed.threads, timed.precision, ran))
+        rows.append(startup.measure(case, timed.threads, timed.mode, ran))
         report.print_startup(rows[-1], listed)
     return rows
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from bench.case import Tensors
 
@@ -20,7 +20,17 @@ OPENVINO_BF16 = "OV bf16"
 F32_PEERS = (ONNX_RUNTIME, OPENVINO)
 ENGINES = (PLANISH, *F32_PEERS)
 
-F32, FAST = "f32", "fast"  # Planish's precisions
+F32, FAST, BF16 = "f32", "fast", "bf16"  # Planish's precisions
+
+
+class Mode(NamedTuple):
+    """Planish's options."""
+
+    precision: str = F32
+    backend: str = "cpu"
+
+
+DEFAULT_MODE = Mode()
 
 
 def native_to(path: Path) -> str:
@@ -31,17 +41,17 @@ def native_to(path: Path) -> str:
 def contenders(precision: str = F32, native: str = ONNX_RUNTIME) -> tuple[str, ...]:
     """The engines to measure. OpenVINO's own way of giving up accuracy joins them where the CPU has it."""
     usual = (PLANISH, native, OPENVINO)
-    return (*usual, OPENVINO_BF16) if precision == FAST and has_bf16() else usual
+    return (*usual, OPENVINO_BF16) if precision != F32 and has_bf16() else usual
 
 
 def has_bf16() -> bool:
     return "BF16" in _openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
-def loader(engine: str, precision: str = F32) -> Loader:
+def loader(engine: str, mode: Mode = DEFAULT_MODE) -> Loader:
     """Import an engine. That is kept apart from loading a model so that load times leave it out."""
     importers: dict[str, Callable[[], Loader]] = {
-        PLANISH: partial(_import_planish, precision),
+        PLANISH: partial(_import_planish, mode),
         ONNX_RUNTIME: _import_onnx_runtime,
         LITERT: _import_litert,
         OPENVINO: partial(_import_openvino, "f32"),
@@ -50,11 +60,11 @@ def loader(engine: str, precision: str = F32) -> Loader:
     return importers[engine]()
 
 
-def _import_planish(precision: str) -> Loader:
+def _import_planish(mode: Mode) -> Loader:
     import planish
 
     def load(path: Path, threads: int) -> Runner:
-        run: Runner = planish.load(str(path), threads=threads, precision=precision).run
+        run: Runner = planish.load(str(path), threads=threads, precision=mode.precision, backend=mode.backend).run
         return run
 
     return load

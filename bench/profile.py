@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from bench.case import Case
+from bench.engines import Mode
 
 
 @dataclass(frozen=True)
@@ -21,24 +22,15 @@ class ReferenceShare:
     step: str | None  # None if no step runs on the reference back end
 
 
-def report(case: Case, threads: int, precision: str, *flags: str) -> str | None:
+def report(case: Case, threads: int, mode: Mode, *flags: str) -> str | None:
     """What the command prints. Without a profile, says why and returns None."""
     # The command beside this Python comes first: it was installed with the module that is being timed.
     program = shutil.which("planish", path=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
     if program is None:
         print(f"{case.name}: no profile: the planish command is not on PATH", file=sys.stderr)
         return None
-    command = [
-        program,
-        "bench",
-        str(case.path),
-        "--profile",
-        "--threads",
-        str(threads),
-        "--precision",
-        precision,
-        *flags,
-    ]
+    command = [program, "bench", str(case.path), "--profile", "--threads", str(threads), *flags]
+    command += ["--precision", mode.precision, "--backend", mode.backend]
     with tempfile.TemporaryDirectory() as folder:
         for index, (name, array) in enumerate(case.feeds(0).items()):
             file = Path(folder, f"{index}.npy")
@@ -51,9 +43,9 @@ def report(case: Case, threads: int, precision: str, *flags: str) -> str | None:
     return process.stdout
 
 
-def largest_reference_share(case: Case, threads: int, precision: str) -> ReferenceShare | None:
+def largest_reference_share(case: Case, threads: int, mode: Mode) -> ReferenceShare | None:
     """The slowest step on the reference back end, or None without a profile."""
-    text = report(case, threads, precision, "--json")
+    text = report(case, threads, mode, "--json")
     if text is None:
         return None
     steps = json.loads(text)["steps"]

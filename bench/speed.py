@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from bench import engines, profile, timing
 from bench.case import Case, Tensors, relative_error
-from bench.engines import F32, FAST, LITERT, ONNX_RUNTIME, PLANISH, Loader, Runner
+from bench.engines import BF16, DEFAULT_MODE, F32, FAST, LITERT, ONNX_RUNTIME, PLANISH, Loader, Mode, Runner
 
 _DISTINCT_INPUTS = 3
 _LEAST_RUNS_PER_ROUND = 2  # the first finds the caches filled by another engine
-# Random weights amplify rounding, so this only catches wrong results. tests/models holds trained models to 1e-3.
-_FAST_ERROR_BOUND = 1e-2
+# Random weights amplify rounding, so these only catch wrong results. tests/models holds fast to 1e-3.
+_ROUNDING_BOUNDS = {F32: 0, FAST: 1e-2, BF16: 1e-1}
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Speed:
     threads: int
     gflop: float | None
     error_bound: float
-    precision: str = F32  # Planish's
+    mode: Mode = DEFAULT_MODE
     native: str = ONNX_RUNTIME
     ms: dict[str, float] = field(default_factory=dict)
     errors: dict[str, float] = field(default_factory=dict)  # against the native engine
@@ -29,8 +29,7 @@ class Speed:
     reference: profile.ReferenceShare | None = None
 
     def __post_init__(self) -> None:
-        if self.precision == FAST:
-            self.error_bound = max(self.error_bound, _FAST_ERROR_BOUND)
+        self.error_bound = max(self.error_bound, _ROUNDING_BOUNDS[self.mode.precision])
 
     def share_of(self, peak: float | None) -> float | None:
         """Our rate over a peak in GFLOP/s. It counts the model's operations, so doing fewer can take it above 1."""
@@ -46,12 +45,12 @@ class Speed:
         return PLANISH in self.errors and self.errors[PLANISH] <= self.error_bound
 
 
-def measure(case: Case, threads: int, seconds: float, precision: str) -> Speed:
-    speed = Speed(case.name, threads, case.gflop, case.error_bound, precision, engines.native_to(case.path))
+def measure(case: Case, threads: int, seconds: float, mode: Mode) -> Speed:
+    speed = Speed(case.name, threads, case.gflop, case.error_bound, mode, engines.native_to(case.path))
     inputs = [case.feeds(seed) for seed in range(_DISTINCT_INPUTS)]
     compare(speed, lambda loader: loader(case.path, threads), inputs, seconds, _LEAST_RUNS_PER_ROUND)
     if PLANISH in speed.ms:
-        speed.reference = profile.largest_reference_share(case, threads, precision)
+        speed.reference = profile.largest_reference_share(case, threads, mode)
     return speed
 
 
@@ -61,8 +60,8 @@ def compare(
     """Fills in each engine's time, error or failure."""
     runners: dict[str, Runner] = {}
     outputs: dict[str, list[Tensors]] = {}
-    for engine in engines.contenders(speed.precision, speed.native):
-        loader = engines.loader(engine, speed.precision)
+    for engine in engines.contenders(speed.mode.precision, speed.native):
+        loader = engines.loader(engine, speed.mode)
         try:
             run = load(loader)
             outputs[engine] = [run(feeds) for feeds in inputs]

@@ -27,7 +27,7 @@ class Startup:
     peak_mb: dict[str, float] = field(default_factory=dict)
 
 
-def measure(case: Case, threads: int, precision: str, engine_names: Iterable[str]) -> Startup:
+def measure(case: Case, threads: int, mode: engines.Mode, engine_names: Iterable[str]) -> Startup:
     startup = Startup(case.name, threads)
     project = Path(__file__).resolve().parent.parent
     with tempfile.TemporaryDirectory() as folder:
@@ -35,7 +35,7 @@ def measure(case: Case, threads: int, precision: str, engine_names: Iterable[str
         feeds_path = Path(folder, "feeds.npz")
         np.savez(feeds_path, allow_pickle=False, **case.feeds(0))
         for engine in engine_names:
-            arguments = [engine, precision, str(case.path), str(threads), str(feeds_path)]
+            arguments = [engine, *mode, str(case.path), str(threads), str(feeds_path)]
             output = subprocess.check_output(
                 [sys.executable, "-m", "bench.startup", *arguments], cwd=project, text=True
             )
@@ -62,8 +62,10 @@ def _peak_mb() -> float:
 
 
 def _main() -> None:
-    engine, precision, model, threads, feeds_path = sys.argv[1:]
-    load_ms = _load_ms(engines.loader(engine, precision), Path(model), int(threads), Path(feeds_path))
+    engine, precision, backend, model, threads, feeds_path = sys.argv[1:]
+    load_ms = _load_ms(
+        engines.loader(engine, engines.Mode(precision, backend)), Path(model), int(threads), Path(feeds_path)
+    )
     print(json.dumps([load_ms, _peak_mb()]))
 
 

@@ -9,7 +9,7 @@ from bench.engines import ONNX_RUNTIME, PLANISH, Loader, Runner
 from bench.models.jobs import Job
 
 
-def measure(job: Job, threads: int, seconds: float, precision: str) -> speed.Speed:
+def measure(job: Job, threads: int, seconds: float, mode: engines.Mode) -> speed.Speed:
     job.paths()  # first, so that a failed export is not put down to an engine
     work = job.prepare()
 
@@ -17,10 +17,10 @@ def measure(job: Job, threads: int, seconds: float, precision: str) -> speed.Spe
         runners = job.load(loader, threads)
         return lambda feeds: work(*runners)
 
-    result = speed.Speed(job.name, threads, None, job.error_bound, precision)
+    result = speed.Speed(job.name, threads, None, job.error_bound, mode)
     speed.compare(result, load, [{}], seconds, least_runs=1)  # a job is long enough to warm the caches itself
     if PLANISH in result.ms and ONNX_RUNTIME in result.ms:
-        shares = [profile.largest_reference_share(case, threads, precision) for case in typical_calls(job)]
+        shares = [profile.largest_reference_share(case, threads, mode) for case in typical_calls(job)]
         result.reference = max(filter(None, shares), key=lambda reference: reference.share, default=None)
     return result
 

@@ -71,7 +71,7 @@ def test_fast_is_accurate(model):
     path, inputs = MODELS[model]()
 
     def outputs(engine):
-        return list(map(by_position, map(engines.loader(engine, engines.FAST)(path, THREADS), inputs)))
+        return list(map(by_position, map(engines.loader(engine, engines.Mode(engines.FAST))(path, THREADS), inputs)))
 
     expected = outputs(engines.native_to(path))
     error = max(map(relative_error, outputs(engines.PLANISH), expected))
