@@ -20,6 +20,8 @@ typedef struct {
     /* The boundary, without repeats; set once all regions are final. A region of one node gives all its outputs. */
     VEC(const Value *) inputs;
     VEC(const Value *) outputs;
+    const Backend *backend; /* the kernel's */
+    const char *objection;  /* the first that a kernel raised against a seed among these nodes; may be NULL */
 } Region;
 
 static inline bool region_has(const Region *region, const Node *node) {
@@ -91,6 +93,8 @@ struct Kernel {
     /* The nodes have passed their type rules, and some output has elements. */
     Status (*plan)(PlanCtx *c, const Region *region, const void *compiled, const void **plan);
     Status (*run)(const RunCtx *c, const void *plan);
+    /* May be NULL. Why the kernel turns down a node that it `seeds`, as a clause for users, or NULL if it takes it. */
+    const char *(*objects)(const void *backend_state, const Node *seed);
 };
 
 struct Backend {
@@ -98,4 +102,5 @@ struct Backend {
     const Kernel *const *kernels; /* the first has the first pick */
     int kernel_count;
     const void *state;
+    const Backend *rest; /* is offered what these kernels leave; may be NULL */
 };

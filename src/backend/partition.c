@@ -102,6 +102,7 @@ static bool offer(Partitioner *p, Group *group, const Node *node, bool (*takes)(
     if (order < 0) return false;
 
     group->order = order;
+    if (!region->objection) region->objection = other->region.objection;
     other->region.node_count = 0;
     p->group_of[node->id] = group;
     int at = region->node_count++;
@@ -125,11 +126,15 @@ static bool grow(Partitioner *p, Group *group) {
 }
 
 /* Seeds are tried last to first, so that a join goes to the branch that finishes last. */
-static void claim_regions(Partitioner *p, const Graph *graph, const Kernel *kernel) {
+static void claim_regions(Partitioner *p, const Graph *graph, const Backend *backend, const Kernel *kernel) {
     for (const Node *node = graph->sink->previous; node; node = node->previous) {
         if (!is_free(p, node) || !kernel->seeds(node)) continue;
         Group *group = p->group_of[node->id];
+        const char *objection = kernel->objects ? kernel->objects(backend->state, node) : NULL;
+        if (!group->region.objection) group->region.objection = objection;
+        if (objection) continue;
         const Node *members[MAX_REGION_NODES] = {node};
+        group->region.backend = backend;
         group->region.kernel = kernel;
         group->region.nodes = members;
         while (group->region.node_count < MAX_REGION_NODES && grow(p, group))
@@ -168,8 +173,9 @@ Partition partition_graph(Arena *arena, const Graph *graph, const Backend *backe
         groups[node->id] = (Group){{.seed = node, .nodes = &lone_nodes[node->id], .node_count = 1}, node->id};
         p.group_of[node->id] = &groups[node->id];
     }
-    for (int i = 0; i < backend->kernel_count; i++)
-        claim_regions(&p, graph, backend->kernels[i]);
+    for (; backend; backend = backend->rest)
+        for (int i = 0; i < backend->kernel_count; i++)
+            claim_regions(&p, graph, backend, backend->kernels[i]);
 
     const Group **in_order = NEW_ARRAY(scratch, const Group *, node_count);
     int count = 0;

@@ -120,6 +120,7 @@ static Routine *compile_graph(Compiler *compiler, Graph *graph) {
             step->bodies[i] = compile_graph(compiler, region->seed->bodies[i]);
         for (int n = 0; n < region->node_count; n++)
             follow_moves(compiler, region->nodes[n]);
+        c->backend_state = region->backend->state;
         if (region->kernel->compile) step->compiled = region->kernel->compile(c, region);
         for (int n = 0; n < region->node_count; n++)
             finish_reading(compiler, region->nodes[n]);
@@ -147,9 +148,7 @@ Status program_compile(Diag *diag, Module *module, const Backend *backend, int t
     arena_defer(module->arena, program_cleanup, program);
 
     Compiler compiler = {
-        module,
-        program,
-        {module->arena, arena_create(module->weights), pool_acquire(program->pool), threads, backend->state}};
+        module, program, {module->arena, arena_create(module->weights), pool_acquire(program->pool), threads}};
     graph_remove_dead(module->graph);
     visit_inputs(&compiler, module->graph, count_reader);
     keep_defaults(module);

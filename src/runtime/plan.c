@@ -64,7 +64,7 @@ Status plan_node(const Planner *planner, const Node *node, Tensor *out) {
 
 Status plan_call(const Planner *planner, Plan *plan, const Step *step, Arena *arena, PlanCtx *c, Call *call) {
     const Region *region = step->region;
-    *c = (PlanCtx){arena, planner->tensors, planner->program->threads, planner->program->backend->state, planner->diag};
+    *c = (PlanCtx){arena, planner->tensors, planner->program->threads, region->backend->state, planner->diag};
     *call = (Call){step, region->kernel, .scratch_slot = NO_SLOT};
     bool has_work = false;
     for (int i = 0; i < region->outputs.count; i++)

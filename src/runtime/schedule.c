@@ -47,7 +47,7 @@ static void form_steps(Arena *arena, Routine *routine, const Backend *backend) {
     for (int s = 0; s < partition.count; s++) {
         Region *region = &partition.regions[s];
         routine->steps[s] = (Step){region->kernel ? STEP_KERNEL : kinds[region->seed->id], region};
-        if (!region->kernel) region->kernel = &reference_kernel;
+        if (!region->kernel) region->kernel = &reference_kernel, region->backend = &reference_backend;
         for (int n = 0; n < region->node_count; n++)
             for (int i = 0; i < region->nodes[n]->out_count; i++)
                 routine->places[region->nodes[n]->out[i]->id].step = s;
