@@ -45,7 +45,7 @@ static void refuse_output(Driver *d, Builder *b, const Schedule *s, const Defini
                         node->op, tensor->name);
 }
 
-static void convert_step(Driver *d, Builder *b, const Schedule *s, const Step *step, Value **values) {
+void convert_step(Driver *d, Builder *b, const Schedule *s, const Step *step, Value **values) {
     const ForeignNode *node = step->node;
     Canon c = {b, d->arena, node, step->entry, d->context, .driver = d};
     c.in = NEW_ARRAY(d->arena, Value *, node->inputs.count);
@@ -72,7 +72,8 @@ static void convert_step(Driver *d, Builder *b, const Schedule *s, const Step *s
 /* `values` has a place for each tensor, and comes with the inputs. After an error, results may be NULL. */
 static Value **run_schedule(Driver *d, Builder *b, const Schedule *s, Value **values) {
     const Origins around = b->origins;
-    for (int i = 0; i < s->order.count && b->status == OK; i++)
+    if (d->unsupported.length) outline_schedule(d, b, s, values);
+    for (int i = 0; i < s->order.count && b->status == OK && !d->unsupported.length; i++)
         convert_step(d, b, s, s->order.items[i], values);
     b->origins = around;
     Value **results = NEW_ARRAY(d->arena, Value *, s->results.count);
@@ -142,7 +143,7 @@ static Status convert_graph(Driver *d, Graph *graph, const ForeignGraph *source,
         values[cuts[i]->id] = graph_add_input(graph, options->inputs[i], cut_types[i]);
     }
     TRY(schedule_order(d, s));
-    if (d->unsupported.length)
+    if (d->unsupported.length && !options->only_inspects)
         return fail_as(ERROR_UNSUPPORTED, d->diag,
                        "these %s operators are not supported: %.1500s; --input and --output can cut them off",
                        d->dialect->name, d->unsupported.data);
@@ -160,6 +161,7 @@ static Status convert_graph(Driver *d, Graph *graph, const ForeignGraph *source,
     for (int i = 0; i < s->results.count; i++)
         names[i] = arena_strdup(graph->module->arena, names[i]);
     graph_set_outputs(graph, s->results.count, results, names);
+    if (d->unsupported.length) return OK; /* an outline */
     if (d->dialect->finish) d->dialect->finish(graph, d->context);
     graph_remove_dead(graph);
     return OK;

@@ -53,6 +53,11 @@ Status schedule_order(Driver *d, Schedule *s);
 /* Finds a tensor by the name that a user knows. */
 Status schedule_find(Driver *d, const Schedule *s, const char *name, Definition **found);
 
+/* For these two, `values` has a place for each tensor, and holds those that are built already. */
+void convert_step(Driver *d, Builder *b, const Schedule *s, const Step *step, Value **values);
+/* Adds the ordered nodes unconverted. */
+void outline_schedule(Driver *d, Builder *b, const Schedule *s, Value **values);
+
 /* Whether a list like Canonicalizer.harmless, which may be NULL, covers a name. `attr` is NULL for a slot. */
 bool is_harmless(const char *list, const char *name, const ForeignAttr *attr);
 /* Fails on what the canonicalizer left unread. */

@@ -51,7 +51,7 @@ struct ReadOptions {
     /* Gives the graph's inputs the user's shapes, before anything is built on them. */
     Status (*shape_inputs)(Diag *diag, Graph *graph, const ReadOptions *options);
     const void *host;
-    bool only_inspects; /* zeros may stand in for missing weights */
+    bool only_inspects; /* zeros may stand in for missing weights, and an outline for unsupported operators */
 };
 
 /* Fills the module's empty graph with what the outputs need. Nothing in it refers to the arena. */
