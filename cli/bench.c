@@ -79,6 +79,7 @@ static void sample_steps(const Job *job, Breakdown *breakdown, StepSamples *samp
 /* In runs of its own, since reading the clock at every step would slow the timed ones. Each step gets its median, so
  * that one that happened to be interrupted does not look slow. */
 static Breakdown profile(const Job *job, double seconds) {
+    progress_show("profiling");
     planish_set_profiling(job->runner, true);
     job_run(job);
     Breakdown breakdown = {0};
@@ -143,9 +144,9 @@ static void print_breakdown(const Breakdown *breakdown) {
     }
     for (int i = 0; i < breakdown->kernel_count; i++)
         add_rates(&kernels, breakdown, &breakdown->kernels[i]);
-    puts("steps, in order");
+    puts(styled(stdout, BOLD, "steps, in order"));
     table_print(&steps);
-    puts("\nkernels, the slowest first");
+    print_heading("kernels, the slowest first");
     table_print(&kernels);
     putchar('\n');
 }
@@ -201,8 +202,10 @@ static json_object *report_json(const Job *job, const Timing *timing, const Brea
 
 void command_bench(const Arguments *arguments) {
     const Job job = job_start(arguments);
+    progress_show("measuring");
     const Timing timing = measure(&job, arguments->seconds);
     const Breakdown breakdown = arguments->profile ? profile(&job, arguments->seconds) : (Breakdown){0};
+    progress_hide();
     if (arguments->json)
         print_json(report_json(&job, &timing, &breakdown));
     else

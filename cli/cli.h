@@ -1,6 +1,7 @@
 /* The command line's commands, and what they share. */
 #pragma once
 
+#include "progress.h"
 #include "terminal.h"
 
 typedef struct {
@@ -37,5 +38,3 @@ void job_finish(const Job *job);
 /* Both fill in job->inputs. */
 void read_inputs(Job *job, const char *const *files, int count);
 void seed_inputs(Job *job);
-
-double now_seconds(void);

@@ -91,7 +91,8 @@ static void print_layers(const planish_verification *v) {
 
 static void print_verification(const planish_verification *v) {
     const char *summary = summary_text(v);
-    printf("%-*s", LABEL_WIDTH, planish_verdict_name(v->verdict));
+    const Style style = v->verdict == PLANISH_VERIFIED ? GREEN : v->verdict == PLANISH_MISMATCH ? RED : YELLOW;
+    fputs(styled(stdout, style, format_text("%-*s", LABEL_WIDTH, planish_verdict_name(v->verdict))), stdout);
     /* A reason may list operators, a line each. */
     for (const char *line = summary, *end; *line; line = end + (*end != '\0')) {
         end = line + strcspn(line, "\n");
@@ -154,11 +155,13 @@ static json_object *conversion_json(const planish_report *report) {
 }
 
 void command_convert(const Arguments *arguments) {
+    progress_show("converting");
     feed_inputs(arguments);
     planish_report *report;
     planish_error error;
     const planish_status status =
         planish_convert(arguments->model, arguments->second, arguments->options, &report, &error);
+    progress_hide();
     if (report && arguments->json) {
         print_json(conversion_json(report));
     } else if (status == PLANISH_OK) {
@@ -171,11 +174,13 @@ void command_convert(const Arguments *arguments) {
 }
 
 void command_check(const Arguments *arguments) {
+    progress_show("comparing");
     feed_inputs(arguments);
     planish_report *report;
     planish_error error;
     const planish_status status =
         planish_check(arguments->model, arguments->second, arguments->options, &report, &error);
+    progress_hide();
     if (!report) die(EXIT_FAILURE, "%s", error.message);
     if (arguments->json)
         print_json(verification_json(&report->verification));

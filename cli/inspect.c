@@ -6,7 +6,7 @@ enum { LONGEST_PROPERTY = 100 };
 typedef const planish_port *PortAt(const planish_model *model, int index);
 
 static void print_ports(const planish_model *model, const char *heading, PortAt *port_at) {
-    printf("\n%s\n", heading);
+    print_heading(heading);
     const planish_port *port;
     for (int i = 0; (port = port_at(model, i)); i++)
         printf("  %s: %s%s\n", safe(port->name), safe(port->type), port->has_default ? ", with a default" : "");
@@ -24,14 +24,17 @@ static void print_model(const planish_model *model) {
     print_ports(model, "outputs", planish_model_output);
 
     const planish_operator *op;
-    for (int i = 0; (op = planish_model_operator(model, i)); i++)
-        printf("%s%7" PRId64 "  %s%s\n", i ? "" : "\noperators\n", op->count, safe(op->name),
-               op->is_supported ? "" : " (not supported)");
+    for (int i = 0; (op = planish_model_operator(model, i)); i++) {
+        if (!i) print_heading("operators");
+        printf("%7" PRId64 "  %s%s\n", op->count, safe(op->name),
+               op->is_supported ? "" : styled(stdout, RED, " (not supported)"));
+    }
 
     const planish_property *property;
     for (int i = 0; (property = planish_model_property(model, i)); i++) {
         const size_t length = strnlen(property->value, LONGEST_PROPERTY);
-        printf("%s  %s: %s%s\n", i ? "" : "\nmetadata\n", safe(property->key), safe_bytes(property->value, length),
+        if (!i) print_heading("metadata");
+        printf("  %s: %s%s\n", safe(property->key), safe_bytes(property->value, length),
                property->value[length] ? "..." : "");
     }
 }
@@ -93,7 +96,9 @@ static json_object *model_json(const planish_model *model) {
 void command_inspect(const Arguments *arguments) {
     planish_model *model;
     planish_error error;
+    progress_show("reading");
     check(planish_inspect(arguments->model, arguments->options, &model, &error), &error);
+    progress_hide();
     if (arguments->json)
         print_json(model_json(model));
     else

@@ -1,17 +1,10 @@
 /* What `run` and `bench` both do. */
 #include "cli.h"
 
-#include <time.h>
-
-double now_seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 Job job_start(const Arguments *arguments) {
     Job job = {0};
     planish_error error;
+    progress_show("loading");
     const double start = now_seconds();
     check(planish_load(arguments->model, arguments->options, &job.model, &error), &error);
     job.load_seconds = now_seconds() - start;
@@ -23,6 +16,7 @@ Job job_start(const Arguments *arguments) {
         read_inputs(&job, arguments->input_files, arguments->input_file_count);
     else
         seed_inputs(&job);
+    progress_show("running");
     return job;
 }
 

@@ -47,15 +47,16 @@ static const Option options[] = {
     {"--opset", "N", CONVERT, "the version of ONNX's operators to write (default: the source's)"},
     {"--layout", "nhwc|nchw", COMPARING, "the order of axes for images among the inputs and outputs"},
     {"--no-verify", NULL, CONVERT, "do not run the two models to compare them"},
-    {"--shape", "NAME=DIMS", READING, "an input's shape, as 1,3,224,224 or N,3,H,W"},
+    {"--shape", "NAME=DIMS", READING, "an input's shape, as 1,3,224,224, 1x3x224x224 or [N, 3, H, W]"},
     {"--input", "NAME", READING, "cut the graph: start at this tensor"},
     {"--output", "NAME", READING, "cut the graph: stop at this tensor"},
     {"--weights", "FILE", READING, "the weights, for formats that keep them apart"},
     {"--signature", "KEY", READING, "the signature, for formats that have several"},
     {"--skip", "RULE", READING, "leave out a rewrite rule"},
     {"--threads", "N", RUNNING | COMPARING, "how many to run on (default: as many as the process may use)"},
-    {"--precision", "NAME", RUNNING | CHECK, "f32 (default), or fast, which multiplies in scaled int16"},
-    {"--backend", "NAME", RUNNING, "cpu (default), or reference, which is slow and rewrites nothing"},
+    {"--precision", "NAME", RUNNING | CHECK,
+     "f32 (default); fast, which multiplies in scaled int16; or bf16, with onednn"},
+    {"--backend", "NAME", RUNNING, "cpu (default); onednn; or reference, which is slow and rewrites nothing"},
     {"--json", NULL, READING | RULES, "print the result as JSON"},
 };
 
@@ -70,6 +71,10 @@ static void print_overview(FILE *stream) {
     fputs("\nExamples:\n", stream);
     for (int i = 0; i < COUNT_OF(commands); i++)
         fputs(commands[i].examples, stream);
+    fputs("\nEnvironment:\n"
+          "  NO_COLOR     if not empty, turns colours off on a terminal\n"
+          "  PLANISH_ISA  forces the kernels of one instruction set, such as avx2\n",
+          stream);
     fputs("\nExit status: 0 done, 1 failed, 2 wrong usage.\n", stream);
 }
 
@@ -78,6 +83,7 @@ static void print_help(const Command *command) {
     for (const Option *option = options; option < options + COUNT_OF(options); option++)
         if (option->commands & command->bit)
             printf("  %-19s%s\n", format_text("%s %s", option->name, option->value ? option->value : ""), option->help);
+    printf("  %-19s%s\n", "-h, --help", "show this help");
     printf("\nExamples:\n%s", command->examples);
 }
 
@@ -85,10 +91,18 @@ static bool is(const char *word, const char *text) { return strcmp(word, text) =
 
 static bool asks_for_help(const char *word) { return is(word, "--help") || is(word, "-h"); }
 
+static const char *hint(const char *word, const char *const *names, int count) {
+    const char *nearest = planish_nearest_name(word, names, count);
+    return nearest ? format_text(" (did you mean '%s'?)", nearest) : "";
+}
+
 static const Command *find_command(const char *name) {
-    for (int i = 0; i < COUNT_OF(commands); i++)
+    const char *names[COUNT_OF(commands) + 3] = {"help", "--help", "--version"};
+    for (int i = 0; i < COUNT_OF(commands); i++) {
         if (is(commands[i].name, name)) return &commands[i];
-    die(EXIT_USAGE, "there is no command '%s'; see 'planish --help'", name);
+        names[i + 3] = commands[i].name;
+    }
+    die(EXIT_USAGE, "there is no command '%s'%s; see 'planish --help'", name, hint(name, names, COUNT_OF(names)));
 }
 
 static const char *commands_text(unsigned bits) {
@@ -103,12 +117,16 @@ static const char *commands_text(unsigned bits) {
 
 static const Option *find_option(const Command *command, const char *word) {
     const char *name = format_text("%.*s", (int)strcspn(word, "="), word);
+    const char *names[COUNT_OF(options) + 1] = {"--help"};
+    int count = 1;
     for (const Option *option = options; option < options + COUNT_OF(options); option++) {
+        if (option->commands & command->bit) names[count++] = option->name;
         if (!is(option->name, name)) continue;
         if (option->commands & command->bit) return option;
         die(EXIT_USAGE, "%s has no option '%s', which is for %s", command->name, name, commands_text(option->commands));
     }
-    die(EXIT_USAGE, "%s has no option '%s'; see 'planish %s --help'", command->name, name, command->name);
+    die(EXIT_USAGE, "%s has no option '%s'%s; see 'planish %s --help'", command->name, name, hint(name, names, count),
+        command->name);
 }
 
 static double parse_seconds(const char *text) {

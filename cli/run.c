@@ -107,7 +107,8 @@ static const char *item_name(const char *name, int64_t index) { return format_te
 
 static void print_output(const Saver *saver, const char *name, const planish_tensor *tensor) {
     const char *path = tensor->kind == PLANISH_DENSE ? save(saver, name, tensor) : NULL;
-    printf("%s: %s%s\n", safe(name), type_text(tensor), path ? format_text(" -> %s", safe(path)) : "");
+    printf("%s: %s%s\n", styled(stdout, BOLD, safe(name)), type_text(tensor),
+           path ? format_text(" -> %s", safe(path)) : "");
     if (tensor->kind == PLANISH_DENSE && !path) print_values(tensor);
     for (int64_t i = 0; tensor->kind == PLANISH_SEQUENCE && i < tensor->shape[0]; i++)
         print_output(saver, item_name(name, i), (const planish_tensor *)tensor->data + i);
@@ -143,6 +144,7 @@ void command_run(const Arguments *arguments) {
     if (arguments->output_folder && !*arguments->output_folder) die(EXIT_USAGE, "-o needs a folder");
     const Job job = job_start(arguments);
     job_run(&job);
+    progress_hide();
 
     const Saver saver = {arguments->output_folder, json_object_new_object()};
     if (saver.folder) make_folders(saver.folder);

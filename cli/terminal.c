@@ -1,24 +1,40 @@
 #include "terminal.h"
 
-#include <math.h>
+#include "progress.h"
 
-static void print_message(const char *format, va_list args) {
+#include <math.h>
+#include <unistd.h>
+
+bool is_watched(FILE *stream) {
+    const char *kind = getenv("TERM");
+    return kind && strcmp(kind, "dumb") != 0 && isatty(fileno(stream));
+}
+
+const char *styled(FILE *stream, Style style, const char *text) {
+    const char *refusal = getenv("NO_COLOR");
+    return (refusal && *refusal) || !is_watched(stream) ? text : format_text("\x1b[%dm%s\x1b[0m", style, text);
+}
+
+void print_heading(const char *text) { printf("\n%s\n", styled(stdout, BOLD, text)); }
+
+static void print_message(Style style, const char *format, va_list args) {
     char message[2 * sizeof(planish_error)];
     vsnprintf(message, sizeof message, format, args);
-    fprintf(stderr, "planish: %s\n", safe(message));
+    progress_print(format_text("%s %s\n", styled(stderr, style, "planish:"), safe(message)));
 }
 
 void note(const char *format, ...) {
     va_list args;
     va_start(args, format);
-    print_message(format, args);
+    print_message(BOLD, format, args);
     va_end(args);
 }
 
 void die(int exit_status, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    print_message(format, args);
+    progress_hide();
+    print_message(RED, format, args);
     va_end(args);
     _Exit(exit_status); /* what stdout still holds is an unfinished result */
 }
@@ -36,6 +52,7 @@ void *allocate(size_t count, size_t size) {
 
     Block *block = !size || count < PTRDIFF_MAX / size ? calloc(1, sizeof *block + count * size) : NULL;
     if (!block) {
+        progress_hide();
         fputs("planish: out of memory\n", stderr);
         _Exit(EXIT_FAILURE);
     }

@@ -15,6 +15,14 @@
 
 enum { EXIT_USAGE = 2 };
 
+/* Whether a person watches the stream, on a terminal that can do more than print lines. */
+bool is_watched(FILE *stream);
+typedef enum { BOLD = 1, RED = 31, GREEN = 32, YELLOW = 33 } Style;
+/* The text as it is, unless the stream is watched and NO_COLOR allows styles. */
+const char *styled(FILE *stream, Style style, const char *text);
+/* Starts a further section of the result. */
+void print_heading(const char *text);
+
 /* These print a line to stderr, made safe. */
 void note(const char *format, ...) PRINTF_LIKE(1);
 _Noreturn void die(int exit_status, const char *format, ...) PRINTF_LIKE(2);

@@ -36,6 +36,9 @@ typedef struct {
     char message[2048]; /* may quote names from a model, which can hold any bytes */
 } planish_error;
 
+/* For messages of your own: the name that a mistyped word most likely stands for, or NULL if none is near. */
+const char *planish_nearest_name(const char *word, const char *const *names, int count);
+
 /* ---- Tensors ---- */
 
 /* The numbers are ONNX's. An element narrower than a byte takes a whole byte, sign-extended if it is an integer. */
@@ -118,8 +121,8 @@ void planish_options_free(planish_options *options);
 
 /* Copies the value. The keys are the command line's options; those marked + add to a list.
  *   threads    a count; the default is as many as the process may use
- *   backend    "cpu", or "reference", which is slow and rewrites nothing
- *   precision  "f32", or "fast", which multiplies in scaled int16
+ *   backend    "cpu", "onednn", or "reference", which is slow and rewrites nothing
+ *   precision  "f32"; "fast", which multiplies in scaled int16; or "bf16", which only "onednn" takes
  *   shape +    "NAME=1,3,224,224" or "NAME=N,3,H,W": an input's shape; a model's only input needs no name
  *   input +    a tensor at which to cut the graph and start
  *   output +   a tensor at which to cut the graph and stop

@@ -1,5 +1,6 @@
 /* What a model says of itself. */
 #include "api/api.h"
+#include "base/spelling.h"
 #include "convert/census.h"
 
 void describe_source(planish_model *model) {
@@ -104,7 +105,10 @@ static Status find_port(Diag *diag, const Ports *ports, const char *role, const 
     if (!ports->count) return fail_as(ERROR_ARGUMENT, diag, "the model has no %ss, but '%s' was named", role, name);
 
     enum { MOST_LISTED = 12 };
-    diag_set(diag, "the model has no %s '%.200s'; it has", role, name);
+    Spelling spelling = {name};
+    for (int i = 0; i < ports->count && ports->count > 1; i++)
+        spelling_offer(&spelling, ports->items[i].name);
+    diag_set(diag, "the model has no %s '%.200s'%s; it has", role, name, spelling_hint(&spelling).text);
     for (int i = 0; i < ports->count && i <= MOST_LISTED; i++) {
         const Diag before = *diag;
         if (i == MOST_LISTED)

@@ -1,5 +1,6 @@
 /* The calls that need no handle, and the way that errors leave the library. */
 #include "api/api.h"
+#include "base/spelling.h"
 #include "rewrite/rule.h"
 
 #include <stdio.h>
@@ -51,6 +52,13 @@ planish_status create_handle(Status (*job)(Diag *diag, Arena *arena, void *conte
 }
 
 const char *planish_version(void) { return PLANISH_VERSION; }
+
+const char *planish_nearest_name(const char *word, const char *const *names, int count) {
+    Spelling spelling = {word};
+    for (int i = 0; i < count; i++)
+        spelling_offer(&spelling, names[i]);
+    return spelling.nearest;
+}
 
 const char *planish_dtype_name(planish_dtype dtype) { return dtype_exists(dtype) ? dtype_name((DType)dtype) : NULL; }
 

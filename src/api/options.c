@@ -80,6 +80,11 @@ static Status add_name(Arena *arena, Names *names, const char *name) {
     return OK;
 }
 
+static Status add_skip(Diag *diag, planish_options *options, const char *rule) {
+    TRY(find_rule(diag, rule, &(int){0}));
+    return add_name(options->arena, &options->skip, rule);
+}
+
 typedef struct {
     planish_options *options;
     const char *key, *value;
@@ -98,7 +103,7 @@ static Status set_option(Diag *diag, void *context) {
     if (same_text(key, "shape")) return add_shape(options, value);
     if (same_text(key, "input")) return add_name(options->arena, &options->inputs, value);
     if (same_text(key, "output")) return add_name(options->arena, &options->outputs, value);
-    if (same_text(key, "skip")) return add_name(options->arena, &options->skip, value);
+    if (same_text(key, "skip")) return add_skip(diag, options, value);
     if (same_text(key, "weights")) return options->weights = value, OK;
     if (same_text(key, "signature")) return options->signature = value, OK;
     return fail_as(ERROR_ARGUMENT, diag, "there is no option '%s'", key);

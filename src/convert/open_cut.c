@@ -20,6 +20,13 @@ const char *list_names(Arena *arena, Value *const *values, int count) {
     return count ? text.data : "none";
 }
 
+Hint hint_name(const char *name, Value *const *values, int count) {
+    Spelling spelling = {name};
+    for (int i = 0; i < count; i++)
+        spelling_offer(&spelling, values[i]->name);
+    return spelling_hint(&spelling);
+}
+
 void set_graph_inputs(Graph *graph, Value *const *values, int count) {
     graph->inputs.count = count;
     for (int i = 0; i < count; i++) {
@@ -63,8 +70,8 @@ static Status refuse_name(Cutter *c, const char *name) {
         for (int i = 0; i < c->named.count; i++)
             if ((common_prefix(name, c->named.items[i]->name) == longest) == (pass == 0))
                 VEC_PUSH(c->arena, sorted, c->named.items[i]);
-    return fail_as(ERROR_ARGUMENT, c->diag, "there is no tensor '%s'; the model has %s", name,
-                   list_names(c->arena, sorted.items, sorted.count));
+    return fail_as(ERROR_ARGUMENT, c->diag, "there is no tensor '%s'%s; the model has %s", name,
+                   hint_name(name, sorted.items, sorted.count).text, list_names(c->arena, sorted.items, sorted.count));
 }
 
 static Status find_all(Cutter *c, const char *const *names, int count, Value ***values) {

@@ -65,7 +65,9 @@ static Status find_input(const Parser *p, const Graph *graph, const char *name, 
         return OK;
     }
     const char *names = list_names(p->arena, required.items, required.count);
-    if (name) return fail_as(ERROR_ARGUMENT, p->diag, "there is no input '%s' to shape; the model has %s", name, names);
+    if (name)
+        return fail_as(ERROR_ARGUMENT, p->diag, "there is no input '%s' to shape%s; the model has %s", name,
+                       hint_name(name, required.items, required.count).text, names);
     return fail_as(ERROR_ARGUMENT, p->diag, "a shape needs the name of its input; the model has %s", names);
 }
 

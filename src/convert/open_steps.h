@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "base/spelling.h"
 #include "convert/open.h"
 
 /* Says what a file is, given that no format recognizes it. Always fails. */
@@ -18,5 +19,7 @@ Status change_layout(Diag *diag, Arena *scratch, Graph *graph, Layout layout);
 
 /* For messages: "'a', 'b' and 7 more". */
 const char *list_names(Arena *arena, Value *const *values, int count);
+/* To follow an unknown name in a message: the nearest of these, if any is near. */
+Hint hint_name(const char *name, Value *const *values, int count);
 /* Keeps only these of the graph's inputs, in this order. The others must have no uses. */
 void set_graph_inputs(Graph *graph, Value *const *values, int count);

@@ -1,5 +1,6 @@
 /* A round sweeps over every node in order, then over the stale ones until none is left. A pattern may reach further
  * than staleness spreads, so rounds repeat until no rule fires. */
+#include "base/spelling.h"
 #include "ir/verify.h"
 #include "rewrite/rule.h"
 
@@ -209,18 +210,24 @@ static void mark_stale(Graph *graph) {
     }
 }
 
+Status find_rule(Diag *diag, const char *name, int *index) {
+    Spelling spelling = {name};
+    for (*index = 0; *index < COUNT_OF(rules); ++*index)
+        if (same_text(rules[*index]->name, name)) return OK;
+    for (int i = 0; i < COUNT_OF(rules); i++)
+        spelling_offer(&spelling, rules[i]->name);
+    return fail_as(ERROR_ARGUMENT, diag, "there is no rule '%s'%s; `planish rules` lists them", name,
+                   spelling_hint(&spelling).text);
+}
+
 static Status enable_rules(Driver *driver) {
     const RewriteOptions *options = driver->options;
     for (int i = 0; i < COUNT_OF(rules); i++)
         driver->is_enabled[i] =
             rules[i]->apply && (!options->legalize_only || (options->keeps_kernel_rules && rules[i]->serves_kernels));
     for (int s = 0; s < options->skip_count; s++) {
-        int i = 0;
-        while (i < COUNT_OF(rules) && !same_text(rules[i]->name, options->skip[s]))
-            i++;
-        if (i == COUNT_OF(rules))
-            return fail_as(ERROR_ARGUMENT, driver->diag, "there is no rule '%s'; `planish rules` lists them",
-                           options->skip[s]);
+        int i;
+        TRY(find_rule(driver->diag, options->skip[s], &i));
         driver->is_enabled[i] = false;
     }
     return OK;

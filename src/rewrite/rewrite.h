@@ -40,3 +40,4 @@ Status check_legal(Diag *diag, const Module *module, const Target *target);
 
 int rule_count(void);
 const Rule *rule_at(int index);
+Status find_rule(Diag *diag, const char *name, int *index);

@@ -125,6 +125,51 @@ def test_inspect_takes_a_model_that_cannot_run(saved):
     assert "Mystery" in command_error("run", model)
 
 
+def test_inspect_gives_the_sinks_of_a_tensorflow_graph_that_needs_a_cut(corpus):
+    model = corpus / "tf/kws-gru/GRU_S.pb"
+    described = report("inspect", model)
+    assert [port["name"] for port in described["inputs"] + described["outputs"]] == ["wav_data", "labels_softmax"]
+    lacking = {op["name"] for op in described["operators"] if not op["is_supported"]}
+    assert lacking == {"DecodeWav", "AudioSpectrogram", "Mfcc"}
+    assert described["weight_bytes"] == pytest.approx(model.stat().st_size, rel=0.1)
+    assert "Mfcc (node 'Mfcc')" in command_error("run", model)
+    assert "(did you mean 'labels_softmax'?)" in command_error("run", model, "--output", "label_softmax")
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "meant"),
+    [
+        ("--output", "hiden_state", "hidden_state"),
+        ("--output", "HIDDEN_STATE", "hidden_state"),
+        ("--input", "hidden", "hidden_state"),
+        ("--shape", "input_id=2", "input_ids"),
+        ("-i", "maks=x.npy", "mask"),
+        ("--output", "weights", None),
+        ("--output", "z", None),
+    ],
+)
+def test_a_mistyped_tensor_gets_a_suggestion(saved, option, value, meant):
+    nodes = [
+        helper.make_node("Mul", ["input_ids", "mask"], ["hidden_state"]),
+        helper.make_node("Neg", ["hidden_state"], ["y"]),
+    ]
+    model = saved("m.onnx", make_model(nodes, dict.fromkeys(["input_ids", "mask"], np.zeros(2, np.float32)), ["y"]))
+    suggested = re.findall(r"did you mean '(.*?)'", command_error("run", model, option, value))
+    assert suggested == ([meant] if meant else [])
+
+
+@pytest.mark.parametrize("shape", ["3,1,8,8", "3x1x8x8", "[3, 1, 8, 8]", "image=(3, 1, 8, 8)"])
+def test_the_ways_to_type_a_shape(shape):
+    assert report("run", DIGITS, "--shape", shape)["outputs"][0]["shape"] == [3, 10]
+
+
+@pytest.mark.parametrize(("name", "kind"), [("M.ONNX", "ONNX"), ("m.TFLite", "TFLite"), ("m.Circle", "Circle")])
+def test_extensions_may_have_any_letter_case(saved, tmp_path, name, kind):
+    run_command("convert", saved("IN.Onnx", DIGITS.read_bytes()), tmp_path / name)
+    assert report("inspect", tmp_path / name)["format"] == kind
+    assert "at index 7" in run_command("run", tmp_path / name, "-i", saved("X.NPY", DIGIT.read_bytes())).stdout
+
+
 def test_every_listed_rule_can_be_skipped():
     names = [rule["name"] for rule in report("rules")["rules"]]
     assert [line.split()[0] for line in run_command("rules").stdout.splitlines()[1:]] == names
@@ -136,8 +181,10 @@ def test_help_and_version():
     assert run_command("--version").stdout == f"planish {planish.__version__}\n"
     overview = run_command("--help").stdout
     assert run_command(status=2).stderr == overview == run_command("help").stdout
-    for command in ("run", "bench", "inspect", "rules"):
-        assert f"Usage: planish {command}" in run_command(command, "-h").stdout
+    for command in ("run", "convert", "check", "bench", "inspect", "rules"):
+        text = run_command(command, "-h").stdout
+        assert f"Usage: planish {command}" in text
+        assert f"Examples:\n  planish {command}" in text
     assert run_command("help", "run").stdout == run_command("run", DIGITS, "--help").stdout
 
 
@@ -145,6 +192,15 @@ def test_help_and_version():
     ("arguments", "message"),
     [
         (["walk"], "there is no command 'walk'"),
+        (["covnert"], "there is no command 'covnert' (did you mean 'convert'?)"),
+        (["-version"], "(did you mean '--version'?)"),
+        (["run", DIGITS, "--thread=2"], "run has no option '--thread' (did you mean '--threads'?)"),
+        (["run", DIGITS, "--JSON"], "(did you mean '--json'?)"),
+        (["bench", DIGITS, "--prof"], "(did you mean '--profile'?)"),
+        (["run", DIGITS, "--prof"], "run has no option '--prof'; see"),
+        (["run", DIGITS, "-x"], "run has no option '-x'; see"),
+        (["run", DIGITS, "--skip", "fold_constant"], "rule 'fold_constant' (did you mean 'fold-constants'?)"),
+        (["inspect", DIGITS, "--skip", "nothing"], "there is no rule 'nothing'; "),
         (["run"], "run needs a model"),
         (["run", DIGITS, DIGITS], "one argument too many"),
         (["run", DIGITS, "--profile"], "run has no option '--profile'"),

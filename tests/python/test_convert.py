@@ -174,7 +174,7 @@ def test_the_size_of_the_source_includes_external_data(tmp_path, out):
         (("out.onnx", "third"), 2, "one argument too many"),
         (("out.onnx", "--opset", "new"), 2, "opset must be a positive number, not 'new'"),
         (("out.onnx", "--opset", "999"), 1, "999"),
-        (("out.onnx", "--skip", "nothing"), 1, "there is no rule 'nothing'"),
+        (("out.onnx", "--skip", "nothing"), 2, "there is no rule 'nothing'"),
         (("out.tflite", "--opset", "13"), 1, "an opset can be chosen only for ONNX"),
         (("out",), 1, "must be .onnx"),
         (("nowhere/out.onnx",), 1, "nowhere/out.onnx: "),

@@ -150,7 +150,7 @@ def test_a_cut_can_leave_out_unknown_operators():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"outputs": ["othr"]}, "no tensor 'othr'; the model has 'other'"),
+        ({"outputs": ["othr"]}, r"no tensor 'othr' \(did you mean 'other'\?\); the model has 'other'"),
         ({"inputs": ["c"]}, "no tensor 'c'"),
         ({"outputs": ["a", "a"]}, "'a' is named twice"),
         ({"shapes": {"a": (1, 2)}}, "no input 'a' to shape; the model has 'x', 'other'"),

@@ -1,4 +1,5 @@
 /* Finds the nodes that are needed, and an order for them. */
+#include "base/spelling.h"
 #include "formats/foreign/driver.h"
 
 static Definition *define(Driver *d, Schedule *s, Definition *slot, const char *name, int node, int index) {
@@ -64,7 +65,16 @@ Status schedule_find(Driver *d, const Schedule *s, const char *name, Definition 
     for (int i = graph->nodes.count - 1, listed = 0; i >= 0 && listed < MAX_LISTED; i--)
         if (graph->nodes.items[i]->outputs.count && !same_text(graph->nodes.items[i]->op, FOREIGN_CONSTANT))
             text_printf(&names, "%s'%.120s'", listed++ ? ", " : "", s->steps[i].writes->name);
-    return fail_as(ERROR_ARGUMENT, d->diag, "there is no tensor '%s'; the model's last ones are %s", name, names.data);
+    Spelling spelling = {name};
+    for (int i = 0; i < graph->inputs.count; i++)
+        spelling_offer(&spelling, graph->inputs.items[i].name);
+    for (int i = 0; i < graph->outputs.count; i++)
+        spelling_offer(&spelling, graph->outputs.items[i].name);
+    for (int i = 0; i < graph->nodes.count; i++)
+        for (int j = 0; j < graph->nodes.items[i]->outputs.count; j++)
+            spelling_offer(&spelling, s->steps[i].writes[j].name);
+    return fail_as(ERROR_ARGUMENT, d->diag, "there is no tensor '%s'%s; the model's last ones are %s", name,
+                   spelling_hint(&spelling).text, names.data);
 }
 
 static Status schedule_body(Driver *d, const ForeignGraph *graph) {
