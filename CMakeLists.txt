@@ -65,7 +65,7 @@ else()
 endif()
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER core_sources EXCLUDE REGEX "/src/backend/cpu/kernels/")
+list(FILTER core_sources EXCLUDE REGEX "/src/backend/(cpu/kernels|onednn/plugin)/")
 # An object library, so that tests reach the internals that the real libraries hide.
 add_library(planish_core OBJECT ${core_sources})
 target_include_directories(planish_core PUBLIC src include PRIVATE ${XXHASH_INCLUDE_DIR})
@@ -93,3 +93,4 @@ if(PLANISH_TESTS)
   enable_testing()
   add_subdirectory(tests/c)
 endif()
+include(cmake/onednn.cmake)

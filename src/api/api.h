@@ -24,7 +24,7 @@ struct planish_options {
     VEC(ShapeOption) shapes;
     Names inputs, outputs, skip;
     int64_t opset;
-    bool is_fast, skips_verification;
+    bool is_fast, is_bf16, skips_verification;
     Layout layout;
     VEC(Feed) feeds;
 };

@@ -90,6 +90,8 @@ static planish_verification export_verification(Arena *arena, const Verification
 static Status serve(Diag *diag, Arena *arena, void *context) {
     const Request *request = context;
     const planish_options *options = request->options ? request->options : &(planish_options){0};
+    if (options->is_bf16)
+        return fail_as(ERROR_ARGUMENT, diag, "precision 'bf16' is only for running a model on the back end 'onednn'");
     JobOptions job = {.source = open_options(request->source, options),
                       .skip = options->skip.items,
                       .skip_count = options->skip.count,

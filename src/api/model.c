@@ -31,8 +31,8 @@ OpenOptions open_options(OpenOptions open, const planish_options *options) {
 
 static Status compile_model(Diag *diag, const char *path, const planish_options *options, planish_model *model) {
     model->summary.threads = options->threads ? options->threads : available_cores();
-    const PrepareOptions prepare = {options->backend, model->summary.threads, options->skip.items, options->skip.count,
-                                    .is_fast = options->is_fast};
+    const PrepareOptions prepare = {options->backend,    model->summary.threads,      options->skip.items,
+                                    options->skip.count, .is_fast = options->is_fast, .is_bf16 = options->is_bf16};
     const Status status = prepare_program(diag, model->module, &prepare, &model->program);
     if (status != OK && status != ERROR_ARGUMENT && path) diag_prefix(diag, "%s", path);
     return status;

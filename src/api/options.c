@@ -33,15 +33,15 @@ static Status set_threads(Diag *diag, planish_options *options, const char *valu
 }
 
 static Status set_backend(Diag *diag, planish_options *options, const char *value) {
-    if (!same_text(value, "cpu") && !same_text(value, "reference"))
-        return fail_as(ERROR_ARGUMENT, diag, "backend must be 'cpu' or 'reference', not '%s'", value);
+    TRY(check_backend_name(diag, value));
     options->backend = value;
     return OK;
 }
 
 static Status set_precision(Diag *diag, planish_options *options, const char *value) {
-    if (!same_text(value, "f32") && !same_text(value, "fast"))
-        return fail_as(ERROR_ARGUMENT, diag, "precision must be 'f32' or 'fast', not '%s'", value);
+    if (!same_text(value, "f32") && !same_text(value, "fast") && !same_text(value, "bf16"))
+        return fail_as(ERROR_ARGUMENT, diag, "precision must be 'f32', 'fast' or 'bf16', not '%s'", value);
+    options->is_bf16 = same_text(value, "bf16");
     options->is_fast = same_text(value, "fast");
     return OK;
 }

@@ -1,6 +1,7 @@
 #include "convert/prepare.h"
 
 #include "backend/cpu/cpu.h"
+#include "backend/onednn/onednn.h"
 #include "backend/reference/reference.h"
 #include "base/cores.h"
 
@@ -19,14 +20,26 @@ Status rewrite_for_running(Diag *diag, Module *module, RewriteOptions options) {
     return rewrite_module(diag, module, &options);
 }
 
-Status prepare_program(Diag *diag, Module *module, const PrepareOptions *options, Program **program) {
-    const char *name = options->backend ? options->backend : "cpu";
-    const bool is_reference = same_text(name, reference_backend.name);
-    if (!is_reference && !same_text(name, "cpu"))
-        return fail_as(ERROR_ARGUMENT, diag, "there is no back end '%s'; use 'cpu' or 'reference'", name);
-    const Backend *backend = &reference_backend;
-    if (!is_reference) TRY(cpu_backend_create(diag, module->arena, options->is_fast, &backend));
+Status check_backend_name(Diag *diag, const char *name) {
+    if (same_text(name, "cpu") || same_text(name, "onednn") || same_text(name, "reference")) return OK;
+    return fail_as(ERROR_ARGUMENT, diag, "backend must be 'cpu', 'onednn' or 'reference', not '%s'", name);
+}
 
+static Status create_backend(Diag *diag, Arena *arena, const PrepareOptions *options, const Backend **backend) {
+    const char *name = options->backend ? options->backend : "cpu";
+    TRY(check_backend_name(diag, name));
+    const bool is_onednn = same_text(name, "onednn");
+    if (options->is_bf16 && !is_onednn)
+        return fail_as(ERROR_ARGUMENT, diag, "precision 'bf16' needs the back end 'onednn', not '%s'", name);
+    if (same_text(name, reference_backend.name)) return *backend = &reference_backend, OK;
+    TRY(cpu_backend_create(diag, arena, options->is_fast, backend));
+    return is_onednn ? onednn_backend_create(diag, arena, options->is_bf16, *backend, backend) : OK;
+}
+
+Status prepare_program(Diag *diag, Module *module, const PrepareOptions *options, Program **program) {
+    const Backend *backend;
+    TRY(create_backend(diag, module->arena, options, &backend));
+    const bool is_reference = backend == &reference_backend;
     module->packs_transposed = !is_reference;
     const RewriteOptions rewrite = {.legalize_only = is_reference || options->applies_no_rule,
                                     .keeps_kernel_rules = !is_reference,

@@ -49,8 +49,8 @@ static void record_call(Run *run, const Call *call, double start) {
         nodes[0] = region->seed;
         for (int n = 0, count = 1; n < region->node_count; n++)
             if (region->nodes[n] != region->seed) nodes[count++] = region->nodes[n];
-        VEC_PUSH(profile->arena, profile->steps,
-                 (StepProfile){region->backend->name, call->name, nodes, region->node_count});
+        const char *name = arena_strdup(profile->arena, call->name); /* its plan may go first */
+        VEC_PUSH(profile->arena, profile->steps, (StepProfile){region->backend->name, name, nodes, region->node_count});
     }
     StepProfile *step = &profile->steps.items[**index];
     step->calls++;

@@ -42,6 +42,17 @@ static bool choose_isa(const char *name) {
     return cpu_backend_create(&test_diag, test_arena(), false, &backend) == OK;
 }
 
+static void check_on_onednn(const DrawnModel *model, RunOptions options, const RunResult *reference) {
+    options.backend = "onednn";
+    options.threads = 1 + (int)(options.seed % 3);
+    const RunResult run = run_module(parse_text(model->text), options);
+    expect_same_outputs(&run, reference, model->tolerance, model->text);
+    options.is_bf16 = model->has_products;
+    if (!options.is_bf16) return;
+    const RunResult rounded = run_module(parse_text(model->text), options);
+    expect_same_outputs(&rounded, reference, BF16_TOLERANCE, model->text);
+}
+
 enum { MOST_EXPECTED = 16 };
 
 void check_drawn_models(DrawnModel (*draw_model)(void), int count, const char *expected) {
@@ -49,7 +60,8 @@ void check_drawn_models(DrawnModel (*draw_model)(void), int count, const char *e
     char names[256], *rest = names;
     snprintf(names, sizeof names, "%s", expected);
     const char *unseen[MOST_EXPECTED] = {0};
-    for (int i = 0; rest; i++)
+    const bool is_on_onednn = getenv("PLANISH_TEST_ONEDNN");
+    for (int i = 0; rest && !is_on_onednn; i++)
         unseen[i] = strsep(&rest, "|");
     const char *factor = getenv("PLANISH_TEST_FACTOR");
     for (int seed = 0; seed < count * (factor ? strtol(factor, NULL, 10) : 1); seed++) {
@@ -58,7 +70,8 @@ void check_drawn_models(DrawnModel (*draw_model)(void), int count, const char *e
         const DrawnModel model = draw_model();
         RunOptions options = {model.sizes, (uint64_t)seed, "reference"};
         const RunResult reference = run_module(parse_text(model.text), options);
-        for (int i = 0; i < COUNT_OF(isas); i++) {
+        if (is_on_onednn) check_on_onednn(&model, options, &reference);
+        for (int i = 0; i < COUNT_OF(isas) && !is_on_onednn; i++) {
             if (!choose_isa(isas[i])) continue;
             options.backend = "cpu";
             options.is_fast = false;

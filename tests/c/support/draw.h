@@ -4,6 +4,7 @@
 #include "support/support.h"
 
 #define FAST_TOLERANCE 1e-3
+#define BF16_TOLERANCE 2e-2
 
 extern uint64_t draw_state;
 
@@ -29,7 +30,8 @@ typedef struct {
 } DrawnModel;
 
 /* Compares each model with the reference back end, on every instruction set that this processor has and on one to three
- * threads. `expected` lists kernels, with | between them, that some model must have run on. */
+ * threads. `expected` lists kernels, with | between them, that some model must have run on.
+ * With PLANISH_TEST_ONEDNN set, the models run on that back end instead. */
 void check_drawn_models(DrawnModel (*draw_model)(void), int count, const char *expected);
 
 #define DRAWN_TEST(name, count, expected)                                                                              \

@@ -82,6 +82,7 @@ RunResult run_module(Module *module, RunOptions options) {
                                 .profile = &result.profile};
     const PrepareOptions prepare = {.backend = options.backend,
                                     .is_fast = options.is_fast,
+                                    .is_bf16 = options.is_bf16,
                                     .threads = options.threads ? options.threads : 1,
                                     .skip = &options.skip,
                                     .skip_count = options.skip != NULL};

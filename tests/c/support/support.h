@@ -43,7 +43,7 @@ typedef struct {
     int threads;         /* 0 means 1 */
     const char *skip;    /* the name of a rule; may be NULL */
     double tolerance;    /* of tensor_error() */
-    bool is_fast;
+    bool is_fast, is_bf16;
 } RunOptions;
 
 typedef struct {
