@@ -7,6 +7,8 @@
 #include "ir/walk.h"
 #include "ops/nn/window.h"
 
+#include <math.h>
+
 enum { MAX_POST_OPS = 10 };
 
 /* Axes are in oneDNN's order, with an image's channels second; the strides say where they lie. */
@@ -30,6 +32,8 @@ typedef struct {
     Spread spread;
     DType dtype; /* of the operand */
 } PostOp;
+
+static inline bool is_relu(PointFunction f) { return f.op == POINT_CLAMP && f.alpha == 0 && f.beta == INFINITY; }
 
 typedef enum {
     LAYER_CONV,

@@ -46,12 +46,19 @@ static bool append_binary(PostOps *ops, const Node *seed, const Node *node, Poin
     return append(ops, function, is_summed && spread == SPREAD_WHOLE ? SPREAD_IN_PLACE : spread, operand);
 }
 
+/* In oneDNN, these turn NaN into one of their bounds. That only goes unseen if the result becomes bytes. */
+static bool hides_nan(const Node *node, PointFunction f) {
+    const Node *reader = only_reader(node->out[0]);
+    return ((f.op == POINT_CLAMP && !is_relu(f)) || f.op == POINT_HARD_SIGMOID) &&
+           !(reader && reader->op == &op_QuantizeLinear);
+}
+
 static bool append_function(PostOps *ops, const Region *region, const Node *node) {
     PointNode point;
     if (!point_node_of(node, &point) || !is_f32(node->out[0])) return false;
     const PointFunction f = point.function;
     if (!plugin_of(region->backend->state)->has_function(f.op) || (f.op == POINT_CLAMP && f.alpha > f.beta) ||
-        (f.op == POINT_ELU && f.beta != 1))
+        (f.op == POINT_ELU && f.beta != 1) || hides_nan(node, f))
         return false;
     if (point.arity == 2) return append_binary(ops, region->seed, node, f);
     return node->in[0] == ops->result && append(ops, f, SPREAD_NONE, NULL);

@@ -1,7 +1,5 @@
 #include "backend/onednn/plugin/describe.h"
 
-#include <math.h>
-
 static const dnnl_alg_kind_t algorithms[] = {
     [POINT_CLAMP] = dnnl_eltwise_clip_v2,
     [POINT_ABS] = dnnl_eltwise_abs,
@@ -66,20 +64,28 @@ static dnnl_status_t append_quantize(dnnl_post_ops_t ops, PointFunction f, bool 
     return is_stored ? dnnl_success : dnnl_post_ops_append_eltwise(ops, dnnl_eltwise_clip_v2, low, low + UINT8_MAX);
 }
 
-static dnnl_status_t append_function(dnnl_post_ops_t ops, PointFunction f, bool is_last) {
+/* oneDNN's own Relu turns NaN into 0. An Elu of no height keeps it, and adding 0 clears the sign of its zeros. */
+static dnnl_status_t append_relu(dnnl_post_ops_t ops, bool may_meet_nan) {
+    if (!may_meet_nan) return dnnl_post_ops_append_eltwise(ops, dnnl_eltwise_relu, 0, 0);
+    DNNL_TRY(dnnl_post_ops_append_eltwise(ops, dnnl_eltwise_elu, 0, 0));
+    return dnnl_post_ops_append_eltwise(ops, dnnl_eltwise_linear, 1, 0);
+}
+
+static dnnl_status_t append_function(dnnl_post_ops_t ops, const Layer *layer, int index) {
+    const PointFunction f = layer->post_ops[index].function;
+    const bool is_last = index == layer->post_op_count - 1;
     if (f.op == POINT_QUANTIZE_U8 || f.op == POINT_QUANTIZE_I8) return append_quantize(ops, f, is_last);
     if (f.op == POINT_DEQUANTIZE) {
         DNNL_TRY(append_linear(ops, 1, -f.beta));
         return append_linear(ops, f.alpha, 0);
     }
-    if (f.op == POINT_CLAMP && f.alpha == 0 && f.beta == INFINITY)
-        return dnnl_post_ops_append_eltwise(ops, dnnl_eltwise_relu, 0, 0);
+    if (is_relu(f)) return append_relu(ops, layer->y.dtype == DT_F32);
     return dnnl_post_ops_append_eltwise(ops, algorithms[f.op], f.alpha, f.beta);
 }
 
 static dnnl_status_t append_post_op(const Layer *layer, int index, Description *d) {
     const PostOp *op = &layer->post_ops[index];
-    if (op->spread == SPREAD_NONE) return append_function(d->post_ops, op->function, index == layer->post_op_count - 1);
+    if (op->spread == SPREAD_NONE) return append_function(d->post_ops, layer, index);
     if (op->spread == SPREAD_IN_PLACE) return dnnl_post_ops_append_sum(d->post_ops, 1, 0, dnnl_data_type_undef);
     const Array operand = operand_array(layer, op);
     const int at = DATA_OPERANDS + index;
