@@ -19,6 +19,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
                     -Wno-missing-field-initializers -fno-math-errno -ffp-contract=off
                     $<$<BOOL:${PLANISH_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE)
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_compile_options(-fsigned-char) # as on x86, where the sanitizers and the linters see the code
+endif()
 if(PLANISH_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
   add_link_options(-fsanitize=address,undefined)

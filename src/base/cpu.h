@@ -20,6 +20,16 @@ static inline void float_mode_set(FloatMode mode) { __builtin_ia32_ldmxcsr((unsi
 /* The same mode, with denormal operands and results taken as zero. */
 static inline FloatMode float_mode_flushing(FloatMode mode) { return mode | BIT(15) | BIT(6); }
 static inline void cpu_relax(void) { __builtin_ia32_pause(); }
+#elif defined(__aarch64__)
+static inline FloatMode float_mode_get(void) {
+    FloatMode mode;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+}
+static inline void float_mode_set(FloatMode mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
+static inline FloatMode float_mode_flushing(FloatMode mode) { return mode | BIT(24); }
+/* `yield` takes no time on a core that runs one thread. */
+static inline void cpu_relax(void) { __asm__ volatile("isb"); }
 #else
 static inline FloatMode float_mode_get(void) { return 0; }
 static inline void float_mode_set(FloatMode mode) { (void)mode; }

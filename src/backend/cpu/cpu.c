@@ -41,7 +41,11 @@ static const struct {
     {&cpu_kernels_avx512, &integer_kernels_avx512, cpu_has_avx512, cpu_has_vnni},
     {&cpu_kernels_avx2, &integer_kernels_avx2, cpu_has_avx2, always},
 #endif
+#if defined(__aarch64__)
+    {&cpu_kernels_neon, &integer_kernels_neon, always},
+#else
     {&cpu_kernels_portable, &integer_kernels_portable, always},
+#endif
 };
 
 static bool wants_pairs(void) {

@@ -9,7 +9,11 @@ function(add_kernel_tier tier)
   set(planish_tier_objects ${planish_tier_objects} $<TARGET_OBJECTS:planish_${tier}> PARENT_SCOPE)
 endfunction()
 
-add_kernel_tier(portable -DPLANISH_TIER_PORTABLE)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_kernel_tier(neon -DPLANISH_TIER_NEON) # every such processor has it
+else()
+  add_kernel_tier(portable -DPLANISH_TIER_PORTABLE)
+endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernel_tier(avx2 -DPLANISH_TIER_AVX2 -mavx2 -mfma -mprfchw)
   set(avx512_options -DPLANISH_TIER_AVX512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprfchw)

@@ -55,8 +55,14 @@ static void check_on_onednn(const DrawnModel *model, RunOptions options, const R
 
 enum { MOST_EXPECTED = 16 };
 
+static const char *first_unseen(const char *const *unseen) {
+    for (int k = 0; k < MOST_EXPECTED; k++)
+        if (unseen[k]) return unseen[k];
+    return NULL;
+}
+
 void check_drawn_models(DrawnModel (*draw_model)(void), int count, const char *expected) {
-    static const char *const isas[] = {"avx512vnni", "avx512", "avx2", "portable"};
+    static const char *const isas[] = {"avx512vnni", "avx512", "avx2", "portable", "neon"};
     char names[256], *rest = names;
     snprintf(names, sizeof names, "%s", expected);
     const char *unseen[MOST_EXPECTED] = {0};
@@ -64,7 +70,9 @@ void check_drawn_models(DrawnModel (*draw_model)(void), int count, const char *e
     for (int i = 0; rest && !is_on_onednn; i++)
         unseen[i] = strsep(&rest, "|");
     const char *factor = getenv("PLANISH_TEST_FACTOR");
-    for (int seed = 0; seed < count * (factor ? strtol(factor, NULL, 10) : 1); seed++) {
+    const double wanted = count * (factor ? strtod(factor, NULL) : 1);
+    /* A factor below 1 still draws until each expected kernel has run. */
+    for (int seed = 0; seed < wanted || (seed < count && first_unseen(unseen)); seed++) {
         test_arena_reset();
         draw_state = (uint64_t)seed;
         const DrawnModel model = draw_model();
@@ -94,6 +102,5 @@ void check_drawn_models(DrawnModel (*draw_model)(void), int count, const char *e
     }
     unsetenv("PLANISH_ISA");
     unsetenv("PLANISH_PAIRED");
-    for (int k = 0; k < MOST_EXPECTED; k++)
-        if (unseen[k]) fail_msg("no model ran on %s", unseen[k]);
+    if (first_unseen(unseen)) fail_msg("no model ran on %s", first_unseen(unseen));
 }

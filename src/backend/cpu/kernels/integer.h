@@ -110,5 +110,5 @@ typedef struct {
     void (*look_up)(int64_t count, uint8_t *to, const uint8_t *from, const uint8_t *table);
 } IntegerKernels;
 
-extern const IntegerKernels integer_kernels_portable, integer_kernels_avx2, integer_kernels_avx512,
-    integer_kernels_avx512vnni;
+extern const IntegerKernels integer_kernels_portable, integer_kernels_neon, integer_kernels_avx2,
+    integer_kernels_avx512, integer_kernels_avx512vnni;

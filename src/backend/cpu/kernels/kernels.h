@@ -222,4 +222,4 @@ typedef struct {
     void (*fold_columns)(Fold fold, const Block *x, float factor, float *y);
 } CpuKernels;
 
-extern const CpuKernels cpu_kernels_portable, cpu_kernels_avx2, cpu_kernels_avx512;
+extern const CpuKernels cpu_kernels_portable, cpu_kernels_neon, cpu_kernels_avx2, cpu_kernels_avx512;

@@ -60,6 +60,8 @@ INLINE void store_few_bytes(uint8_t *p, int count, const int whole, uint64_t byt
 #include "backend/cpu/simd/avx512.h"
 #elif defined(PLANISH_TIER_AVX2)
 #include "backend/cpu/simd/avx2.h"
+#elif defined(PLANISH_TIER_NEON)
+#include "backend/cpu/simd/neon.h"
 #else
 #include "backend/cpu/simd/portable.h"
 #endif
