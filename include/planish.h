@@ -222,6 +222,10 @@ void planish_free(void *memory);
 /* Stops the run in progress before its next step or, if there is none, the next run. Safe from any thread and from a
  * signal handler. */
 void planish_cancel(planish_runner *runner);
+/* Has this thread's runs, loads, conversions and checks call a function between steps, at most ten times a second. Once
+ * it returns true, they fail as cancelled until this is called again. NULL removes it. The function may use the
+ * library, but not the runner, or the stateful model, that is running. */
+void planish_set_poll(bool (*should_stop)(void *context), void *context);
 
 /* ---- Profiles ---- */
 

@@ -1,6 +1,6 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 
-add_library(planish_python MODULE arrays.c jobs.c native.c)
+add_library(planish_python MODULE arrays.c gil.c jobs.c native.c)
 target_compile_definitions(planish_python PRIVATE Py_LIMITED_API=0x030b0000)
 target_link_libraries(planish_python PRIVATE planish_objects Python::Module Python::NumPy)
 target_link_options(planish_python PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")

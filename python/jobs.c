@@ -79,9 +79,10 @@ static PyObject *serve(const Request *request) {
     if (options) {
         planish_report *report;
         planish_error error;
-        PyThreadState *thread = PyEval_SaveThread();
+        Release release = {0};
+        release_gil(&release);
         const planish_status status = perform(request, options, &report, &error);
-        PyEval_RestoreThread(thread);
+        retake_gil(&release);
         fields = !report                ? raise_error(status, &error)
                  : request->only_checks ? verification_fields(report)
                                         : report_fields(report);

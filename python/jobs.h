@@ -2,7 +2,9 @@
 #pragma once
 
 #include "arrays.h"
+#include "gil.h"
 
+/* An exception that is already set, by a signal's handler, stands. */
 PyObject *raise_error(planish_status status, const planish_error *error);
 /* `settings` is a list of (key, value) pairs. */
 planish_options *make_options(PyObject *settings);

@@ -6,14 +6,16 @@ enum { STACK_INPUTS = 16 };
 typedef struct {
     PyObject ob_base;
     planish_model *model;
-    planish_runner *idle;    /* taken and put back under the GIL; a run that finds none makes its own */
-    PyObject *input_indices; /* a dict that learns each name on first use */
-    PyObject *output_names;  /* a tuple */
+    planish_runner *idle;        /* taken and put back under the GIL; a run that finds none makes its own */
+    PyObject *input_indices;     /* a dict that learns each name on first use */
+    PyObject *output_names;      /* a tuple */
+    unsigned long paused_thread; /* see Release */
 } Handle;
 
 static PyObject *handle_type;
 
 PyObject *raise_error(planish_status status, const planish_error *error) {
+    if (PyErr_Occurred()) return NULL;
     PyObject *exception = CALL_VALUES("exception", "iN", (int)status, text_object(error->message));
     if (exception) PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);
     Py_XDECREF(exception);
@@ -124,14 +126,25 @@ static PyObject *gather_results(const Handle *self, planish_runner *runner) {
     return results;
 }
 
-static PyObject *run_tensors(Handle *self, const planish_tensor *inputs, int count) {
+/* The paused run holds the model's state, so waiting for that would never end. */
+static bool refuses_reentry(const Handle *self) {
+    if (!self->paused_thread || self->paused_thread != PyThread_get_thread_ident()) return false;
+    raise_error(PLANISH_ERROR_ARGUMENT,
+                &(planish_error){"a signal's handler cannot use the stateful model that it interrupts"});
+    return true;
+}
+
+static PyObject *run_tensors(Handle *self, const planish_tensor *inputs, const planish_summary *summary,
+                             PyObject *poll) {
+    if (refuses_reentry(self)) return NULL;
     planish_runner *runner = self->idle;
     self->idle = NULL;
     planish_error error;
-    PyThreadState *thread = PyEval_SaveThread();
+    Release release = {poll, summary->state_count ? &self->paused_thread : NULL};
+    release_gil(&release);
     planish_status status = runner ? PLANISH_OK : planish_runner_create(self->model, &runner, &error);
-    if (!status) status = planish_run(runner, inputs, count, &error);
-    PyEval_RestoreThread(thread);
+    if (!status) status = planish_run(runner, inputs, summary->input_count, &error);
+    retake_gil(&release);
 
     PyObject *results = status ? raise_error(status, &error) : gather_results(self, runner);
     planish_runner_free(self->idle);
@@ -139,20 +152,27 @@ static PyObject *run_tensors(Handle *self, const planish_tensor *inputs, int cou
     return results;
 }
 
-static PyObject *handle_run(PyObject *object, PyObject *feeds) {
-    Handle *self = (Handle *)object;
+static PyObject *run_feeds(Handle *self, PyObject *feeds, PyObject *poll) {
     PyObject *dict = PyDict_CheckExact(feeds) ? Py_NewRef(feeds) : CALL_VALUES("as_dict", "(O)", feeds);
     PyObject *keep = dict ? PyList_New(0) : NULL, *results = NULL;
     if (keep) {
-        const int count = planish_model_summary(self->model)->input_count;
+        const planish_summary *summary = planish_model_summary(self->model);
+        const int count = summary->input_count;
         const size_t size = (size_t)count * sizeof(planish_tensor);
         planish_tensor few[STACK_INPUTS],
             *inputs = count <= STACK_INPUTS ? memset(few, 0, size) : kept_memory(keep, size);
-        if (inputs && !gather_inputs(self, dict, keep, inputs)) results = run_tensors(self, inputs, count);
+        if (inputs && !gather_inputs(self, dict, keep, inputs)) results = run_tensors(self, inputs, summary, poll);
     }
     Py_XDECREF(keep);
     Py_XDECREF(dict);
     return results;
+}
+
+static PyObject *handle_run(PyObject *object, PyObject *feeds) { return run_feeds((Handle *)object, feeds, NULL); }
+
+static PyObject *handle_run_polled(PyObject *object, PyObject *arguments) {
+    PyObject *feeds, *poll;
+    return PyArg_ParseTuple(arguments, "OO", &feeds, &poll) ? run_feeds((Handle *)object, feeds, poll) : NULL;
 }
 
 static PyObject *handle_describe(PyObject *object, PyObject *Py_UNUSED(arguments)) {
@@ -162,7 +182,12 @@ static PyObject *handle_describe(PyObject *object, PyObject *Py_UNUSED(arguments
 }
 
 static PyObject *handle_reset(PyObject *object, PyObject *Py_UNUSED(arguments)) {
-    planish_reset(((Handle *)object)->model);
+    const Handle *self = (Handle *)object;
+    if (refuses_reentry(self)) return NULL;
+    Release release = {0}; /* it waits for a run in progress, whose poll may need the GIL */
+    release_gil(&release);
+    planish_reset(self->model);
+    retake_gil(&release);
     Py_RETURN_NONE;
 }
 
@@ -192,10 +217,11 @@ static PyObject *load(const char *path, const Py_buffer *bytes, PyObject *settin
     if (!options) return NULL;
     planish_model *model;
     planish_error error;
-    PyThreadState *thread = PyEval_SaveThread();
+    Release release = {0};
+    release_gil(&release);
     const planish_status status = bytes ? planish_load_bytes(bytes->buf, (size_t)bytes->len, options, &model, &error)
                                         : planish_load(path, options, &model, &error);
-    PyEval_RestoreThread(thread);
+    retake_gil(&release);
     planish_options_free(options);
     return status ? raise_error(status, &error) : handle_create(model);
 }
@@ -217,6 +243,7 @@ static PyObject *load_bytes(PyObject *Py_UNUSED(module), PyObject *arguments) {
 
 static PyMethodDef handle_methods[] = {
     {"run", handle_run, METH_O},
+    {"run_polled", handle_run_polled, METH_VARARGS},
     {"describe", handle_describe, METH_NOARGS},
     {"reset", handle_reset, METH_NOARGS},
     {"clone", handle_clone, METH_NOARGS},
@@ -238,7 +265,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "planish._nati
 
 PyMODINIT_FUNC PyInit__native(void);
 PyMODINIT_FUNC PyInit__native(void) {
-    if (arrays_init() || !(handle_type = PyType_FromSpec(&handle_spec))) return NULL;
+    if (arrays_init() || gil_init() || !(handle_type = PyType_FromSpec(&handle_spec))) return NULL;
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddObjectRef(module, "Handle", handle_type) ||
                    PyModule_AddStringConstant(module, "version", planish_version())))

@@ -1,5 +1,6 @@
 """The extension's slow path: it calls these for whatever is not a plain array of a type that NumPy has."""
 
+import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -24,6 +25,10 @@ _NARROW_INTEGERS = {_CODES[name] for name in ("int4", "uint4", "int2", "uint2")}
 
 def exception(status: int, message: str) -> Exception:
     return _ERRORS.get(status, Error)(message)
+
+
+def main_thread() -> int | None:
+    return threading.main_thread().ident
 
 
 def numpy_dtype(code: int) -> np.dtype[Any]:

@@ -1,5 +1,6 @@
 /* Converting and checking. */
 #include "api/api.h"
+#include "base/poll.h"
 #include "convert/convert.h"
 
 _Static_assert((int)PLANISH_UNVERIFIED == (int)UNVERIFIED && (int)PLANISH_MISMATCH == (int)MISMATCH,
@@ -101,7 +102,9 @@ static Status serve(Diag *diag, Arena *arena, void *context) {
                       .threads = options->threads};
     TRY(import_feeds(diag, arena, options, &job));
     Report outcome;
-    TRY(request->perform(diag, arena, &job, request->path, &outcome));
+    const Status status = request->perform(diag, arena, &job, request->path, &outcome);
+    TRY(poll_outcome(diag)); /* a comparison takes a stopped run for a failed one */
+    TRY(status);
 
     OwnedReport *owned = NEW(arena, OwnedReport);
     owned->arena = arena;

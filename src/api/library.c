@@ -1,5 +1,6 @@
 /* The calls that need no handle, and the way that errors leave the library. */
 #include "api/api.h"
+#include "base/poll.h"
 #include "base/spelling.h"
 #include "rewrite/rule.h"
 
@@ -50,6 +51,8 @@ planish_status create_handle(Status (*job)(Diag *diag, Arena *arena, void *conte
     if (status != PLANISH_OK) arena_destroy(creation.arena);
     return status;
 }
+
+void planish_set_poll(bool (*should_stop)(void *context), void *context) { poll_set(should_stop, context); }
 
 const char *planish_version(void) { return PLANISH_VERSION; }
 

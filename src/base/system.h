@@ -15,3 +15,5 @@ int64_t memory_limit(void);
 
 /* Seconds on a monotonic clock. */
 double clock_seconds(void);
+/* Milliseconds on a monotonic clock that ticks only every few, and is quicker to read. */
+int64_t clock_coarse_ms(void);

@@ -1,5 +1,6 @@
 #include "convert/convert.h"
 
+#include "base/poll.h"
 #include "convert/precision.h"
 #include "convert/prepare.h"
 #include "formats/onnx/write.h"
@@ -148,6 +149,7 @@ static Status convert(Job *job) {
     TRY(make_rereadable(job->diag, job->staged, &job->options.source));
     TRY(write_result(job));
     TRY(verify_result(job));
+    TRY(poll_check(job->diag));
     if (job->report->verification.verdict == MISMATCH) {
         job->report->bytes = (Bytes){0};
         job->report->data_path = NULL;

@@ -1,5 +1,6 @@
 /* A round sweeps over every node in order, then over the stale ones until none is left. A pattern may reach further
  * than staleness spreads, so rounds repeat until no rule fires. */
+#include "base/poll.h"
 #include "base/spelling.h"
 #include "ir/verify.h"
 #include "rewrite/rule.h"
@@ -155,6 +156,7 @@ static Status sweep(Driver *driver, Graph *graph, bool visits_all, bool *visited
     for (Node *node = graph->first, *next; node != graph->sink; node = next) {
         next = node->next;
         if (!node->is_stale && !visits_all) continue;
+        TRY(poll_check(driver->diag));
         *visited = true;
         const int first_id = graph->node_count;
         bool fired = false;

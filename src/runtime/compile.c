@@ -1,4 +1,5 @@
 /* Lets each kernel pack its weights, copies the constants that remain, and lets go of the model's files. */
+#include "base/poll.h"
 #include "base/system.h"
 #include "runtime/routine.h"
 
@@ -15,6 +16,7 @@ typedef struct {
     Program *program;
     CompileCtx kernel;
     Map storages;
+    Diag *diag;
 } Compiler;
 
 typedef void (*ValueVisitor)(Compiler *compiler, Value *value);
@@ -114,6 +116,7 @@ static Routine *compile_graph(Compiler *compiler, Graph *graph) {
     Routine *routine = routine_schedule(arena, graph, compiler->program->backend);
     routine->index = compiler->program->routine_count++;
     for (Step *step = routine->steps; step < routine->steps + routine->step_count; step++) {
+        if (poll_check(compiler->diag) != OK) break;
         const Region *region = step->region;
         step->bodies = NEW_ARRAY(arena, Routine *, region->seed->body_count);
         for (int i = 0; i < region->seed->body_count; i++)
@@ -147,8 +150,10 @@ Status program_compile(Diag *diag, Module *module, const Backend *backend, int t
     *program = (Program){backend, threads, pool_create(module->arena, threads)};
     arena_defer(module->arena, program_cleanup, program);
 
-    Compiler compiler = {
-        module, program, {module->arena, arena_create(module->weights), pool_acquire(program->pool), threads}};
+    Compiler compiler = {module,
+                         program,
+                         {module->arena, arena_create(module->weights), pool_acquire(program->pool), threads},
+                         .diag = diag};
     graph_remove_dead(module->graph);
     visit_inputs(&compiler, module->graph, count_reader);
     keep_defaults(module);
@@ -157,5 +162,5 @@ Status program_compile(Diag *diag, Module *module, const Backend *backend, int t
     pool_release(compiler.kernel.pool);
     arena_destroy(module->weights);
     module->weights = NULL;
-    return OK;
+    return poll_outcome(diag);
 }

@@ -1,5 +1,6 @@
 #include "backend/reference/reference.h"
 #include "base/cpu.h"
+#include "base/poll.h"
 #include "base/system.h"
 #include "runtime/session.h"
 
@@ -21,7 +22,11 @@ static void flush_denormals(Run *run, bool flush) {
     run->is_flushing = flush;
 }
 
-static Status check_cancel(const Run *run) {
+static Status check_cancel(Run *run) {
+    if (poll_is_due()) {
+        flush_denormals(run, false); /* the caller's code is about to run */
+        TRY(poll_check(run->diag));
+    }
     const atomic_bool *cancel = run->request->cancel;
     const bool is_cancelled = cancel && atomic_load_explicit(cancel, memory_order_relaxed);
     return is_cancelled ? fail_as(ERROR_CANCELLED, run->diag, "the run was cancelled") : OK;

@@ -240,6 +240,21 @@ TEST(another_thread_cancels_an_endless_loop) {
     assert_true(planish_element_real(planish_result(runner, 0), 0) == 5);
 }
 
+static bool stop_when_asked(void *calls) { return ++*(int *)calls; }
+
+TEST(a_poll_stops_loads_and_runs_until_it_is_set_again) {
+    int calls = 0;
+    planish_model *loaded;
+    planish_set_poll(stop_when_asked, &calls);
+    run_images(runner, pixels, 1, NULL); /* starts the clock */
+    usleep(120000);
+    expect_refusal(planish_load(DIGITS, NULL, &loaded, &error), PLANISH_ERROR_CANCELLED, "cancelled");
+    expect_refusal(run_images(runner, pixels, 1, &error), PLANISH_ERROR_CANCELLED, "cancelled");
+    planish_set_poll(NULL, NULL);
+    assert_int_equal(calls, 1);
+    assert_true(runs_right(runner, 1));
+}
+
 TEST(a_profile_sums_runs_until_it_is_dropped) {
     planish_set_profiling(runner, true);
     assert_true(runs_right(runner, 1) && runs_right(runner, 3));
@@ -311,6 +326,7 @@ int main(void) {
         WITH_MODEL(a_runner_keeps_its_model_alive),
         WITH_MODEL(a_cancel_stops_one_run),
         cmocka_unit_test_teardown(another_thread_cancels_an_endless_loop, finish),
+        WITH_MODEL(a_poll_stops_loads_and_runs_until_it_is_set_again),
         WITH_MODEL(a_profile_sums_runs_until_it_is_dropped),
         WITH_MODEL(threads_share_a_model),
         cmocka_unit_test(reads_elements_of_any_real_type),

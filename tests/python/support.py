@@ -133,3 +133,14 @@ def one_node_model(op, inputs: Sequence, *, outputs=1, constant=(), opset=OPSET,
     results = [f"y{i}" for i in range(outputs)]
     node = helper.make_node(op, names, results, name="node", domain=domain or None, **attributes)
     return make_model([node], feeds, results, constants, opset), feeds
+
+
+def counting_model():
+    """Gives as "count" its input "trips", by looping that often."""
+    one = np.array(1)
+    inputs = [value_info("i", one), value_info("was_on", np.array(True)), value_info("before", one)]
+    outputs = [value_info("is_on", np.array(True)), value_info("after", one)]
+    nodes = [helper.make_node("Identity", ["was_on"], ["is_on"]), helper.make_node("Add", ["before", "one"], ["after"])]
+    body = helper.make_graph(nodes, "body", inputs, outputs)
+    loop = helper.make_node("Loop", ["trips", "", "zero"], ["count"], body=body)
+    return make_model([loop], {"trips": one}, ["count"], {"zero": 0, "one": 1})
