@@ -189,6 +189,22 @@ typedef struct {
     bool is_supported;
 } planish_operator;
 
+/* What an ONNX file says of itself. A text that it lacks is "", as all are for other formats. */
+typedef struct {
+    const char *producer_name, *domain, *description, *graph_name, *graph_description;
+    int64_t version; /* -1 if none is given */
+} planish_header;
+
+/* A file that a model was read from, with what stat() said of it then. */
+typedef struct {
+    const char *path;
+    uint64_t inode;
+    int64_t size, changed_ns; /* the latter is st_ctim */
+} planish_file;
+
+const planish_header *planish_model_header(const planish_model *model);
+/* The graph's file and those of the weights, in no particular order. */
+const planish_file *planish_model_file(const planish_model *model, int index);
 const planish_summary *planish_model_summary(const planish_model *model);
 const planish_port *planish_model_input(const planish_model *model, int index);
 const planish_port *planish_model_output(const planish_model *model, int index);

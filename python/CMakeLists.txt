@@ -8,11 +8,11 @@ set_target_properties(planish_python PROPERTIES OUTPUT_NAME _native PREFIX "" SU
                                                 LIBRARY_OUTPUT_DIRECTORY planish)
 
 # With the sources linked beside the extension, PYTHONPATH=<build>/python gives the package without installing it.
-file(GLOB package_files CONFIGURE_DEPENDS planish/*.py planish/*.pyi planish/py.typed)
-file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/planish)
+file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py *.pyi py.typed)
 foreach(file IN LISTS package_files)
-  cmake_path(GET file FILENAME name)
-  file(CREATE_LINK ${file} ${CMAKE_CURRENT_BINARY_DIR}/planish/${name} SYMBOLIC)
+  cmake_path(GET file PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${file} ${CMAKE_CURRENT_BINARY_DIR}/${file} SYMBOLIC)
 endforeach()
 
 if(SKBUILD)

@@ -66,6 +66,13 @@ static PyObject *property_at(const planish_model *model, int i) {
     return Py_BuildValue("NN", text_object(property->key), text_object(property->value));
 }
 
+static PyObject *file_at(const planish_model *model, int i) {
+    const planish_file *file = planish_model_file(model, i);
+    if (!file) Py_RETURN_NONE;
+    return Py_BuildValue("N(KLL)", PyUnicode_DecodeFSDefault(file->path), (unsigned long long)file->inode,
+                         (long long)file->size, (long long)file->changed_ns);
+}
+
 /* Takes over the model. */
 static PyObject *handle_create(planish_model *model) {
     Handle *self = (Handle *)PyType_GenericAlloc((PyTypeObject *)handle_type, 0);
@@ -175,10 +182,27 @@ static PyObject *handle_run_polled(PyObject *object, PyObject *arguments) {
     return PyArg_ParseTuple(arguments, "OO", &feeds, &poll) ? run_feeds((Handle *)object, feeds, poll) : NULL;
 }
 
-static PyObject *handle_describe(PyObject *object, PyObject *Py_UNUSED(arguments)) {
-    const planish_model *model = ((Handle *)object)->model;
-    PyObject *inputs = collect(model, input_at), *outputs = inputs ? collect(model, output_at) : NULL;
-    return Py_BuildValue("NNN", inputs, outputs, outputs ? collect(model, property_at) : NULL);
+static PyObject *handle_inputs(PyObject *object, PyObject *Py_UNUSED(arguments)) {
+    return collect(((Handle *)object)->model, input_at);
+}
+
+static PyObject *handle_outputs(PyObject *object, PyObject *Py_UNUSED(arguments)) {
+    return collect(((Handle *)object)->model, output_at);
+}
+
+static PyObject *handle_properties(PyObject *object, PyObject *Py_UNUSED(arguments)) {
+    return collect(((Handle *)object)->model, property_at);
+}
+
+static PyObject *handle_files(PyObject *object, PyObject *Py_UNUSED(arguments)) {
+    return collect(((Handle *)object)->model, file_at);
+}
+
+static PyObject *handle_header(PyObject *object, PyObject *Py_UNUSED(arguments)) {
+    const planish_header *header = planish_model_header(((Handle *)object)->model);
+    return Py_BuildValue("NNNNNL", text_object(header->producer_name), text_object(header->domain),
+                         text_object(header->description), text_object(header->graph_name),
+                         text_object(header->graph_description), (long long)header->version);
 }
 
 static PyObject *handle_reset(PyObject *object, PyObject *Py_UNUSED(arguments)) {
@@ -244,7 +268,11 @@ static PyObject *load_bytes(PyObject *Py_UNUSED(module), PyObject *arguments) {
 static PyMethodDef handle_methods[] = {
     {"run", handle_run, METH_O},
     {"run_polled", handle_run_polled, METH_VARARGS},
-    {"describe", handle_describe, METH_NOARGS},
+    {"inputs", handle_inputs, METH_NOARGS},
+    {"outputs", handle_outputs, METH_NOARGS},
+    {"properties", handle_properties, METH_NOARGS},
+    {"files", handle_files, METH_NOARGS},
+    {"header", handle_header, METH_NOARGS},
     {"reset", handle_reset, METH_NOARGS},
     {"clone", handle_clone, METH_NOARGS},
     {0},

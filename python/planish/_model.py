@@ -10,6 +10,7 @@ import numpy as np
 
 from planish import _native
 from planish._errors import ArgumentError
+from planish._origin import Origin, Recipe, open_source, reload
 from planish._values import encode_name, numpy_dtype
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -40,10 +41,24 @@ def _ports(described: Iterable["_native.PortFields"], *, with_default: bool = Fa
 
 
 class Model:
-    """A compiled model, from `load`. It may be run from many threads at once."""
+    """A compiled model, from `load`. It may be run from many threads at once, and pickled."""
 
-    def __init__(self, handle: _native.Handle) -> None:
-        self._handle = handle
+    __module__ = "planish"  # the one name that a pickle holds
+
+    def __init__(self, handle: _native.Handle, origin: Origin) -> None:
+        self._handle, self._origin = handle, origin
+
+    def __getstate__(self) -> Recipe:
+        return self._origin.recipe()
+
+    def __setstate__(self, recipe: Recipe) -> None:
+        self._handle, self._origin = reload(recipe)
+
+    def __copy__(self) -> "Model":
+        return self.clone()
+
+    def __deepcopy__(self, memo: object) -> "Model":
+        return self.clone()
 
     def __repr__(self) -> str:
         inputs, outputs = ([port.name for port in ports] for ports in (self.inputs, self.outputs))
@@ -52,25 +67,26 @@ class Model:
     @cached_property
     def inputs(self) -> list[Port]:
         """The inputs that the model has no value for."""
-        return _ports(self._handle.describe()[0])
+        return _ports(self._handle.inputs())
 
     @cached_property
     def overridable_inputs(self) -> list[Port]:
         """The inputs that take a value from the model when they are left out."""
-        return _ports(self._handle.describe()[0], with_default=True)
+        return _ports(self._handle.inputs(), with_default=True)
 
     @cached_property
     def outputs(self) -> list[Port]:
-        return _ports(self._handle.describe()[1])
+        return _ports(self._handle.outputs())
 
     @cached_property
     def metadata(self) -> dict[str, str]:
-        return dict(self._handle.describe()[2])
+        return dict(self._handle.properties())
 
     def run(self, inputs: Mapping[str, object]) -> dict[str, Any]:
         """Runs on arrays by name, and gives new arrays by name, in the model's order.
 
-        An array may have any memory layout, but must have the input's element type: nothing is cast.
+        An array is anything that offers NumPy's interface, the buffer protocol or DLPack.
+        It may have any memory layout, but must have the input's element type: nothing is cast.
         A sequence is a list of arrays, and an optional that holds nothing is None.
         """
         return self._handle.run(inputs)
@@ -81,7 +97,7 @@ class Model:
 
     def clone(self) -> "Model":
         """A model that shares this one's weights, with fresh state."""
-        return Model(self._handle.clone())
+        return Model(self._handle.clone(), self._origin)
 
 
 def _names(names: str | Iterable[str] | None) -> Iterable[str]:
@@ -127,7 +143,7 @@ def load(
     """Reads a model, whose format is told by its content, and compiles it.
 
     Args:
-        path_or_bytes: The model's file, or what that holds. Neither is needed once this returns.
+        path_or_bytes: The model's file, or what that holds. Either may be overwritten once this returns.
         threads: How many to run on; by default, as many as the process may use.
         precision: "f32", or "fast", which multiplies in scaled int16.
         backend: "cpu", or "reference", which is slow and rewrites nothing.
@@ -143,7 +159,7 @@ def load(
         shapes, inputs, outputs, skip, weights, threads=count, precision=precision, backend=backend, signature=signature
     )
     if isinstance(path_or_bytes, bytes | bytearray | memoryview):
-        return Model(_native.load_bytes(path_or_bytes, encoded))
+        return Model(*open_source(bytes(path_or_bytes), encoded))
     if isinstance(path_or_bytes, str | os.PathLike):
-        return Model(_native.load_path(os.fsencode(path_or_bytes), encoded))
+        return Model(*open_source(os.fsdecode(path_or_bytes), encoded))
     raise ArgumentError(f"a model must be a path or bytes, not {type(path_or_bytes).__name__}")

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -31,8 +32,14 @@ def main_thread() -> int | None:
     return threading.main_thread().ident
 
 
+def dtype_name(code: int) -> str:
+    if not 0 < code <= len(_NAMES):
+        raise ArgumentError(f"{code} is not one of ONNX's element types")
+    return _NAMES[code - 1]
+
+
 def numpy_dtype(code: int) -> np.dtype[Any]:
-    name = _NAMES[code - 1]
+    name = dtype_name(code)
     if code < _CODES["bfloat16"]:
         return np.dtype(name)
     try:
@@ -65,22 +72,37 @@ def _encode_string(item: object) -> bytes:
     return item.encode(errors="surrogateescape")
 
 
+@lru_cache
+def _code_of(dtype: np.dtype[Any]) -> int | None:
+    return _CODES.get(dtype.name)  # NumPy takes longer to work out a name than a small model takes to run
+
+
 def _encode_array(array: NDArray[Any]) -> tuple[int, NDArray[Any]]:
     if array.dtype.kind in "OSUT":
         strings = np.fromiter(map(_encode_string, array.flat), object, array.size)
         return _CODES["object"], strings.reshape(array.shape)
-    code = _CODES.get(array.dtype.name)
+    code = _code_of(array.dtype)
     if code is None:
         raise ValueError(f"no model takes {array.dtype}")
     dtype = np.dtype(np.int8) if code in _NARROW_INTEGERS else array.dtype
-    return code, np.require(array, dtype if dtype.isnative else dtype.newbyteorder("="), ("C", "A"))
+    array = array.astype(dtype if dtype.isnative else dtype.newbyteorder("="), "C", copy=False)
+    return code, array if array.flags.aligned else array.copy()
+
+
+def _as_array(value: Any, input_type: str) -> NDArray[Any]:
+    if isinstance(value, bytes) and input_type.startswith("uint8"):
+        return np.frombuffer(value, np.uint8)  # NumPy would take it for one string
+    # NumPy's own interface comes first, since it also carries the types of ml_dtypes.
+    if not hasattr(value, "__array__") and hasattr(value, "__dlpack__"):
+        return np.from_dlpack(value)
+    return np.asarray(value)
 
 
 def encode(value: object, input_name: str, input_type: str) -> tuple[int, NDArray[Any]]:
     """An element type and an array that is laid out as C wants it. No value changes."""
     try:
-        return _encode_array(np.asarray(value))
-    except ValueError as error:
+        return _encode_array(_as_array(value, input_type))
+    except (ValueError, TypeError, BufferError, RuntimeError) as error:
         raise ArgumentError(f"input '{input_name}' must be {input_type}: {error}") from None
 
 

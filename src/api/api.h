@@ -40,6 +40,8 @@ struct planish_model {
     Program *program; /* NULL if the model was only inspected */
     planish_summary summary;
     Ports inputs, outputs;
+    planish_header header;
+    VEC(planish_file) files;
     VEC(planish_property) properties;
     VEC(planish_operator) operators;
     /* A clone shares what is above, and has its own of what follows. */
@@ -74,6 +76,8 @@ Status state_take(Diag *diag, planish_model *model, const Tensor *outputs);
 void describe_source(planish_model *model);
 /* Fills in the inputs and outputs, once the module is final. */
 void describe_ports(planish_model *model);
+/* Fills in the header and the files, before the module is compiled. */
+void describe_origin(planish_model *model);
 Status find_input(Diag *diag, const planish_model *model, const char *name, int *index);
 
 /* Checks what a caller gives for an input, and views it as a Tensor. `given` is NULL for an input left out, and so is

@@ -49,6 +49,7 @@ static Status load(Diag *diag, Arena *arena, void *context) {
     open.only_inspects = !job->compiles;
     TRY(open_model(diag, arena, &open, &model->module));
     describe_source(model);
+    describe_origin(model);
     if (job->compiles) TRY(compile_model(diag, job->source.path, options, model));
     describe_ports(model);
     state_create(model);

@@ -125,6 +125,12 @@ void arena_defer(Arena *arena, void (*cleanup)(void *context), void *context) {
     arena->cleanups = entry;
 }
 
+void arena_visit_deferred(const Arena *arena, void (*cleanup)(void *context),
+                          void (*visit)(const void *context, void *visitor), void *visitor) {
+    for (const Cleanup *entry = arena->cleanups; entry; entry = entry->next)
+        if (entry->run == cleanup) visit(entry->context, visitor);
+}
+
 void arena_hold_mapping(Arena *arena, const void *start, size_t size, bool is_file) {
     arena->mappings = arena_copy(arena, &(Mapping){arena->mappings, start, size, is_file}, sizeof(Mapping));
 }

@@ -19,6 +19,9 @@ void arena_destroy(Arena *arena);
 void arena_reset(Arena *arena);
 /* Calls cleanup(context) on reset or destruction, the latest first. Register before acquiring the resource. */
 void arena_defer(Arena *arena, void (*cleanup)(void *context), void *context);
+/* Calls visit(context, visitor) for each context that waits for this cleanup. */
+void arena_visit_deferred(const Arena *arena, void (*cleanup)(void *context),
+                          void (*visit)(const void *context, void *visitor), void *visitor);
 
 /* From now on, large data lies on pages of its own, away from small allocations. One of those would keep a whole huge
  * page from being freed when the data around it is released. */

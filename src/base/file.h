@@ -22,6 +22,16 @@ static inline bool is_git_lfs_pointer(Bytes file) {
 
 /* The contents of a file, read-only, until the arena is destroyed. A pipe is read to its end. */
 Status file_map(Diag *diag, Arena *arena, const char *path, Bytes *contents);
+
+/* A file as it was when it was opened. */
+typedef struct {
+    const char *path;
+    uint64_t inode;
+    int64_t size, changed_ns;
+} FileStamp;
+/* Calls visit(stamp, context) for each file that file_map() has given the arena. */
+void file_visit_mapped(const Arena *arena, void (*visit)(const FileStamp *stamp, void *context), void *context);
+
 /* Whether the path leads to a file with contents of its own: no folder, pipe or device. */
 bool file_is_regular(const char *path);
 bool file_is_folder(const char *path);

@@ -17,6 +17,7 @@ typedef struct {
     void *start;    /* NULL until mapped */
     size_t size;
     bool is_file; /* not a copy of a stream */
+    FileStamp stamp;
 } Mapping;
 
 static void close_descriptor(Mapping *mapping) {
@@ -63,6 +64,8 @@ static Status read_stream(Diag *diag, Mapping *mapping, Bytes *contents) {
 static Status map_descriptor(Diag *diag, Mapping *mapping, Bytes *contents) {
     struct stat info;
     if (fstat(mapping->descriptor, &info)) return fail_with_errno(diag);
+    mapping->stamp = (FileStamp){mapping->stamp.path, info.st_ino, info.st_size,
+                                 info.st_ctim.tv_sec * INT64_C(1000000000) + info.st_ctim.tv_nsec};
     if (S_ISDIR(info.st_mode)) return fail_as(ERROR_FILE, diag, "it is a folder, but a file was expected");
     if (S_ISCHR(info.st_mode)) return fail_as(ERROR_FILE, diag, "it is a device, but a file or a pipe was expected");
     void *start = MAP_FAILED;
@@ -79,6 +82,7 @@ static Status map_descriptor(Diag *diag, Mapping *mapping, Bytes *contents) {
 Status file_map(Diag *diag, Arena *arena, const char *path, Bytes *contents) {
     Mapping *mapping = NEW(arena, Mapping);
     mapping->descriptor = -1;
+    mapping->stamp.path = arena_strdup(arena, path);
     arena_defer(arena, unmap, mapping);
     mapping->descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (mapping->descriptor < 0) return fail_with_errno(diag);
@@ -86,6 +90,20 @@ Status file_map(Diag *diag, Arena *arena, const char *path, Bytes *contents) {
     close_descriptor(mapping);
     arena_hold_mapping(arena, mapping->start, mapping->size, mapping->is_file);
     return status;
+}
+
+typedef struct {
+    void (*visit)(const FileStamp *stamp, void *context);
+    void *context;
+} StampVisitor;
+
+static void visit_stamp(const void *mapping, void *context) {
+    const StampVisitor *visitor = context;
+    visitor->visit(&((const Mapping *)mapping)->stamp, visitor->context);
+}
+
+void file_visit_mapped(const Arena *arena, void (*visit)(const FileStamp *stamp, void *context), void *context) {
+    arena_visit_deferred(arena, unmap, visit_stamp, &(StampVisitor){visit, context});
 }
 
 bool file_is_regular(const char *path) {

@@ -1,5 +1,6 @@
 """planish.load and Model.run."""
 
+import array as stdlib_array
 import gc
 import os
 import sys
@@ -97,6 +98,11 @@ class Subclass(np.ndarray):
     pass
 
 
+class OnlyDLPack:
+    def __init__(self, array):
+        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+
+
 LAYOUTS = {
     "fortran": np.asfortranarray,
     "strided": lambda array: np.repeat(array, 2, axis=-1)[..., ::2],
@@ -106,6 +112,9 @@ LAYOUTS = {
     "byte-swapped": lambda array: array.astype(array.dtype.newbyteorder()),
     "subclass": lambda array: array.view(Subclass),
     "buffer": memoryview,
+    "strided buffer": lambda array: memoryview(np.asfortranarray(array)),
+    "dlpack": OnlyDLPack,
+    "strided dlpack": lambda array: OnlyDLPack(np.asfortranarray(array)),
 }
 
 
@@ -113,7 +122,24 @@ LAYOUTS = {
 def test_an_array_may_have_any_layout(digits, layout):
     given = LAYOUTS[layout](IMAGES.copy())
     assert relative_error(digits.run({"image": given}), digits.run({"image": IMAGES})) == 0
-    np.testing.assert_array_equal(given, IMAGES)
+    np.testing.assert_array_equal(np.from_dlpack(given) if "dlpack" in layout else given, IMAGES)
+
+
+def test_buffers_from_the_standard_library():
+    feeds = {"bytes": b"a\0", "bytearray": bytearray(b"a\0"), "array": stdlib_array.array("B", [97, 0])}
+    results = run_planish(identity_model(dict.fromkeys(feeds, np.zeros(2, np.uint8))), feeds)
+    assert [result.tolist() for result in results.values()] == [[97, 0]] * 3
+
+
+@pytest.mark.parametrize("wrap", [memoryview, OnlyDLPack])
+def test_a_foreign_array_is_read_in_place(wrap):
+    source, feeds = one_node_model("Neg", [np.ones(1 << 16, np.float32)])
+    model = planish.load(source.SerializeToString())
+    tracemalloc.start()
+    model.run({"x0": wrap(feeds["x0"])})
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < feeds["x0"].nbytes / 4
 
 
 def test_every_element_type_comes_back_as_it_went_in():
@@ -171,6 +197,7 @@ EXPECTED = "input 'image' must be float32[batch,1,8,8]"
         ({"image": "photo.png"}, f"{EXPECTED}, but is string[]"),
         ({"image": {}}, f"{EXPECTED}: it holds an object of type dict"),
         ({"image": np.zeros(1, "M8[s]")}, f"{EXPECTED}: no model takes datetime64[s]"),
+        ({"image": OnlyDLPack(np.zeros(1, ">f4"))}, f"{EXPECTED}: DLPack only supports"),
         ({"image": [[1], [1, 2]]}, f"{EXPECTED}: "),
         ({"image": np.zeros((1,) * 32, np.float32)}, "input 'image' has rank 32; the limit is"),
         (IMAGES, "inputs must be a dict from names to arrays, not ndarray"),

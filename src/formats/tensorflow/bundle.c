@@ -77,7 +77,7 @@ static Status next_entry(Reader *r, Bytes *entries, Key *key, Bytes *value) {
 
 static Status read_index(Reader *r, const char *path) {
     Bytes file, blocks, entries, value;
-    TRY(file_map(r->diag, r->arena, path, &file));
+    TRY(file_map(r->diag, r->module->weights, path, &file)); /* where the model's files are listed */
     if (!tensorflow_recognizes_weights(file))
         return fail(r->diag, "it is cut short, or is not the index of a checkpoint");
     Bytes footer = {file.data + file.size - FOOTER_SIZE, FOOTER_SIZE};
