@@ -3,7 +3,7 @@
 #include "runtime/plan.h"
 #include "support/support.h"
 
-enum { GRAPHS = 200, MOST_STATEMENTS = 40, INPUTS = 3, POISON = 0xff };
+enum { GRAPHS = 200, MOST_STATEMENTS = 40, INPUTS = 3, POISON = 0xff, LEAST_COVERED = 20 };
 
 static uint64_t selector_seed;
 
@@ -78,8 +78,20 @@ static const Tensor *copy_of(const Tensor *tensor) {
 static bool gives_floats(const Node *node) { return node->out[0]->type.dtype == DT_F32; }
 static bool seeds_rarely(const Node *node) { return gives_floats(node) && draw_for(node, 0, 6) == 0; }
 static bool seeds_often(const Node *node) { return gives_floats(node) && draw_for(node, 1, 2) == 0; }
+
+/* How often the selector of each seed has accepted each node. Only a cycle keeps an accepted node out of a region. */
+static Map acceptances;
+
+static int *times_accepted(const Region *region, const Node *node) {
+    const Node *key[] = {region->seed, node};
+    int **times = (int **)map_slot(test_arena(), &acceptances, key, sizeof key);
+    return *times ? *times : (*times = NEW(test_arena(), int));
+}
+
 static bool takes_most(const Region *region, const Node *node) {
-    return gives_floats(node) && draw_for(node, 2 + region->node_count, 5) > 0;
+    const bool takes = gives_floats(node) && draw_for(node, 2 + region->node_count, 5) > 0;
+    *times_accepted(region, node) += takes;
+    return takes;
 }
 static bool takes_few(const Region *region, const Node *node) {
     return region->node_count < 3 && takes_most(region, node);
@@ -139,9 +151,53 @@ static Status run_random(const RunCtx *c, const void *plan) {
     return OK;
 }
 
-static const Kernel wide_kernel = {"wide", seeds_rarely, takes_most, takes_most, NULL, plan_random, run_random};
+static const char *objects_rarely(const void *state, const Node *node) {
+    (void)state;
+    return draw_for(node, 60, 5) ? NULL : "no";
+}
+
+static const Kernel wide_kernel = {"wide", seeds_rarely, takes_most, takes_most,
+                                   NULL,   plan_random,  run_random, objects_rarely};
 static const Kernel short_kernel = {"short", seeds_often, takes_few, takes_few, NULL, plan_random, run_random};
-static const Backend random_backend = {"random", (const Kernel *const[]){&wide_kernel, &short_kernel}, 2};
+static const Backend second_backend = {"second", (const Kernel *const[]){&short_kernel}, 1};
+static const Backend random_backend = {"first", (const Kernel *const[]){&wide_kernel}, 1, .rest = &second_backend};
+
+/* The cases that the graphs must hold for the tests to mean much. */
+typedef struct {
+    int cycles;         /* a selector accepted a node that stayed out */
+    int retries;        /* a node joined after it had once been kept out */
+    int shared_outputs; /* several nodes outside a fused region read one of its outputs */
+} Coverage;
+
+static bool has_several_readers(const Region *region, const Value *output) {
+    const Node *first = NULL;
+    FOR_EACH_USE (use, output) {
+        if (!use->user->op || region_has(region, use->user)) continue;
+        if (first && first != use->user) return true;
+        first = use->user;
+    }
+    return false;
+}
+
+static void cover(Coverage *coverage, const Region *region) {
+    FOR_EACH_NODE (node, region->seed->graph) {
+        const int times = *times_accepted(region, node);
+        coverage->cycles += times > 0 && !region_has(region, node);
+        coverage->retries += times > 1 && region_has(region, node);
+    }
+    for (int i = 0; i < region->outputs.count && region->node_count > 1; i++)
+        coverage->shared_outputs += has_several_readers(region, region->outputs.items[i]);
+}
+
+static void expect_covered(Coverage c) {
+    print_message("%d cycles, %d retries, %d shared outputs\n", c.cycles, c.retries, c.shared_outputs);
+    assert_true(c.cycles >= LEAST_COVERED && c.retries >= LEAST_COVERED && c.shared_outputs >= LEAST_COVERED);
+}
+
+static void forget_graph(void) {
+    acceptances = (Map){0};
+    test_arena_reset();
+}
 
 static int times_listed(const Value *const *values, int count, const Value *value) {
     int times = 0;
@@ -166,10 +222,22 @@ static void check_boundary(const Region *region, const Region *const *region_of)
     }
 }
 
+/* A seed that is objected to starts no region of that kernel, and the region where it ends up says why. */
+static void check_claim(const Region *region, const bool *is_reserved) {
+    const bool is_wide = region->kernel == &wide_kernel;
+    assert_ptr_equal(region->backend, is_wide ? &random_backend : region->kernel ? &second_backend : NULL);
+    assert_false(is_wide && objects_rarely(NULL, region->seed));
+    bool is_objected_to = false;
+    for (const Node **node = region->nodes; node < region->nodes + region->node_count; node++)
+        is_objected_to |= !is_reserved[(*node)->id] && seeds_rarely(*node) && objects_rarely(NULL, *node);
+    if (!is_wide) assert_int_equal(region->objection != NULL, is_objected_to);
+}
+
 static void regions_are_ordered_and_closed(void **state) {
     (void)state;
     int largest = 0;
-    for (selector_seed = 0; selector_seed < GRAPHS; selector_seed++, test_arena_reset()) {
+    Coverage coverage = {0};
+    for (selector_seed = 0; selector_seed < GRAPHS; selector_seed++, forget_graph()) {
         Graph *graph = parse_text(random_graph(selector_seed))->graph;
         graph_renumber(graph);
         bool *is_reserved = NEW_ARRAY(test_arena(), bool, graph->node_count);
@@ -185,12 +253,15 @@ static void regions_are_ordered_and_closed(void **state) {
                 region_of[region->nodes[n]->id] = region;
             }
             check_boundary(region, region_of);
+            check_claim(region, is_reserved);
+            cover(&coverage, region);
             largest = (int)max_i64(largest, region->node_count);
         }
         FOR_EACH_NODE (node, graph)
             assert_non_null(region_of[node->id]);
     }
     assert_int_equal(largest, MAX_REGION_NODES);
+    expect_covered(coverage);
 }
 
 static void check_run(Program *program, const char *text, int64_t rows, int64_t past) {
@@ -225,13 +296,17 @@ static void planned_memory_gives_the_plain_results(void **state) {
     /* The memory moves under a cached plan. Then the past grows, as in a decoder, and then everything does. */
     const int64_t sizes[][2] = {{3, 1}, {300, 1}, {3, 1},  {0, 0},  {0, 1},  {0, 2}, {1, 2}, {1, 3},
                                 {1, 4}, {1, 9},   {1, 40}, {2, 40}, {9, 41}, {3, 1}, {9, 41}};
-    for (selector_seed = 0; selector_seed < GRAPHS; selector_seed++, test_arena_reset()) {
+    Coverage coverage = {0};
+    for (selector_seed = 0; selector_seed < GRAPHS; selector_seed++, forget_graph()) {
         const char *text = random_graph(selector_seed);
         Program *program;
         expect_ok(program_compile(&test_diag, parse_text(text), &random_backend, 2, &program));
         for (int i = 0; i < COUNT_OF(sizes); i++)
             check_run(program, text, sizes[i][0], sizes[i][1]);
+        for (int i = 0; i < program->main->step_count; i++)
+            cover(&coverage, program->main->steps[i].region);
     }
+    expect_covered(coverage);
 }
 
 static void a_large_table_is_kept_whole(void **state) {
