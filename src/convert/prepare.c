@@ -40,7 +40,7 @@ Status prepare_program(Diag *diag, Module *module, const PrepareOptions *options
     const Backend *backend;
     TRY(create_backend(diag, module->arena, options, &backend));
     const bool is_reference = backend == &reference_backend;
-    module->packs_transposed = !is_reference;
+    module->packs_weights = !is_reference;
     const RewriteOptions rewrite = {.legalize_only = is_reference || options->applies_no_rule,
                                     .keeps_kernel_rules = !is_reference,
                                     .skip = options->skip,

@@ -45,7 +45,8 @@ typedef struct {
 /* Sets of types, a bit for each. */
 typedef uint32_t DTypeSet;
 enum {
-    FLOAT_TYPES = BIT(DT_F32) | BIT(DT_F64) | BIT(DT_F16) | BIT(DT_BF16),
+    HALF_TYPES = BIT(DT_F16) | BIT(DT_BF16),
+    FLOAT_TYPES = BIT(DT_F32) | BIT(DT_F64) | HALF_TYPES,
     NARROW_FLOAT_TYPES = BIT(DT_F8E4M3FN) | BIT(DT_F8E4M3FNUZ) | BIT(DT_F8E5M2) | BIT(DT_F8E5M2FNUZ) | BIT(DT_F4E2M1) |
                          BIT(DT_F8E8M0) | BIT(DT_F6E2M3) | BIT(DT_F6E3M2),
     SIGNED_TYPES = BIT(DT_I8) | BIT(DT_I16) | BIT(DT_I32) | BIT(DT_I64),

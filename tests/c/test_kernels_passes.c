@@ -40,6 +40,16 @@ static DrawnModel draw_function(void) {
         "cpu/elementwise", 1e-6};
 }
 
+/* Whole numbers times a power of two give ties, and the powers reach the denormal and the infinite halves. */
+static DrawnModel draw_halves(void) {
+    const char *x = format_text("Concat<axis=0>(Mul(Round(Mul(x, 8192.0)), %s), special)",
+                                ANY_TEXT("0.00000001490116119384765625", "0.0009765625", "0.3", "1.0", "16.0"));
+    return (DrawnModel){format_text("(x: f32[%d], special: f32[5] = [nan, -inf, 0.0, 65519.0, 65520.0]) "
+                                    "half = Cast<to=%s>(%s) return half, Cast<to=f32>(half)",
+                                    draw_size(2000), ANY_TEXT("f16", "bf16"), x),
+                        "cpu/elementwise", 0};
+}
+
 static const char *draw_expression(int depth) {
     if (!depth || one_in(6)) return ANY_TEXT("a", "a", "b", "c", "shared", "0.5", "Cast<to=f32>(n)");
     const char *x = draw_expression(depth - 1), *y = draw_expression(depth - 1);
@@ -185,6 +195,7 @@ static DrawnModel draw_layout(void) {
 }
 
 DRAWN_TEST(function, 200, "cpu/elementwise")
+DRAWN_TEST(halves, 40, "cpu/elementwise")
 DRAWN_TEST(chain, 150, "cpu/elementwise")
 DRAWN_TEST(softmax, 60, "cpu/softmax")
 DRAWN_TEST(norm, 80, "cpu/norm")
@@ -196,9 +207,10 @@ DRAWN_TEST(layout, 200, "cpu/conv")
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_function), cmocka_unit_test(test_chain),   cmocka_unit_test(test_softmax),
-        cmocka_unit_test(test_norm),     cmocka_unit_test(test_reduce),  cmocka_unit_test(test_resize),
-        cmocka_unit_test(test_copy),     cmocka_unit_test(test_shuffle), cmocka_unit_test(test_layout),
+        cmocka_unit_test(test_function), cmocka_unit_test(test_halves), cmocka_unit_test(test_chain),
+        cmocka_unit_test(test_softmax),  cmocka_unit_test(test_norm),   cmocka_unit_test(test_reduce),
+        cmocka_unit_test(test_resize),   cmocka_unit_test(test_copy),   cmocka_unit_test(test_shuffle),
+        cmocka_unit_test(test_layout),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

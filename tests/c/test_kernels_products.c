@@ -141,6 +141,23 @@ static DrawnModel draw_matmul(void) {
     return with_epilogue(inputs, format_text("y = MatMul(%s, %s)", a, b), -1, NULL);
 }
 
+/* Weights that are stored as halves, or as floats that halves can hold. */
+static DrawnModel draw_halves(void) {
+    const bool is_bf16 = one_in(2), is_conv = one_in(3), is_turned = !is_conv && one_in(2);
+    const int rows = one_in(2) ? draw(1, 8) : draw(9, 30), kernel = is_conv ? draw(1, 2) : 1,
+              depth = one_in(3) ? draw(900, 1300) : draw(200, 300), columns = 65536 / depth / kernel + draw(1, 40);
+    const Shape w = is_conv ? SHAPE(columns, depth, kernel) : is_turned ? SHAPE(columns, depth) : SHAPE(depth, columns);
+    const char *bound = ANY_TEXT("0.1", "0.0001"); /* the second gives denormal halves */
+    const char *weights = format_text("Cast<to=f32>(Cast<to=%s>(random(f32%s, -%s, %s)))", is_bf16 ? "bf16" : "f16",
+                                      dims_text(&w), bound, bound);
+    if (is_conv)
+        return with_epilogue(format_text("x: f32[1,%d,%d]", depth, rows + kernel - 1),
+                             format_text("y = Conv(x, %s)", weights), 1, NULL);
+    return with_epilogue(format_text("x: f32[%d,%d]", rows, depth),
+                         format_text(is_turned ? "y = MatMul(x, Transpose(%s))" : "y = MatMul(x, %s)", weights), -1,
+                         NULL);
+}
+
 static DrawnModel draw_attention(void) {
     const Shape batch = draw_shape(draw(0, 2), 4);
     const int queries = one_in(3) ? draw(1, 2) : draw_size(130), keys = one_in(30) ? 0 : draw_size(150),
@@ -191,6 +208,7 @@ DRAWN_TEST(winograd, 40, "winograd 2x2|winograd 4x4")
 DRAWN_TEST(depthwise, 150, "cpu/depthwise |cpu/depthwise+1x1|cpu/1x1+depthwise |cpu/1x1+depthwise+1x1")
 DRAWN_TEST(pool, 60, "cpu/pool")
 DRAWN_TEST(matmul, 200, "cpu/matmul|cpu/batched matmul")
+DRAWN_TEST(halves, 24, "matmul by 16 bits|conv by 16 bits")
 DRAWN_TEST(attention, 100, "cpu/attention")
 DRAWN_TEST(recurrent, 100, "cpu/RNN|cpu/GRU|cpu/LSTM")
 
@@ -198,7 +216,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_conv),      cmocka_unit_test(test_gated),     cmocka_unit_test(test_winograd),
         cmocka_unit_test(test_depthwise), cmocka_unit_test(test_pool),      cmocka_unit_test(test_matmul),
-        cmocka_unit_test(test_attention), cmocka_unit_test(test_recurrent),
+        cmocka_unit_test(test_halves),    cmocka_unit_test(test_attention), cmocka_unit_test(test_recurrent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -15,7 +15,7 @@ else()
   add_kernel_tier(portable -DPLANISH_TIER_PORTABLE)
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_kernel_tier(avx2 -DPLANISH_TIER_AVX2 -mavx2 -mfma -mprfchw)
+  add_kernel_tier(avx2 -DPLANISH_TIER_AVX2 -mavx2 -mfma -mf16c -mprfchw)
   set(avx512_options -DPLANISH_TIER_AVX512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprfchw)
   add_kernel_tier(avx512 ${avx512_options})
   # Only the integer kernels gain from VNNI.

@@ -4,7 +4,6 @@
 
 #define SHORT_INTS (BYTE_TYPES | BIT(DT_I16) | BIT(DT_U16))
 #define BF16 BIT(DT_BF16)
-#define HALVES (BIT(DT_F16) | BIT(DT_BF16))
 #define FLOAT8S (BIT(DT_F8E4M3FN) | BIT(DT_F8E4M3FNUZ) | BIT(DT_F8E5M2) | BIT(DT_F8E5M2FNUZ))
 #define NARROW (NARROW_FLOAT_TYPES | NARROW_INT_TYPES)
 #define QUANTIZERS "DequantizeLinear QuantizeLinear"
@@ -61,12 +60,12 @@ const Addition opset_additions[] = {
     {19, "DeformConv"},
     {19, NULL, FLOAT8S, .operand = ANY_OPERAND},
     {19, "Equal", BIT(DT_STRING)},
-    {19, "DequantizeLinear", HALVES, DT_F32, 1},
-    {19, "QuantizeLinear", HALVES, .operand = ANY_OPERAND},
+    {19, "DequantizeLinear", HALF_TYPES, DT_F32, 1},
+    {19, "QuantizeLinear", HALF_TYPES, .operand = ANY_OPERAND},
 
     {20, "AffineGrid Gelu ImageDecoder RegexFullMatch StringConcat StringSplit"},
     {20, "ConstantOfShape", BF16 | FLOAT8S, .operand = OUTPUTS},
-    {20, "IsInf", HALVES | FLOAT8S, DT_F32},
+    {20, "IsInf", HALF_TYPES | FLOAT8S, DT_F32},
     {20, "IsNaN", FLOAT8S, DT_F32},
     {20, "ReduceMax ReduceMin", BIT(DT_BOOL), DT_U8},
 
@@ -75,7 +74,7 @@ const Addition opset_additions[] = {
     {21, NULL, BIT(DT_U4) | BIT(DT_I4), .operand = ANY_OPERAND},
     {21, QUANTIZERS, BIT(DT_U16) | BIT(DT_I16), .operand = ANY_OPERAND},
     {21, "Flatten Pad Squeeze Transpose Unsqueeze", FLOAT8S},
-    {21, "QLinearMatMul", FLOAT8S | HALVES, .operand = ANY_OPERAND},
+    {21, "QLinearMatMul", FLOAT8S | HALF_TYPES, .operand = ANY_OPERAND},
 
     {22,
      "Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cos Cosh DeformConv Det Elu GRU "
@@ -99,12 +98,12 @@ const Addition opset_additions[] = {
     {26, "BitCast CumProd"},
 
     {27, "CausalConvWithState LinearAttention"},
-    {27, "Range", HALVES, DT_F32},
+    {27, "Range", HALF_TYPES, DT_F32},
 
     {28, "SwiGLU"},
     {28, NULL, BIT(DT_F6E2M3) | BIT(DT_F6E3M2), .operand = ANY_OPERAND},
     {28, "BitShift", SIGNED_TYPES},
-    {28, "Celu", HALVES | BIT(DT_F64)},
+    {28, "Celu", HALF_TYPES | BIT(DT_F64)},
     {28, "Compress Einsum ReverseSequence Unique", BF16, DT_F32},
     {28, "OneHot", BF16, DT_F32, 2},
     {28, "Optional OptionalGetElement OptionalHasElement", BF16 | NARROW, .operand = ANY_OPERAND},

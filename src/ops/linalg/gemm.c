@@ -2,6 +2,7 @@
 #include "ops/math/broadcast.h"
 #include "ops/math/build.h"
 #include "ops/ops.h"
+#include "ops/shape/packing.h"
 #include "ops/shape/transpose.h"
 
 /* The permutation that swaps the last two axes, if the attribute asks for that and there are two. */

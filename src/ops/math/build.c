@@ -7,7 +7,7 @@ Value *build_cast(Builder *b, Value *x, DType dtype) {
 }
 
 Value *build_widened(Builder *b, Value *x) {
-    return dtype_in(x->type.dtype, BIT(DT_F16) | BIT(DT_BF16)) ? build_cast(b, x, DT_F32) : x;
+    return dtype_in(x->type.dtype, HALF_TYPES) ? build_cast(b, x, DT_F32) : x;
 }
 
 Value *build_scaled(Builder *b, Value *x, double factor) {

@@ -20,27 +20,6 @@ Value *build_transpose(Builder *b, Value *x, Ints perm) {
     return x;
 }
 
-static bool is_left_to_packing(const Module *module, const Value *x) {
-    enum { LEAST_ELEMENTS = 1 << 16 };
-    return module->packs_transposed && is_const(x) && x->type.dtype == DT_F32 && value_rank(x) == 2 &&
-           x->type.constant->count >= LEAST_ELEMENTS;
-}
-
-Value *build_transposed_weights(Builder *b, Value *x) {
-    const bool folds = b->folds;
-    b->folds &= !is_left_to_packing(b->graph->module, x);
-    Value *transposed = build_transpose(b, x, INTS(1, 0));
-    b->folds = folds;
-    return transposed;
-}
-
-bool is_transposed_in_packing(const Value *value) {
-    const Node *node = producer_if(value, &op_Transpose);
-    return node && is_left_to_packing(node->graph->module, node->in[0]) &&
-           ints_at(attr_ints(node->attrs, "perm"), 0, 1) == 1 && has_one_use(value) &&
-           value->uses->user->op == &op_MatMul && value->uses->index == 1 && is_ranked(&value->uses->user->in[0]->type);
-}
-
 static Status transpose_infer(InferCtx *c) {
     int64_t perm[MAX_RANK];
     TRY(transpose_perm(c->diag, c->attrs, c->in[0]->shape.rank, perm));

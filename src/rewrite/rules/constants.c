@@ -1,5 +1,5 @@
 /* Making constants, and keeping one of each. */
-#include "ops/shape/transpose.h"
+#include "ops/shape/packing.h"
 #include "rewrite/rules/integers.h"
 #include "rewrite/rules/match.h"
 
@@ -41,7 +41,7 @@ static Outcome fold_constants(Rewriter *rw, Node *node) {
     GUARD(rw, node->op != &op_DequantizeLinear || (rw->target->runs && !stays_quantized(node)),
           "it would undo quantization");
     GUARD(rw, rw->target->runs || !bloats_file(node), "the file would hold both the operand and the result");
-    GUARD(rw, !is_transposed_in_packing(node->out[0]), "the kernel transposes the weights as it packs them");
+    GUARD(rw, !is_left_to_packing(node->out[0]), "the kernel transposes or widens the weights as it packs them");
     Diag ignored;
     Value **constants = NEW_ARRAY(rw->scratch, Value *, node->out_count);
     GUARD(rw, node_fold(&ignored, node, constants) == OK, "evaluating it fails, which running it will report");

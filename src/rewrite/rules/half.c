@@ -1,8 +1,9 @@
 /* Half-precision arithmetic runs in f32, and is rounded only where something else than arithmetic reads it. */
 #include "ops/math/build.h"
+#include "ops/shape/packing.h"
 #include "rewrite/rules/match.h"
 
-static bool is_half(const Value *value) { return value && dtype_in(value->type.dtype, BIT(DT_F16) | BIT(DT_BF16)); }
+static bool is_half(const Value *value) { return value && dtype_in(value->type.dtype, HALF_TYPES); }
 
 /* The f32 result that this rule narrowed to the value, or NULL. A Cast that the model asks for is never skipped. */
 static Value *unrounded(const Rewriter *rw, const Value *value) {
@@ -34,7 +35,8 @@ static Outcome widen_half(Rewriter *rw, Node *node) {
     Value **in = NEW_ARRAY(rw->scratch, Value *, node->in_count);
     for (int i = 0; i < node->in_count; i++) {
         in[i] = unrounded(rw, node->in[i]);
-        if (!in[i] && node->in[i]) in[i] = build_widened(rw->b, node->in[i]);
+        if (!in[i] && node->in[i])
+            in[i] = (op == &op_MatMul && i == 1 ? build_widened_weights : build_widened)(rw->b, node->in[i]);
     }
     Value **wide = build_like(rw->b, node, node->attrs, (Values){in, node->in_count});
     GUARD(rw, rw->b->status == OK && wide[0]->type.dtype == DT_F32, "an attribute fixes the result's type");

@@ -1,5 +1,5 @@
 /* Reshapes on both sides of work that does not care for them. */
-#include "ops/shape/transpose.h"
+#include "ops/shape/packing.h"
 #include "rewrite/rules/reshape.h"
 
 enum { MAX_STEPS = 8 };
@@ -19,7 +19,7 @@ static Sight sight_of(const Node *node, int *operand) {
     *operand = -1;
     for (int i = 0; i < node->in_count; i++) {
         if (!node->in[i]) continue;
-        const bool is_fixed = is_const(node->in[i]) || is_transposed_in_packing(node->in[i]);
+        const bool is_fixed = is_const(node->in[i]) || is_left_to_packing(node->in[i]);
         if (!is_fixed && *operand >= 0) return SEES_SHAPE;
         if (!is_fixed) *operand = i;
         if (is_fixed && value_rank(node->in[i]) > widest) widest = value_rank(node->in[i]);

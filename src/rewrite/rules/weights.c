@@ -4,7 +4,7 @@
 #include "rewrite/rules/patterns.h"
 
 #include "ops/norm/moments.h"
-#include "ops/shape/transpose.h"
+#include "ops/shape/packing.h"
 
 #include <math.h>
 
@@ -78,7 +78,7 @@ static bool all_within(const double *values, int64_t count, double bound) {
 /* Leaves the weights as they are if there is no scale. */
 static Outcome scale_weights(Rewriter *rw, Value **weights, Channels channels, const double *scale) {
     if (!scale) return REWRITTEN;
-    const bool is_transposed = is_transposed_in_packing(*weights);
+    const bool is_transposed = is_left_to_packing(*weights) && producer_if(*weights, &op_Transpose);
     if (is_transposed) {
         *weights = (*weights)->producer->in[0];
         channels.weight_axis = 1 - channels.weight_axis;
@@ -106,8 +106,7 @@ static bool scales_attention(const Node *node) {
     for (int i = 0; i < MAX_MOVERS && has_one_use(y) && y->uses->user->op && sole_mover(y->uses->user->out[0]); i++)
         y = y->uses->user->out[0];
     const Node *product = sole_reader(y, &op_MatMul);
-    return product && !is_const(product->in[0]) && !is_const(product->in[1]) &&
-           !is_transposed_in_packing(product->in[1]);
+    return product && !is_const(product->in[0]) && !is_const(product->in[1]) && !is_left_to_packing(product->in[1]);
 }
 
 static Outcome fold_after_layer(Rewriter *rw, Node *node) {

@@ -6,6 +6,12 @@
 
 enum { MAX_LANES = 16 };
 
+typedef enum { ELEMENTS_F32, ELEMENTS_U8, ELEMENTS_I8, ELEMENTS_I32, ELEMENTS_F16, ELEMENTS_BF16 } Elements;
+
+static inline bool are_halves(Elements type) { return type >= ELEMENTS_F16; }
+/* The floats that an even number of weights take. */
+static inline int64_t stored_size(Elements type, int64_t count) { return count >> are_halves(type); }
+
 /* What one elementwise instruction does. A bool is 0 or 1. */
 typedef enum {
     POINT_NONE, /* as an instruction, a copy */
@@ -49,6 +55,8 @@ static inline Epilogue epilogue_at(const Epilogue *whole, int64_t offset, int64_
     return part;
 }
 
+enum { MOST_HALF_ROWS = 8 };
+
 /* c = a * b for one panel of b, of at most panel_columns columns.
  * A row of a is `taps` runs of `depth` floats, so that a convolution reads its input in place. */
 typedef struct {
@@ -60,6 +68,7 @@ typedef struct {
     int64_t taps, depth;
     const float *b; /* its rows can be read in whole vectors */
     int64_t b_stride;
+    Elements b_type;   /* halves pay for at most MOST_HALF_ROWS rows */
     Epilogue epilogue; /* the addend may be c itself */
     /* Fetched into the cache along the way: the weights that come next. */
     const void *prefetch;
@@ -168,8 +177,6 @@ typedef struct {
     bool is_reset;                        /* a GRU's candidate has met the reset gate already */
 } RecurrentCell;
 
-typedef enum { ELEMENTS_F32, ELEMENTS_U8, ELEMENTS_I8, ELEMENTS_I32 } Elements;
-
 /* One move toward a vector of a shuffled row: lanes past the first vector's come from the source. */
 typedef struct {
     int32_t lanes[MAX_LANES];
@@ -186,6 +193,8 @@ typedef struct {
     void (*gemm)(const GemmPanel *panel);
     /* False if a block of a column has so many small weights that it would lose accuracy. */
     bool (*pair_weights)(const PairedWeights *weights);
+    /* Scales a block of weights again as that did, but from halves, and by the scales that it found. */
+    void (*pair_halves)(const PairedWeights *block, Elements type);
     void (*pair_rows)(const GemmPanel *from, const PairedRows *to);
     void (*paired_gemm)(const PairedPanel *panel);
     /* y[i] = the product of x with row i of the matrix. */
@@ -205,7 +214,7 @@ typedef struct {
 
     /* y may be one of the operands, if that is dense and has its stride. */
     void (*pointwise)(PointFunction function, const Block *y, const RowOperand *operands);
-    /* Between dense runs. Narrowing takes whole numbers that fit. */
+    /* Between dense runs. Narrowing rounds to halves, and for integers takes whole numbers that fit. */
     void (*widen)(Elements type, int64_t count, float *to, const void *from);
     void (*narrow)(Elements type, int64_t count, void *to, const float *from);
     /* y = the sum of weights[i] * the row at x + indices[i] * x_stride. */

@@ -3,7 +3,7 @@
  * Floats are scaled by powers of two to a root mean square near 1, since their sums lose the smaller operand's bits.
  * Narrow operands are scaled so that the sum of two fits an int16, and so that the L2 norm is below the root of 2^31:
  * by Cauchy and Schwarz the block's product then fits an int32, and what wraps around on the way does no harm. */
-#include "backend/cpu/kernels/tier.h"
+#include "backend/cpu/kernels/halves.h"
 #include "base/arena.h"
 
 enum { WIDTH = PAIRED_VECTORS * VF32_LANES, EXPONENT_SHIFT = 23, EXPONENT_BIAS = 127 };
@@ -212,4 +212,20 @@ bool ISA_NAME(pair_weights)(const PairedWeights *w) {
             is_dense = vf32_largest(small) < 0.6f * (float)min_i64(w->form.block, w->depth - first);
         }
     return is_dense;
+}
+
+void ISA_NAME(pair_halves)(const PairedWeights *block, Elements type) {
+    const PairedWeights w = *block;
+    vf32 inverses[PAIRED_VECTORS];
+    EACH (v, PAIRED_VECTORS) {
+        const vf32 scale = vf32_load(w.columns + v * VF32_LANES);
+        inverses[v] = 1 / vf32_select(vf32_equal(scale, vf32_zero()), vf32_splat(1), scale);
+    }
+    for (int64_t k = 0; k < w.depth; k++) {
+        const vf32 factor = vf32_splat(w.inverse_factors[k]);
+        EACH (v, PAIRED_VECTORS) {
+            const int64_t at = k * WIDTH + v * VF32_LANES;
+            vf32_store(w.to + at, load_halves(type, w.from + at / 2) * factor * inverses[v]);
+        }
+    }
 }

@@ -9,7 +9,7 @@ enum { PANEL_VECTORS = VF32_REGISTERS / 8, TILE_ROWS = 6 };
 
 /* clang-format off */
 #define TIER_KERNELS(X) \
-    X(gemm) X(pair_weights) X(pair_rows) X(paired_gemm) X(dot_rows) X(pack) X(transpose) X(window) \
+    X(gemm) X(pair_weights) X(pair_halves) X(pair_rows) X(paired_gemm) X(dot_rows) X(pack) X(transpose) X(window) \
     X(winograd_weights) X(winograd_input) X(winograd_output) X(pointwise) X(widen) X(narrow) X(blend) X(shuffle) \
     X(recurrent_cell) X(softmax_rows) X(softmax_columns) X(norm_rows) X(fold_rows) X(fold_columns)
 /* clang-format on */

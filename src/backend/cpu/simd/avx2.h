@@ -88,6 +88,9 @@ INLINE void vf32_transpose(vf32 *rows) {
 INLINE vu32 vu32_load_bytes(const uint8_t *p, vpart part) {
     return (vu32)_mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)load_few_bytes(p, part, VF32_LANES)));
 }
+#define HAS_HALF_LOADS 1
+INLINE vu32 vu32_load_halves(const void *p) { return (vu32)_mm256_cvtepu16_epi32(_mm_loadu_si128(p)); }
+INLINE vf32 vf32_load_f16(const void *p) { return _mm256_cvtph_ps(_mm_loadu_si128(p)); }
 INLINE vu32 vu32_dot_halves(vu32 a, vu32 b) { return (vu32)_mm256_madd_epi16((__m256i)a, (__m256i)b); }
 
 INLINE vu32 vu32_load_run(const uint8_t *p, int64_t count) {

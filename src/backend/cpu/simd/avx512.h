@@ -68,6 +68,9 @@ INLINE void vf32_transpose(vf32 *rows) {
 INLINE vu32 vu32_load_bytes(const uint8_t *p, vpart part) {
     return (vu32)_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(part, p));
 }
+#define HAS_HALF_LOADS 1
+INLINE vu32 vu32_load_halves(const void *p) { return (vu32)_mm512_cvtepu16_epi32(_mm256_loadu_si256(p)); }
+INLINE vf32 vf32_load_f16(const void *p) { return _mm512_cvtph_ps(_mm256_loadu_si256(p)); }
 INLINE vu32 vu32_dot_halves(vu32 a, vu32 b) { return (vu32)_mm512_madd_epi16((__m512i)a, (__m512i)b); }
 #if defined(PLANISH_TIER_VNNI)
 #define HAS_BYTE_DOTS 1

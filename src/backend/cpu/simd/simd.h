@@ -22,7 +22,8 @@
  *   vu32_max_bytes         of unsigned bytes
  *   vu32_interleave_bytes  four runs in place, so that each lane holds one byte of each
  *   vu32_pack_codes(x, z)  four vectors below 2^31, rounded and raised by z, as one run of saturated unsigned bytes
- *   vu32_dot_halves        in each lane, the two products of signed 16-bit halves, added */
+ *   vu32_dot_halves        in each lane, the two products of signed 16-bit halves, added
+ * With HAS_HALF_LOADS it gives vu32_load_halves and vf32_load_f16 too, which kernels/halves.h spells out. */
 #pragma once
 
 #include "base/util.h"

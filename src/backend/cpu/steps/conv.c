@@ -67,6 +67,7 @@ static Status plan_conv(PlanCtx *c, const Region *region, const void *compiled, 
     TRY(image_window(c->diag, node, &plan_tensor(c, node->in[0])->shape, &common.window));
     *plan = (conv->winograd ? plan_winograd_conv : plan_direct_conv)(c, &common);
     if (conv->weights.pairing) c->name = is_narrow(&conv->weights) ? "conv int16" : "conv paired";
+    if (conv->weights.type) c->name = "conv by 16 bits";
     offer_addend(c, region, &conv->epilogue);
     c->flops = 2 * (double)common.epilogue.result->count * (double)conv->weights.depth;
     return OK;

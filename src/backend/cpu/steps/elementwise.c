@@ -1,5 +1,5 @@
 /* A tree of elementwise nodes as one pass: each tile goes through all the instructions while it is in the first-level
- * cache. Integers of one byte and bools travel as floats. */
+ * cache. Integers of one byte, bools and halves travel as floats. */
 #include "backend/cpu/steps/coding.h"
 #include "backend/cpu/steps/point_function.h"
 #include "backend/cpu/steps/tiles.h"
@@ -28,9 +28,7 @@ typedef struct {
 } Chain;
 
 static bool is_byte(DType dtype) { return dtype_in(dtype, BYTE_TYPES | BIT(DT_BOOL)); }
-static Elements elements_of(DType dtype) {
-    return dtype == DT_F32 ? ELEMENTS_F32 : dtype == DT_I32 ? ELEMENTS_I32 : dtype == DT_I8 ? ELEMENTS_I8 : ELEMENTS_U8;
-}
+static bool is_half(DType dtype) { return dtype_in(dtype, HALF_TYPES); }
 
 static bool coding_instruction_of(const Node *node, PointNode *point) {
     Coding coding;
@@ -48,7 +46,8 @@ static bool instruction_of(const Node *node, PointNode *point) {
     const DType from = node->in[0]->type.dtype, to = node->out[0]->type.dtype;
     if (node->op == &op_Cast) {
         *point = (PointNode){{to == DT_BOOL ? POINT_IS_NONZERO : POINT_NONE}, 1};
-        return to == DT_F32    ? is_byte(from) || from == DT_I32
+        return to == DT_F32    ? is_byte(from) || is_half(from) || from == DT_I32
+               : is_half(to)   ? from == DT_F32
                : to == DT_BOOL ? is_byte(from) || from == DT_F32
                                : from == DT_BOOL && is_byte(to);
     }
@@ -66,10 +65,11 @@ static bool instruction_of(const Node *node, PointNode *point) {
 
 static bool elementwise_seeds(const Node *node) { return instruction_of(node, &(PointNode){0}); }
 
-/* A node that is broadcast afterwards would be computed many times over. */
+/* A node that is broadcast afterwards would be computed many times over. Halves are rounded only as they are stored. */
 static bool elementwise_takes_producer(const Region *region, const Node *producer) {
     if (!elementwise_seeds(producer) || !shape_equal(&producer->out[0]->type.shape, &region->seed->out[0]->type.shape))
         return false;
+    if (is_half(producer->out[0]->type.dtype)) return false;
     FOR_EACH_USE (use, producer->out[0])
         if (!region_has(region, use->user)) return false;
     const Value *walked[MAX_INSTRUCTIONS];

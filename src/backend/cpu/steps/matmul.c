@@ -2,6 +2,7 @@
 #include "backend/cpu/steps/epilogue.h"
 #include "backend/cpu/steps/paired.h"
 #include "backend/cpu/steps/tiles.h"
+#include "ops/shape/packing.h"
 
 enum { A, B, C };
 
@@ -28,6 +29,8 @@ static bool is_matrix_weight(const Value *value) { return is_weight(value) && va
 
 static bool matmul_takes_producer(const Region *region, const Node *producer) {
     const Node *node = region->seed;
+    if (producer->op == &op_Cast)
+        return is_left_to_packing(producer->out[0]) && region_has(region, only_reader(producer->out[0]));
     return is_own_transpose(producer, node->in[B]) ||
            (is_own_transpose(producer, node->in[A]) && keeps_last_axis(producer));
 }
@@ -40,9 +43,10 @@ static const void *compile_matmul(CompileCtx *c, const Region *region) {
     MatMul *matmul = NEW(c->arena, MatMul);
     matmul->epilogue = epilogue_of(region, region->seed);
     const Value *b = region->seed->in[B];
-    const bool is_absorbed = region_has(region, b->producer),
-               is_transposed = is_absorbed && !keeps_last_axis(b->producer);
-    const Value *source = is_absorbed ? b->producer->in[0] : b;
+    const Value *source = b;
+    bool is_transposed = false;
+    for (; region_has(region, source->producer); source = source->producer->in[0])
+        is_transposed |= source->producer->op == &op_Transpose && !keeps_last_axis(source->producer);
     if (!is_matrix_weight(source)) return matmul;
     const int64_t depth = b->type.shape.dims[0], columns = b->type.shape.dims[1];
     matmul->weights = packed_layout(kernels_of(c->backend_state), 1, depth, columns);
@@ -95,17 +99,17 @@ static void plan_batches(PlanCtx *c, MatMulPlan *p, const View *a, const View *b
 static Status plan_matmul(PlanCtx *c, const Region *region, const void *compiled, const void **plan) {
     const MatMul *matmul = compiled;
     const CpuKernels *kernels = kernels_of(c->backend_state);
-    const View a = matrix_view(c, region, A), b = matrix_view(c, region, B);
-    const int64_t depth = last_dim(&a.shape), columns = last_dim(&b.shape);
-    const Packed layout = matmul->weights.data ? matmul->weights : packed_layout(kernels, 1, depth, columns);
+    const View a = matrix_view(c, region, A), b = matmul->weights.data ? (View){0} : matrix_view(c, region, B);
+    const int64_t depth = last_dim(&a.shape);
+    const Packed layout = matmul->weights.data ? matmul->weights : packed_layout(kernels, 1, depth, last_dim(&b.shape));
     MatMulPlan *p = arena_data(c->arena, sizeof *p);
     *plan = p;
     p->product = dense_product(kernels, &layout);
     p->a = a.tensor;
-    p->b = matmul->weights.data ? NULL : b.tensor;
+    p->b = b.tensor;
     p->epilogue = plan_epilogue(c, &matmul->epilogue);
-    p->b_layout = (Unpacked){NULL, b.strides.of[b.shape.rank - 2], b.strides.of[b.shape.rank - 1]};
     if (p->b) {
+        p->b_layout = (Unpacked){NULL, b.strides.of[b.shape.rank - 2], b.strides.of[b.shape.rank - 1]};
         plan_batches(c, p, &a, &b);
     } else {
         plan_shared_matrix(p, &a);
@@ -113,6 +117,7 @@ static Status plan_matmul(PlanCtx *c, const Region *region, const void *compiled
     }
     offer_addend(c, region, &matmul->epilogue);
     c->name = p->b                 ? "batched matmul"
+              : layout.type        ? "matmul by 16 bits"
               : !layout.pairing    ? "matmul"
               : is_narrow(&layout) ? "matmul int16"
                                    : "matmul paired";

@@ -12,7 +12,8 @@ typedef struct {
     int64_t groups, depth, columns;
     int64_t width, group_panels;
     float *data;
-    Pairing *pairing; /* if not NULL, the data is scaled for the paired kernel */
+    Pairing *pairing; /* if not NULL, the data is scaled for the paired kernel, unless it is halves */
+    Elements type;    /* floats, or halves that hold the weights exactly */
 } Packed;
 
 /* Without data. The panels are of equal width, so that none is left too narrow to run at full speed. */
@@ -20,6 +21,8 @@ Packed packed_layout(const CpuKernels *kernels, int64_t groups, int64_t depth, i
 static inline int64_t packed_panels(const Packed *b) { return b->groups * b->group_panels; }
 static inline int64_t panel_size(const Packed *b) { return b->depth * b->width; }
 static inline int64_t packed_size(const Packed *b) { return packed_panels(b) * panel_size(b); }
+/* Where the data goes on after this many weights. */
+static inline float *weights_at(const Packed *b, int64_t offset) { return b->data + stored_size(b->type, offset); }
 
 typedef struct {
     int64_t group, column, columns; /* the column counts across the groups */
@@ -35,11 +38,15 @@ static inline Panel panel_at(const Packed *b, int64_t index) {
 typedef struct {
     const void *data;
     int64_t depth_stride, column_stride;
-    int64_t taps; /* if above 1, its rows come as channels x taps, and are packed as taps x channels */
+    int64_t taps;  /* if above 1, its rows come as channels x taps, and are packed as taps x channels */
+    Elements type; /* of halves, one of the strides is 1 */
 } Unpacked;
 
 void pack_panel(const CpuKernels *kernels, const Packed *b, int64_t index, const Unpacked *from, float *to);
 void pack_panels(const CpuKernels *kernels, Pool *pool, const Packed *b, const Unpacked *from);
+
+/* Halves if the weights are many and lose nothing by it, as those of a model that was trained or stored in 16 bits. */
+Elements smallest_exact_type(const CpuKernels *kernels, const Tensor *weights);
 
 /* The ways in which one constant may be packed. */
 typedef enum {

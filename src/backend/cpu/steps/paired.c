@@ -11,8 +11,8 @@ typedef enum { PLAIN, PAIRED_FLOATS, PAIRED_NARROW } Method;
 struct Pairing {
     PairedForm form;
     int64_t stretch, blocks, panel_words;
-    float *factors; /* for each row of b: what it was divided by, and a is multiplied by */
-    float *columns; /* for each panel's blocks: a row of scales and a row of excess */
+    float *factors, *inverses; /* for each row of b: what it was divided by, and a is multiplied by */
+    float *columns;            /* for each panel's blocks: a row of scales and a row of excess */
 };
 
 Dim rows_of(const Value *result) {
@@ -49,9 +49,7 @@ bool is_narrow(const Packed *b) { return b->pairing && b->pairing->form.is_narro
 static float *panel_columns(const Packed *b, int64_t index) {
     return b->pairing->columns + index * b->pairing->blocks * 2 * b->width;
 }
-static float *panel_words(const Packed *b, int64_t index) {
-    return b->data + index * b->pairing->panel_words * b->width;
-}
+static int64_t panel_start(const Packed *b, int64_t index) { return index * b->pairing->panel_words * b->width; }
 
 /* The exponent of the root of a ratio, rounded toward zero. Within a factor of two, the size of a row of weights says
  * nothing of its input's: in transformers, the somewhat larger rows even meet the outliers. */
@@ -62,7 +60,8 @@ static int64_t root_exponent(float ratio) {
 
 /* A large input that always meets small weights would swamp the others, so each row of b is brought near the mean size.
  * A sample of the columns tells it; where that misleads, the other columns come out sparse, and are refused. */
-static void find_factors(CompileCtx *c, const Packed *b, const Unpacked *from, float *spare_panel, float *inverses) {
+static void find_factors(CompileCtx *c, const Packed *b, const Unpacked *from, float *spare_panel) {
+    float *inverses = b->pairing->inverses;
     const CpuKernels *kernels = kernels_of(c->backend_state);
     float *squares = NEW_ARRAY(c->scratch, float, b->depth), *of_panel = inverses, norms[PAIRED_VECTORS * MAX_LANES],
           largest = 0;
@@ -94,7 +93,7 @@ typedef struct {
     const CpuKernels *kernels;
     const Packed *b;
     const Unpacked *from;
-    const float *inverse_factors;
+    Elements type;       /* to store; b still says floats */
     float *spare_panels; /* one for each worker */
     atomic_bool *is_sparse;
 } PairingJob;
@@ -105,8 +104,10 @@ static void pair_panel(const void *context, int64_t index, int worker) {
     if (*job->is_sparse) return;
     float *plain = job->spare_panels + worker * panel_size(b);
     pack_panel(job->kernels, b, index, job->from, plain);
-    const PairedWeights weights = {b->pairing->form,       b->depth, plain, job->inverse_factors, panel_words(b, index),
-                                   panel_columns(b, index)};
+    float *stored = b->data + stored_size(job->type, panel_start(b, index));
+    if (job->type) job->kernels->narrow(job->type, panel_size(b), stored, plain);
+    const PairedWeights weights = {
+        b->pairing->form, b->depth, plain, b->pairing->inverses, job->type ? plain : stored, panel_columns(b, index)};
     if (!job->kernels->pair_weights(&weights)) *job->is_sparse = true;
 }
 
@@ -121,6 +122,7 @@ static Pairing *lay_out_pairing(CompileCtx *c, const Packed *b, bool narrows) {
                              blocks,
                              paired_words(b->depth, lanes, narrows),
                              arena_data(c->arena, float_bytes(b->depth)),
+                             arena_data(c->arena, float_bytes(b->depth)),
                              arena_data(c->arena, float_bytes(packed_panels(b) * blocks * 2 * b->width))};
     return arena_copy(c->arena, &pairing, sizeof pairing);
 }
@@ -131,14 +133,15 @@ static bool pair_weights(CompileCtx *c, Packed *b, const Unpacked *from, bool na
     const int64_t width = PAIRED_VECTORS * kernels->lanes;
     Packed paired = {1, b->depth, b->columns, width, ceil_div(b->columns, width)};
     paired.pairing = lay_out_pairing(c, &paired, narrows);
-    const size_t bytes = float_bytes(packed_panels(&paired) * paired.pairing->panel_words * width);
+    const Elements type = narrows ? ELEMENTS_F32 : b->type;
+    const size_t bytes = float_bytes(stored_size(type, panel_start(&paired, packed_panels(&paired))));
     paired.data = arena_data(c->arena, bytes);
-    float *inverses = arena_data(c->scratch, float_bytes(b->depth));
     float *spare_panels = arena_data(c->scratch, float_bytes(c->threads * panel_size(&paired)));
-    find_factors(c, &paired, from, spare_panels, inverses);
+    find_factors(c, &paired, from, spare_panels);
     atomic_bool is_sparse = false;
     pool_run(c->pool, packed_panels(&paired), pair_panel,
-             &(PairingJob){kernels, &paired, from, inverses, spare_panels, &is_sparse});
+             &(PairingJob){kernels, &paired, from, type, spare_panels, &is_sparse});
+    paired.type = type;
     if (is_sparse)
         arena_release_pages(c->arena, paired.data, bytes);
     else
@@ -148,15 +151,13 @@ static bool pair_weights(CompileCtx *c, Packed *b, const Unpacked *from, bool na
 
 void pack_product_weights(CompileCtx *c, const Value *constant, PackingKind kind, Packed *b, Unpacked from, Operand a) {
     const Method method = choose_method(c->backend_state, b, a);
-    if (method == PLAIN) {
-        pack_weights(c, constant, kind, b, from);
-        return;
-    }
-    void **shared = compile_packing(c, constant, -1 - (int64_t)kind);
+    void **shared = compile_packing(c, constant, -((b->groups * 2 + (method == PLAIN)) * PACKING_KINDS + kind));
     if (!*shared) {
         from.data = constant->type.constant->data;
-        if (!pair_weights(c, b, &from, method == PAIRED_NARROW)) {
-            b->data = arena_data(c->arena, float_bytes(packed_size(b)));
+        from.type = elements_of(constant->type.dtype);
+        b->type = smallest_exact_type(kernels_of(c->backend_state), constant->type.constant);
+        if (method == PLAIN || !pair_weights(c, b, &from, method == PAIRED_NARROW)) {
+            b->data = arena_data(c->arena, float_bytes(stored_size(b->type, packed_size(b))));
             pack_panels(kernels_of(c->backend_state), c->pool, b, &from);
         }
         *shared = arena_copy(c->arena, b, sizeof *b);
@@ -177,8 +178,10 @@ void multiply_paired(const Product *product, const GemmPanel *whole, Span panels
                                     (RowOperand[]){{pairing->factors}, {product->gates}});
     }
     for (int64_t first = 0; first < b->depth; first += pairing->stretch) {
-        const PairedRows rows = {pairing->form, product->scratch, first, min_i64(pairing->stretch, b->depth - first),
-                                 factors,       scales,           excess};
+        const PairedRows rows = {pairing->form, product->scratch + widened_size(b),
+                                 first,         min_i64(pairing->stretch, b->depth - first),
+                                 factors,       scales,
+                                 excess};
         product->kernels->pair_rows(whole, &rows);
         const int64_t end = first + rows.depth, columns_offset = first / pairing->form.block * 2 * b->width;
         const Epilogue epilogue = stretch_epilogue(whole, first == 0, end == b->depth);
@@ -188,14 +191,21 @@ void multiply_paired(const Product *product, const GemmPanel *whole, Span panels
             const int64_t next_depth = !prefetches ? 0
                                        : is_last   ? min_i64(pairing->stretch, b->depth - end)
                                                    : rows.depth;
-            const int64_t next = panel_words(b, is_last ? panels.first : index + 1) - b->data +
-                                 ((is_last ? end : first) >> shift) * b->width;
+            const int64_t next =
+                panel_start(b, is_last ? panels.first : index + 1) + ((is_last ? end : first) >> shift) * b->width;
             GemmPanel part = {.c = {whole->c.data + panel.column, whole->c.rows, panel.columns, whole->c.stride},
                               .a = whole->a,
-                              .b = panel_words(b, index) + (first >> shift) * b->width,
+                              .b = weights_at(b, panel_start(b, index) + (first >> shift) * b->width),
                               .epilogue = epilogue_at(&epilogue, panel.column, panel.column)};
             aim_prefetch(product, &part, panels, index, (Span){next, next + (next_depth >> shift) * b->width});
-            product->kernels->paired_gemm(&(PairedPanel){part, &rows, panel_columns(b, index) + columns_offset});
+            float *columns = panel_columns(b, index) + columns_offset;
+            if (b->type) {
+                product->kernels->pair_halves(&(PairedWeights){pairing->form, rows.depth, part.b,
+                                                               pairing->inverses + first, product->scratch, columns},
+                                              b->type);
+                part.b = product->scratch;
+            }
+            product->kernels->paired_gemm(&(PairedPanel){part, &rows, columns});
         }
     }
 }

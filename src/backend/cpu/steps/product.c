@@ -16,8 +16,9 @@ Epilogue stretch_epilogue(const GemmPanel *whole, bool is_first, bool is_last) {
     return epilogue;
 }
 
-/* `weights_end` bounds the prefetching. */
-static void multiply_deep_panel(const CpuKernels *kernels, const GemmPanel *whole, const float *weights_end) {
+/* A stretch of the depth at a time, which is widened first if many rows meet it. `weights_end` bounds the prefetching.
+ */
+static void multiply_stretches(const Product *p, const GemmPanel *whole, const float *weights_end) {
     const int64_t depth_step = even_share(whole->depth, MAX_DEPTH);
     const int64_t tap_step = even_share(whole->taps, MAX_DEPTH / depth_step);
     GemmPanel part = *whole;
@@ -29,18 +30,23 @@ static void multiply_deep_panel(const CpuKernels *kernels, const GemmPanel *whol
             part.depth = min_i64(depth_step, whole->depth - k);
             part.epilogue =
                 stretch_epilogue(whole, !tap && !k, tap + part.taps == whole->taps && k + part.depth == whole->depth);
-            const float *next = part.b + part.taps * part.depth * part.b_stride;
+            const int64_t weights = part.taps * part.depth * part.b_stride;
+            const float *next = part.b + stored_size(p->b.type, weights);
             part.prefetch = next;
             part.prefetch_bytes = weights_end ? (int64_t)float_bytes(min_i64(next - part.b, weights_end - next)) : 0;
-            kernels->gemm(&part);
+            if (part.b_type != p->b.type) {
+                p->kernels->widen(p->b.type, weights, p->scratch, part.b);
+                part.b = p->scratch;
+            }
+            p->kernels->gemm(&part);
             part.b = next;
         }
 }
 
 void aim_prefetch(const Product *p, GemmPanel *part, Span panels, int64_t index, Span weights) {
     const int64_t count = panels.end - panels.first, rows = part->c.rows;
-    part->prefetch = p->b.data + weights.first;
-    part->prefetch_bytes = (int64_t)float_bytes(weights.end - weights.first);
+    part->prefetch = weights_at(&p->b, weights.first);
+    part->prefetch_bytes = (int64_t)float_bytes(stored_size(p->b.type, weights.end - weights.first));
     if (!p->is_cold) return;
     part->c_ahead = index + 1 < panels.end ? p->b.width : rows * p->c_stride - (count - 1) * p->b.width;
     if (part->prefetch_bytes || p->row_starts || p->gates || p->a_stride > p->b.depth) return;
@@ -51,11 +57,12 @@ void aim_prefetch(const Product *p, GemmPanel *part, Span panels, int64_t index,
 
 static void multiply_plain(const Product *p, const GemmPanel *whole, Span panels, bool prefetches) {
     const Packed *b = &p->b;
-    const float *weights_end = prefetches ? b->data + packed_size(b) : NULL;
+    const float *weights_end = prefetches ? weights_at(b, packed_size(b)) : NULL;
     GemmPanel part = *whole;
+    part.b_type = whole->c.rows <= MOST_HALF_ROWS ? b->type : ELEMENTS_F32;
     const float *a = whole->a;
     if (p->gates) {
-        const Block gated = {p->scratch, whole->c.rows, b->depth, b->depth};
+        const Block gated = {p->scratch + widened_size(b), whole->c.rows, b->depth, b->depth};
         p->kernels->pointwise((PointFunction){POINT_MUL}, &gated, (RowOperand[]){{a, b->depth}, {p->gates}});
         a = gated.data;
     }
@@ -64,13 +71,13 @@ static void multiply_plain(const Product *p, const GemmPanel *whole, Span panels
         part.c.data = whole->c.data + panel.column;
         part.c.columns = panel.columns;
         part.a = a + panel.group * p->a_group_stride;
-        part.b = b->data + index * panel_size(b);
+        part.b = weights_at(b, index * panel_size(b));
         part.epilogue = epilogue_at(&whole->epilogue, panel.column, panel.column);
         const int64_t next = (index + 1) * panel_size(b);
         aim_prefetch(p, &part, panels, index,
                      (Span){next, prefetches && next < packed_size(b) ? next + panel_size(b) : next});
-        if (b->depth > MAX_DEPTH)
-            multiply_deep_panel(p->kernels, &part, weights_end);
+        if (b->depth > MAX_DEPTH || part.b_type != b->type)
+            multiply_stretches(p, &part, weights_end);
         else
             p->kernels->gemm(&part);
     }
@@ -78,12 +85,14 @@ static void multiply_plain(const Product *p, const GemmPanel *whole, Span panels
 
 static int64_t most_rows(const Packed *b) { return b->pairing ? MAX_PAIRED_ROWS : MAX_BLOCK_ROWS; }
 
+int64_t widened_size(const Packed *b) { return b->type ? min_i64(b->depth, MAX_DEPTH) * b->width : 0; }
+
 int64_t product_scratch(const Packed *b, int64_t rows) {
-    return b->pairing ? min_i64(rows, MAX_PAIRED_ROWS) * PAIRED_PITCH : 0;
+    return widened_size(b) + (b->pairing ? min_i64(rows, MAX_PAIRED_ROWS) * PAIRED_PITCH : 0);
 }
 
 int64_t gate_scratch(const Packed *b, int64_t rows) {
-    return (b->pairing ? 1 : min_i64(rows, MAX_BLOCK_ROWS)) * b->depth;
+    return min_i64(rows, b->pairing ? MOST_HALF_ROWS : MAX_BLOCK_ROWS) * b->depth;
 }
 
 void product_block(const Product *p, Span rows, Span panels, bool prefetches) {
@@ -101,7 +110,8 @@ void product_block(const Product *p, Span rows, Span panels, bool prefetches) {
                                  .b_stride = p->b.width,
                                  .epilogue = epilogue_at(&p->epilogue, row * p->c_stride, 0)};
         if (p->row_starts) walk_offsets(p->row_starts, row, whole.c.rows, row_offsets);
-        (p->b.pairing ? multiply_paired : multiply_plain)(p, &whole, panels, prefetches);
+        const bool pairs = p->b.pairing && (!p->b.type || whole.c.rows > MOST_HALF_ROWS);
+        (pairs ? multiply_paired : multiply_plain)(p, &whole, panels, prefetches);
     }
 }
 

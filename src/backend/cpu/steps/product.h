@@ -36,8 +36,10 @@ static inline Span share_of(int64_t count, int64_t index, int64_t shares) {
     return shares == 1 ? (Span){0, count} : (Span){count * index / shares, count * (index + 1) / shares};
 }
 
-/* For blocks of at most this many rows. */
+/* For blocks of at most this many rows: the widened weights, and then the scaled rows. */
 int64_t product_scratch(const Packed *b, int64_t rows);
+/* The share of the weights in that. */
+int64_t widened_size(const Packed *b);
 /* What gates need after that. */
 int64_t gate_scratch(const Packed *b, int64_t rows);
 /* The epilogue for one of the stretches of the depth, which add up in c. */

@@ -7,6 +7,17 @@
  * for a late worker's share to be taken over. */
 enum { LEAST_SHARED = 16000, TASK_CYCLES = 100000, MOST_TASKS_PER_THREAD = 4 };
 
+Elements elements_of(DType dtype) {
+    switch (dtype) {
+    case DT_F32: return ELEMENTS_F32;
+    case DT_F16: return ELEMENTS_F16;
+    case DT_BF16: return ELEMENTS_BF16;
+    case DT_I32: return ELEMENTS_I32;
+    case DT_I8: return ELEMENTS_I8;
+    default: return ELEMENTS_U8;
+    }
+}
+
 int axis_among(const Node *node, int rank, int64_t fallback) {
     const int64_t axis = attr_int(node->attrs, "axis", fallback);
     return (int)(axis < 0 ? axis + rank : axis);

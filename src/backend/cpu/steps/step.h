@@ -29,6 +29,8 @@ static inline float *floats_of(const Tensor *tensor) { return tensor ? tensor->d
 static inline Dim last_dim(const Shape *shape) { return shape->rank ? shape->dims[shape->rank - 1] : 1; }
 
 static inline bool is_f32(const Value *value) { return value->type.dtype == DT_F32 && is_ranked(&value->type); }
+/* For a type that the kernels can widen. */
+Elements elements_of(DType dtype);
 /* A constant whose data is there to be packed. */
 static inline bool is_weight(const Value *value) { return is_const(value) && !value->producer; }
 /* The node that alone reads the value; NULL if there are several, or it is an output of the graph. */
