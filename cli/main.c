@@ -82,8 +82,9 @@ static void print_help(const Command *command) {
     printf("%s.\n\nUsage: planish %s%s [OPTION]...\n\nOptions:\n", command->summary, command->name, command->operands);
     for (const Option *option = options; option < options + COUNT_OF(options); option++)
         if (option->commands & command->bit)
-            printf("  %-19s%s\n", format_text("%s %s", option->name, option->value ? option->value : ""), option->help);
-    printf("  %-19s%s\n", "-h, --help", "show this help");
+            printf("  %-18s  %s\n", format_text("%s %s", option->name, option->value ? option->value : ""),
+                   option->help);
+    printf("  %-18s  %s\n", "-h, --help", "show this help");
     printf("\nExamples:\n%s", command->examples);
 }
 
