@@ -165,6 +165,18 @@ static void one_caller_has_the_workers(void **state) {
     assert_true(runs_each_task_once(held));
     assert_true(runs_each_task_once(NULL));
     pool_release(held);
+    assert_ptr_equal(pool_acquire(pool), held);
+    arena_destroy(arena);
+}
+
+static void a_forked_child_starts_its_own_workers(void **state) {
+    (void)state;
+    /* qemu-user 7.2 fails an assertion of its own when the child of a threaded process starts a thread. */
+    if (getenv("PLANISH_TEST_EMULATED")) skip();
+    Arena *arena = arena_create(test_arena());
+    Pool *pool = pool_create(arena, THREADS);
+    assert_true(runs_each_task_once(pool_acquire(pool)));
+    pool_release(pool);
 
     const pid_t child = fork();
     if (!child) _exit(!runs_each_task_once(pool_acquire(pool)));
@@ -180,6 +192,7 @@ int main(void) {
                                        cmocka_unit_test(releasing_data_spares_its_neighbours),
                                        cmocka_unit_test(growing_buffers_are_recycled),
                                        cmocka_unit_test(the_tightest_quota_binds),
-                                       cmocka_unit_test(one_caller_has_the_workers)};
+                                       cmocka_unit_test(one_caller_has_the_workers),
+                                       cmocka_unit_test(a_forked_child_starts_its_own_workers)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -25,23 +25,25 @@ static double last_column_sees_more(int line, int k) {
 }
 static double not_finite(int line, int k) { return k != 17 || line % 3 ? noise(line, k) : line % 2 ? NAN : INFINITY; }
 
-static void fill(const Tensor *tensor, Filler filler, bool by_columns) {
+/* Gives a copy, since a run may release the tensor. */
+static const float *fill(const Tensor *tensor, Filler filler, bool by_columns) {
     const int columns = (int)tensor->shape.dims[1];
     for (int i = 0; i < tensor->count; i++)
         tensor_set_real(tensor, i, by_columns ? filler(i % columns, i / columns) : filler(i / columns, i % columns));
+    return arena_copy(test_arena(), tensor->data, (size_t)tensor->count * sizeof(float));
 }
 
 /* Each element is judged against the root of its own terms' squares, plus its size: what rounding goes by. */
 static void check_product(Filler rows, Filler columns, int depth, bool is_fast) {
     Module *module = parse_text(format_text("(a: f32[%d,%d] = f32[%d,%d]{0}) return MatMul(a, f32[%d,%d]{0})", ROWS,
                                             depth, ROWS, depth, depth, COLUMNS));
-    fill(module->graph->inputs.items[0]->default_value, rows, false);
-    fill(module->graph->first->in[1]->type.constant, columns, true);
+    const float *left = fill(module->graph->inputs.items[0]->default_value, rows, false);
+    const float *right = fill(module->graph->first->in[1]->type.constant, columns, true);
     const RunResult run = run_module(module, (RunOptions){.is_fast = is_fast});
     for (int i = 0; i < ROWS * COLUMNS; i++) {
         double sum = 0, squares = 0, row_squares = 0, column_squares = 0;
         for (int k = 0; k < depth; k++) {
-            const double a = (float)rows(i / COLUMNS, k), b = (float)columns(i % COLUMNS, k);
+            const double a = left[i / COLUMNS * depth + k], b = right[k * COLUMNS + i % COLUMNS];
             sum += a * b;
             squares += a * b * a * b;
             row_squares += a * a;
