@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
-project(planish VERSION 0.1.0 LANGUAGES C)
+project(planish VERSION 0.1.0 DESCRIPTION "A neural-network compiler for the CPU" LANGUAGES C)
+include(GNUInstallDirs)
 
 option(PLANISH_PYTHON "Build the Python module" ${PROJECT_IS_TOP_LEVEL})
 option(PLANISH_TESTS "Build the C tests" ${PROJECT_IS_TOP_LEVEL})
@@ -85,10 +86,16 @@ target_sources(planish_objects INTERFACE $<TARGET_OBJECTS:planish_core> ${planis
 target_include_directories(planish_objects INTERFACE include)
 target_link_libraries(planish_objects INTERFACE planish_json Threads::Threads m)
 
-if(NOT SKBUILD)
+if(SKBUILD)
+  # A wheel holds code of these two, whose licences ask for their notices.
+  foreach(package IN ITEMS libjson-c-dev libxxhash-dev)
+    install(FILES /usr/share/doc/${package}/copyright DESTINATION ${SKBUILD_METADATA_DIR}/licenses/${package} OPTIONAL)
+  endforeach()
+else()
   include(cmake/libraries.cmake)
 endif()
 add_subdirectory(cli)
+include(cmake/manual.cmake)
 if(PLANISH_PYTHON)
   add_subdirectory(python)
 endif()

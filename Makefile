@@ -101,7 +101,7 @@ compiler:
 	@tools/need gcc libc6-dev cmake ninja-build libxxhash-dev libjson-c-dev
 
 environment: compiler
-	@tools/need libcmocka-dev python3-dev python3-venv
+	@tools/need libcmocka-dev python3-dev python3-venv pkgconf mandoc
 	@test -x $(PYTHON) || python3 -m venv $(VENV)
 	$(PYTHON) -m pip install -q --disable-pip-version-check -r tests/requirements.txt
 
