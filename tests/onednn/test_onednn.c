@@ -50,6 +50,8 @@ static void test_claims(void **state) {
         {ROWS "return MatMul(x, Transpose<perm=[0,2,1]>(w))", "MatMul+Transpose"},
         {ROWS "v = random(f32[32,32]); return MatMul(Abs(MatMul(x, v)), v)", "MatMul+Abs MatMul"},
         {"(x: f32[3,300]) return Gemm<transB=1>(x, random(f32[300,300]))", "MatMul+Transpose"},
+        {"(x: f32[3,300]) return MatMul(x, Cast<to=f32>(random(f16[300,301])))", "MatMul+Cast"},
+        {"(x: f32[3,300]) return Gemm<transB=1>(x, Cast<to=f32>(random(bf16[301,300])))", "MatMul+Cast+Transpose"},
         {ROWS "return LayerNormalization(x, random(f32[32]), random(f32[32]))", "LayerNormalization"},
         {ROWS "return RMSNormalization(x, random(f32[32]))", "RMSNormalization"},
         {ROWS "return Softmax<axis=1>(x)", "Softmax"},

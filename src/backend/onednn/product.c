@@ -4,6 +4,7 @@
 #include "backend/onednn/images.h"
 #include "backend/onednn/layer.h"
 #include "ops/quant/coded_matrix.h"
+#include "ops/shape/packing.h"
 #include "ops/shape/transpose.h"
 
 /* oneDNN passes sums through f32, which holds so many products of bytes exactly. */
@@ -30,14 +31,28 @@ static const Node *matrix_transpose(const Node *node) {
     return swaps ? producer : NULL;
 }
 
-static bool takes_transpose(const Region *region, const Node *producer) {
-    return producer == matrix_transpose(region->seed);
+/* The weights before that Transpose, and before a Cast that is left to packing. */
+static const Value *stored_weights(const Node *node) {
+    const Value *weights = matrix_transpose(node) ? matrix_transpose(node)->in[0] : node->in[PRODUCT_W];
+    return producer_if(weights, &op_Cast) && is_left_to_packing(weights) ? weights->producer->in[0] : weights;
+}
+
+static bool takes_weights(const Region *region, const Node *producer) {
+    return producer == matrix_transpose(region->seed) ||
+           (producer->op == &op_Cast && is_left_to_packing(producer->out[0]) &&
+            producer->in[0] == stored_weights(region->seed));
 }
 
 /* The weights as the step reads them. */
 static const Value *weights_in(const Region *region) {
     const Value *weights = region->seed->in[PRODUCT_W];
-    return region_has(region, weights->producer) ? weights->producer->in[0] : weights;
+    while (region_has(region, weights->producer))
+        weights = weights->producer->in[0];
+    return weights;
+}
+
+static bool are_turned(const Node *node, const Value *weights) {
+    return matrix_transpose(node) && weights != node->in[PRODUCT_W];
 }
 
 static bool is_packed(const Node *node, const Value *weights) {
@@ -89,7 +104,7 @@ static Status describe_product(Diag *diag, const Library *library, const Node *n
     }
     layer->kind = LAYER_MATMUL;
     layer->weights = dense_array(dtype, weights->type.shape);
-    if (weights != node->in[PRODUCT_W]) swap_axes(&layer->weights, 0);
+    if (are_turned(node, weights)) swap_axes(&layer->weights, 0);
     const int64_t rows = shape_span(x, 0, x->rank - 1);
     layer->x = dense_array(node->in[PRODUCT_X]->type.dtype, SHAPE(rows, layer->weights.shape.dims[0]));
     layer->y = dense_array(node->out[0]->type.dtype, SHAPE(rows, layer->weights.shape.dims[1]));
@@ -166,7 +181,7 @@ static const char *matmul_objects(const void *library, const Node *node) {
     const Dim depth = dim_is_const(last_dim(&x->type.shape)) ? last_dim(&x->type.shape)
                                                              : weights->type.shape.dims[value_rank(weights) - 2];
     if (!dim_is_const(depth) || !depth) return "its depth may be 0";
-    if (matrix_transpose(node)) weights = weights->producer->in[0];
+    weights = stored_weights(node);
     return is_packed(node, weights) ? kernel_objection(library, node, weights) : NULL;
 }
 
@@ -190,7 +205,7 @@ static Layer describe_batches(const PlanCtx *c, const Node *node, const LayerSte
     const Shape *y = &plan_tensor(c, node->out[0])->shape;
     Layer layer = {LAYER_MATMUL, matrices(DT_F32, &plan_tensor(c, step->x)->shape, y->rank),
                    matrices(DT_F32, &plan_tensor(c, step->weights)->shape, y->rank), .y = dense_array(DT_F32, *y)};
-    if (step->weights != node->in[PRODUCT_W]) swap_axes(&layer.weights, y->rank - 2);
+    if (are_turned(node, step->weights)) swap_axes(&layer.weights, y->rank - 2);
     return layer;
 }
 
@@ -212,5 +227,5 @@ static Status plan_product(PlanCtx *c, const Region *region, const void *compile
 
 const Kernel onednn_conv_step = {"conv",          conv_seeds,   NULL,      takes_post_op,
                                  compile_product, plan_product, run_layer, conv_objects};
-const Kernel onednn_matmul_step = {"matmul",        is_matmul,    takes_transpose, takes_post_op,
-                                   compile_product, plan_product, run_layer,       matmul_objects};
+const Kernel onednn_matmul_step = {"matmul",        is_matmul,    takes_weights, takes_post_op,
+                                   compile_product, plan_product, run_layer,     matmul_objects};

@@ -109,15 +109,31 @@ static Weights *pack_bytes(CompileCtx *c, const Node *product, const Layer *laye
 }
 
 /* Tells apart the ways to read one constant, and lies far from the variants of our own kernels. */
-static int64_t variant_of(const Node *product, const Value *constant) {
-    const bool is_transposed = product->op == &op_ConvTranspose || constant != product->in[PRODUCT_W];
+static int64_t variant_of(const Node *product) {
+    const bool is_transposed = product->op == &op_ConvTranspose || producer_if(product->in[PRODUCT_W], &op_Transpose);
     return INT64_MIN + 2 * conv_groups(product) + is_transposed;
+}
+
+/* On most processors, oneDNN reorders f16 only in a slow loop. */
+static const void *widened(Arena *arena, const Tensor *constant) {
+    if (constant->dtype == DT_F32) return constant->data;
+    enum { PIECE = 512 };
+    float *floats = arena_data(arena, float_bytes(constant->count));
+    for (int64_t first = 0; first < constant->count; first += PIECE) {
+        const int64_t count = min_i64(PIECE, constant->count - first);
+        uint16_t aligned[PIECE];
+        double reals[PIECE];
+        memcpy(aligned, tensor_at(constant, first), (size_t)count * sizeof *aligned);
+        load_reals(constant->dtype, aligned, 1, count, reals);
+        store_reals(DT_F32, floats + first, count, reals);
+    }
+    return floats;
 }
 
 Weights *pack_layer_weights(CompileCtx *c, const Node *product, const Value *constant, const Layer *layer) {
     if (layer->weights.dtype == DT_I8) return pack_bytes(c, product, layer);
-    Weights **shared = (Weights **)compile_packing(c, constant, variant_of(product, constant));
-    if (!*shared) *shared = create_weights(c, constant->type.constant->data);
+    Weights **shared = (Weights **)compile_packing(c, constant, variant_of(product));
+    if (!*shared) *shared = create_weights(c, widened(c->scratch, constant->type.constant));
     Weights *weights = *shared;
     pack_for(c, weights, layer);
     if (!weights->failure && !weights->source_layout) {
