@@ -125,13 +125,6 @@ static void add_rates(Table *table, const Breakdown *breakdown, const planish_st
     table_add(table, "%s/%s", step->backend, step->kernel);
 }
 
-static const char *nodes_text(const planish_step *step) {
-    int count = 0;
-    while (step->nodes[count])
-        count++;
-    return count > 1 ? format_text("%s and %d more", step->name, count - 1) : step->name;
-}
-
 #define RATE_HEADINGS ">ms", ">share", ">GFLOP/s", ">calls", "kernel"
 
 static void print_breakdown(const Breakdown *breakdown) {
@@ -140,7 +133,7 @@ static void print_breakdown(const Breakdown *breakdown) {
         add_rates(&steps, breakdown, step);
         table_add(&steps, "%s", type_text(&step->output));
         table_add(&steps, "%s", step->ops);
-        table_add(&steps, "%s", nodes_text(step));
+        table_add(&steps, "%s", nodes_text(step->nodes));
     }
     for (int i = 0; i < breakdown->kernel_count; i++)
         add_rates(&kernels, breakdown, &breakdown->kernels[i]);
@@ -165,6 +158,7 @@ static void put_step(json_object *row, const planish_step *step) {
     json_object *nodes = put(row, "nodes", json_object_new_array());
     for (const char *const *node = step->nodes; *node; node++)
         json_object_array_add(nodes, json_object_new_string(*node));
+    put_int(row, "region", step->region);
     put_text(row, "ops", step->ops);
     put_text(row, "output", type_text(&step->output));
 }
@@ -198,6 +192,12 @@ static json_object *report_json(const Job *job, const Timing *timing, const Brea
     put(report, "steps", table_json(breakdown, breakdown->steps, breakdown->step_count));
     put(report, "kernels", table_json(breakdown, breakdown->kernels, breakdown->kernel_count));
     return report;
+}
+
+json_object *profile_json(const Job *job, double seconds) {
+    const Timing timing = measure(job, seconds / 2);
+    const Breakdown breakdown = profile(job, seconds / 2);
+    return report_json(job, &timing, &breakdown);
 }
 
 void command_bench(const Arguments *arguments) {

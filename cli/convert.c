@@ -56,11 +56,11 @@ static void print_operators(const planish_report *report, const char *label, boo
     if (paragraph.column) end_paragraph(&paragraph);
 }
 
-static void print_conversion(const planish_report *report) {
+void print_rewriting(const planish_report *report, const char *size_label) {
     print_line("nodes", change_text(&report->nodes));
     print_operators(report, "  changed", true);
     print_operators(report, "  the same", false);
-    print_line("size", format_text("%s -> %s", size_text(report->bytes.before), size_text(report->bytes.after)));
+    print_line(size_label, format_text("%s -> %s", size_text(report->bytes.before), size_text(report->bytes.after)));
     if (report->data_path) print_line("weights", report->data_path);
     if (report->opset.after) print_line("opset", change_text(&report->opset));
     if (report->state_count)
@@ -109,23 +109,19 @@ static void put_change(json_object *object, const planish_change *change) {
     put_int(entry, "after", change->after);
 }
 
-static void put_optional(json_object *object, const char *key, const char *text) {
-    put(object, key, text ? json_object_new_string(text) : NULL);
-}
-
 static json_object *verification_json(const planish_verification *v) {
     json_object *object = json_object_new_object();
     put_text(object, "verdict", planish_verdict_name(v->verdict));
-    put_optional(object, "reason", v->reason);
+    put_text(object, "reason", v->reason);
     const bool is_measured = v->verdict != PLANISH_UNVERIFIED;
     put(object, "error", is_measured ? json_real(v->error, 6) : NULL);
     put(object, "tolerance", is_measured ? json_real(v->tolerance, 6) : NULL);
     json_object *samples = put(object, "samples", json_object_new_array());
     for (int i = 0; i < v->sample_count; i++)
         json_object_array_add(samples, json_object_new_string(v->samples[i]));
-    put_optional(object, "tensor", v->tensor);
-    put_optional(object, "rule", v->rule);
-    put_optional(object, "node", v->node);
+    put_text(object, "tensor", v->tensor);
+    put_text(object, "rule", v->rule);
+    put_text(object, "node", v->node);
     json_object *layers = put(object, "layers", json_object_new_array());
     for (int i = 0; i < v->layer_count; i++) {
         json_object *layer = json_object_new_object();
@@ -137,18 +133,22 @@ static json_object *verification_json(const planish_verification *v) {
     return object;
 }
 
-static json_object *conversion_json(const planish_report *report) {
-    json_object *object = json_object_new_object();
+void put_rewriting(json_object *object, const planish_report *report) {
     put_change(object, &report->nodes);
     put_change(object, &report->bytes);
-    put_change(object, &report->opset);
     json_object *operators = put(object, "operators", json_object_new_object());
     for (int i = 0; i < report->operator_count; i++)
         put_change(operators, &report->operators[i]);
     json_object *rules = put(object, "rules", json_object_new_object());
     for (int i = 0; i < report->rule_count; i++)
         put_int(rules, report->rules[i].name, report->rules[i].count);
-    put_optional(object, "data_path", report->data_path);
+}
+
+static json_object *conversion_json(const planish_report *report) {
+    json_object *object = json_object_new_object();
+    put_rewriting(object, report);
+    put_change(object, &report->opset);
+    put_text(object, "data_path", report->data_path);
     put_int(object, "state", report->state_count);
     put(object, "verification", verification_json(&report->verification));
     return object;
@@ -165,7 +165,7 @@ void command_convert(const Arguments *arguments) {
     if (report && arguments->json) {
         print_json(conversion_json(report));
     } else if (status == PLANISH_OK) {
-        print_conversion(report);
+        print_rewriting(report, "size");
         print_verification(&report->verification);
     }
     planish_report_free(report);

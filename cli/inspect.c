@@ -56,6 +56,7 @@ static json_object *ports_json(const planish_model *model, PortAt *port_at) {
     for (int i = 0; (port = port_at(model, i)); i++) {
         json_object *entry = append_object(ports);
         put_text(entry, "name", port->name);
+        put_text(entry, "type", port->type);
         put(entry, "dtype", port->dtype ? json_object_new_string(planish_dtype_name(port->dtype)) : NULL);
         put(entry, "shape", shape_json(port));
         put(entry, "is_sequence", json_object_new_boolean(port->is_sequence));
@@ -93,15 +94,63 @@ static json_object *model_json(const planish_model *model) {
     return report;
 }
 
-void command_inspect(const Arguments *arguments) {
+/* If loading failed first, that is the better message: a pipe has nothing left by now. */
+static planish_model *read_model(const Arguments *arguments, const char *load_failure) {
     planish_model *model;
     planish_error error;
     progress_show("reading");
-    check(planish_inspect(arguments->model, arguments->options, &model, &error), &error);
-    progress_hide();
-    if (arguments->json)
-        print_json(model_json(model));
+    if (planish_inspect(arguments->model, arguments->options, &model, &error))
+        die(EXIT_FAILURE, "%s", load_failure ? load_failure : error.message);
+    return model;
+}
+
+/* A failure to run only costs the page its profile. Gives NULL, or that failure. */
+static const char *put_profile(json_object *described, Job *job, const Arguments *arguments) {
+    job_feed(job, arguments);
+    const char *failure = job_try_run(job);
+    if (failure) return format_text("there is no profile: %s", failure);
+    json_object *profile = put(described, "profile", profile_json(job, arguments->seconds));
+    json_object_object_del(profile, "first_ms"); /* that was the second run */
+    json_object *inputs = put(profile, "inputs", json_object_new_array());
+    for (int i = 0; i < job->input_count; i++)
+        if (job->inputs[i].dtype) json_object_array_add(inputs, json_object_new_string(type_text(&job->inputs[i])));
+    return NULL;
+}
+
+/* The library's message starts with the model's path. */
+static const char *without_path(const char *message, const char *path) {
+    const char *prefix = format_text("%s: ", path);
+    return strncmp(message, prefix, strlen(prefix)) ? message : message + strlen(prefix);
+}
+
+void command_inspect(const Arguments *arguments) {
+    if (!arguments->page && (arguments->input_file_count || arguments->skips_profile))
+        die(EXIT_USAGE, "inspect takes %s only with --html", arguments->skips_profile ? "--no-profile" : "-i");
+    Job job = {0};
+    const char *problem = arguments->has_backend || arguments->page ? job_try_load(&job, arguments) : NULL;
+    if (problem && arguments->has_backend) die(EXIT_FAILURE, "%s", problem);
+    planish_report *report = NULL;
+    planish_error error;
+    if (job.model)
+        check(planish_explain(job.model, &report, &error), &error);
     else
-        print_model(model);
-    planish_model_free(model);
+        job.model = read_model(arguments, problem);
+    if (problem) problem = format_text("the model cannot run: %s", without_path(problem, arguments->model));
+
+    json_object *described = model_json(job.model);
+    if (report && (arguments->json || arguments->page)) put_regions(described, report);
+    if (report && arguments->page && !arguments->skips_profile) problem = put_profile(described, &job, arguments);
+    if (arguments->page) write_page(arguments, described, report, problem);
+    progress_hide();
+    if (arguments->json) {
+        print_json(json_object_get(described));
+    } else if (arguments->page) {
+        puts(safe(arguments->page));
+    } else {
+        print_model(job.model);
+        if (report) print_regions(report);
+    }
+    json_object_put(described);
+    planish_report_free(report);
+    job_finish(&job);
 }

@@ -1,5 +1,6 @@
 /* Parses the command line, and gives help. */
 #include "cli.h"
+#include "files.h"
 
 #include <errno.h>
 #include <math.h>
@@ -27,7 +28,9 @@ static const Command commands[] = {
     {"bench", BENCH, command_bench, " MODEL", "Time a model",
      "  planish bench model.onnx --shape image=1,3,224,224 --threads 2 --profile\n"},
     {"inspect", INSPECT, command_inspect, " MODEL", "Describe a model, even one that cannot run",
-     "  planish inspect model.onnx --json\n"},
+     "  planish inspect model.onnx --json\n"
+     "  planish inspect model.onnx --backend onednn\n"
+     "  planish inspect model.onnx --html model.html --shape image=1,3,224,224\n"},
     {"rules", RULES, command_rules, "", "List the rewrite rules, which --skip can leave out", "  planish rules\n"},
 };
 
@@ -39,11 +42,12 @@ typedef struct {
 } Option;
 
 static const Option options[] = {
-    {"-i", "[NAME=]FILE", RUNNING | COMPARING,
-     "an input, as .npy or ONNX .pb; with none, inputs are seeded random values"},
+    {"--html", "FILE", INSPECT, "write a page with the rewriting, a profile, and the graph, which needs Graphviz"},
+    {"--no-profile", NULL, INSPECT, "write that page without running the model"},
+    {"-i", "[NAME=]FILE", READING, "an input, as .npy or ONNX .pb; with none, inputs are seeded random values"},
     {"-o", "DIR", RUN, "write each output to DIR/NAME.npy"},
     {"--profile", NULL, BENCH, "also give the time of each step and each kernel"},
-    {"--seconds", "S", BENCH, "how long to measure (default: 1)"},
+    {"--seconds", "S", BENCH | INSPECT, "how long to measure (default: 1)"},
     {"--opset", "N", CONVERT, "the version of ONNX's operators to write (default: the source's)"},
     {"--layout", "nhwc|nchw", COMPARING, "the order of axes for images among the inputs and outputs"},
     {"--no-verify", NULL, CONVERT, "do not run the two models to compare them"},
@@ -53,10 +57,11 @@ static const Option options[] = {
     {"--weights", "FILE", READING, "the weights, for formats that keep them apart"},
     {"--signature", "KEY", READING, "the signature, for formats that have several"},
     {"--skip", "RULE", READING, "leave out a rewrite rule"},
-    {"--threads", "N", RUNNING | COMPARING, "how many to run on (default: as many as the process may use)"},
-    {"--precision", "NAME", RUNNING | CHECK,
+    {"--threads", "N", READING, "how many to run on (default: as many as the process may use)"},
+    {"--precision", "NAME", RUNNING | CHECK | INSPECT,
      "f32 (default); fast, which multiplies in scaled int16; or bf16, with onednn"},
     {"--backend", "NAME", RUNNING, "cpu (default); onednn; or reference, which is slow and rewrites nothing"},
+    {"--backend", "NAME", INSPECT, "show the regions of cpu, onednn or reference, and why it left nodes unclaimed"},
     {"--json", NULL, READING | RULES, "print the result as JSON"},
 };
 
@@ -120,12 +125,14 @@ static const Option *find_option(const Command *command, const char *word) {
     const char *name = format_text("%.*s", (int)strcspn(word, "="), word);
     const char *names[COUNT_OF(options) + 1] = {"--help"};
     int count = 1;
+    unsigned takers = 0;
     for (const Option *option = options; option < options + COUNT_OF(options); option++) {
         if (option->commands & command->bit) names[count++] = option->name;
         if (!is(option->name, name)) continue;
         if (option->commands & command->bit) return option;
-        die(EXIT_USAGE, "%s has no option '%s', which is for %s", command->name, name, commands_text(option->commands));
+        takers |= option->commands;
     }
+    if (takers) die(EXIT_USAGE, "%s has no option '%s', which is for %s", command->name, name, commands_text(takers));
     die(EXIT_USAGE, "%s has no option '%s'%s; see 'planish %s --help'", command->name, name, hint(name, names, count),
         command->name);
 }
@@ -138,14 +145,25 @@ static double parse_seconds(const char *text) {
     return seconds;
 }
 
+/* The extension keeps a slip of the operands from overwriting a model. */
+static const char *parse_page(const char *path) {
+    if (has_extension(path, ".html") || has_extension(path, ".htm")) return path;
+    die(EXIT_USAGE, "--html needs a file whose name ends in .html, not '%s'", path);
+}
+
 static void apply_option(Arguments *arguments, const char *name, const char *value) {
     planish_error error;
+    arguments->has_backend |= is(name, "--backend");
     if (is(name, "-i"))
         arguments->input_files[arguments->input_file_count++] = value;
     else if (is(name, "-o"))
         arguments->output_folder = value;
     else if (is(name, "--profile"))
         arguments->profile = true;
+    else if (is(name, "--html"))
+        arguments->page = parse_page(value);
+    else if (is(name, "--no-profile"))
+        arguments->skips_profile = true;
     else if (is(name, "--json"))
         arguments->json = true;
     else if (is(name, "--seconds"))

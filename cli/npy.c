@@ -1,9 +1,9 @@
 #include "npy.h"
 
+#include "files.h"
+
 #include <errno.h>
-#include <strings.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "only big-endian files are swapped");
 
@@ -154,10 +154,9 @@ bool npy_read(const char *path, planish_tensor *tensor) {
     char start[MAGIC_SIZE];
     if (fread(start, 1, MAGIC_SIZE, file) != MAGIC_SIZE || memcmp(start, magic, MAGIC_SIZE) != 0) {
         fclose(file);
-        const char *extension = strrchr(path, '.');
-        if (extension && !strcasecmp(extension, ".npz"))
+        if (has_extension(path, ".npz"))
             refuse(&header, "it is an archive of arrays; unzip it, and give each .npy file with its own -i");
-        if (extension && !strcasecmp(extension, ".npy")) refuse(&header, "it does not start as a .npy file does");
+        if (has_extension(path, ".npy")) refuse(&header, "it does not start as a .npy file does");
         return false;
     }
     read_header(&header, file);
@@ -218,15 +217,8 @@ static void write_header(FILE *file, const planish_tensor *tensor, const char *t
 void npy_write(const char *path, const planish_tensor *tensor) {
     const size_t count = (size_t)planish_element_count(tensor);
     const Elements elements = file_elements(tensor, count);
-    const char *partial = format_text("%s.%d.partial", path, getpid());
-    FILE *file = fopen(partial, "wbx");
-    if (!file) die(EXIT_FAILURE, "cannot write %s: %s", path, strerror(errno));
+    FILE *file = start_file(path);
     write_header(file, tensor, elements.type);
     if (count) fwrite(elements.data, elements.item_size, count, file);
-    const bool has_failed = ferror(file);
-    if (fclose(file) || has_failed || rename(partial, path)) {
-        const int cause = errno;
-        unlink(partial);
-        die(EXIT_FAILURE, "cannot write %s: %s", path, strerror(cause));
-    }
+    finish_file(file, path);
 }

@@ -2,7 +2,7 @@
 #include "cli.h"
 #include "table.h"
 
-static json_object *rules_json(void) {
+json_object *rules_json(void) {
     json_object *report = json_object_new_object(), *rules = put(report, "rules", json_object_new_array());
     for (int i = 0; planish_rule_name(i); i++) {
         json_object *entry = append_object(rules);

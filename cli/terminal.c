@@ -127,6 +127,13 @@ const char *type_text(const planish_tensor *tensor) {
     return format_text("%s[%s]", planish_dtype_name(tensor->dtype), dims);
 }
 
+const char *nodes_text(const char *const *names) {
+    int count = 0;
+    while (names[count])
+        count++;
+    return count > 1 ? format_text("%s and %d more", *names, count - 1) : count ? *names : "";
+}
+
 const char *size_text(int64_t bytes) {
     if (bytes < 10000) return format_text("%" PRId64 " bytes", bytes);
     return bytes < 1000000 ? format_text("%.1f KB", (double)bytes * 1e-3)
@@ -139,7 +146,7 @@ json_object *put(json_object *object, const char *key, json_object *value) {
 }
 
 json_object *put_text(json_object *object, const char *key, const char *text) {
-    return put(object, key, json_object_new_string(text));
+    return put(object, key, text ? json_object_new_string(text) : NULL);
 }
 
 json_object *put_int(json_object *object, const char *key, int64_t number) {
@@ -164,11 +171,14 @@ json_object *json_real(double number, int digits) {
     return json_object_new_double_s(number, text);
 }
 
-void print_json(json_object *value) {
-    const int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
+const char *safe_json(json_object *value, int flags) {
     size_t length;
-    const char *text = json_object_to_json_string_length(value, style, &length);
+    const char *text = json_object_to_json_string_length(value, flags | JSON_C_TO_STRING_NOSLASHESCAPE, &length);
     if (!text) die(EXIT_FAILURE, "out of memory");
-    puts(escape(text, length, true));
+    return escape(text, length, true);
+}
+
+void print_json(json_object *value) {
+    puts(safe_json(value, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED));
     json_object_put(value);
 }

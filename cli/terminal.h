@@ -44,10 +44,12 @@ const char *safe_bytes(const char *text, size_t length);
 static inline const char *safe(const char *text) { return safe_bytes(text, strlen(text)); }
 /* As in "float32[1,10]". */
 const char *type_text(const planish_tensor *tensor);
+/* As in "first and 2 more", for a list that ends with NULL. */
+const char *nodes_text(const char *const *names);
 /* As in "4.2 MB". */
 const char *size_text(int64_t bytes);
 
-/* Each adds a member to a JSON object, and gives the member. */
+/* Each adds a member to a JSON object, and gives the member. A NULL text becomes null. */
 json_object *put(json_object *object, const char *key, json_object *value);
 json_object *put_text(json_object *object, const char *key, const char *text);
 json_object *put_int(json_object *object, const char *key, int64_t number);
@@ -56,5 +58,7 @@ json_object *put_real(json_object *object, const char *key, double number);
 json_object *append_object(json_object *array);
 /* JSON has no NaN or infinity, so they become strings. */
 json_object *json_real(double number, int digits);
+/* Valid UTF-8 that no terminal obeys. The flags are json-c's. */
+const char *safe_json(json_object *value, int flags);
 /* Prints the value to stdout, and frees it. */
 void print_json(json_object *value);

@@ -253,6 +253,7 @@ typedef struct {
     double seconds, flops;    /* summed over the calls */
     const char *const *nodes; /* the names of all the model's nodes that it stands for; ends with NULL */
     planish_tensor output;    /* the type and shape of the first output of the latest call, without data */
+    int region;               /* its place among the regions that planish_explain() gives */
 } planish_step;
 
 /* Drops the profile so far, and says whether later runs add to a new one. */
@@ -260,7 +261,7 @@ void planish_set_profiling(planish_runner *runner, bool enabled);
 /* In the order of their first calls. A step lasts until the next run or planish_set_profiling(). */
 const planish_step *planish_profile_step(const planish_runner *runner, int index);
 
-/* ---- Converting and checking ---- */
+/* ---- Converting, checking and explaining ---- */
 
 typedef enum { PLANISH_UNVERIFIED, PLANISH_VERIFIED, PLANISH_MISMATCH } planish_verdict;
 
@@ -295,6 +296,19 @@ typedef struct {
     int64_t count;
 } planish_firing;
 
+/* Nodes that run as one step. The lists of names end with NULL. */
+typedef struct {
+    const char *name, *ops;       /* as in planish_step */
+    const char *backend, *kernel; /* NULL if it takes no work in a run, as a Reshape does */
+    const char *reason;           /* why the back end that was asked for did not claim it; NULL if it did */
+    const char *type;             /* of its first output, for people */
+    const char *const *nodes;     /* the model's, that it stands for */
+    const char *const *inputs, *const *outputs; /* those of its graph that it reads and gives */
+    const int *sources;                         /* the regions that it reads, all earlier and in the same graph */
+    int source_count;
+    int parent, body; /* the region, such as a Loop, in one of whose bodies it lies; else -1 and 0 */
+} planish_region;
+
 typedef struct {
     planish_verification verification; /* all that a check fills in */
     planish_change nodes, bytes, opset;
@@ -305,6 +319,9 @@ typedef struct {
     const char *data_path; /* the file of external weights; NULL if there is none */
     const void *model;     /* the bytes.after bytes of the result, if it has no destination */
     int state_count;       /* so many last inputs and outputs of the result pass on what the source kept as state */
+    const char *backend;   /* this and the regions come from planish_explain() alone */
+    const planish_region *regions;
+    int region_count;
 } planish_report;
 
 /* Simplifies a model, verifies the result, and writes it in the format that the destination's extension tells. Without
@@ -321,6 +338,9 @@ planish_status planish_convert_bytes(const void *bytes, size_t size, const char 
  * PLANISH_OK only says that no difference was found: see the report's verdict. */
 planish_status planish_check(const char *first, const char *second, const planish_options *options,
                              planish_report **report, planish_error *error);
+/* Tells how a loaded model was rewritten, and how its back end runs it. The report's bytes are those of the weights,
+ * before they are packed. It keeps the model alive. */
+planish_status planish_explain(planish_model *model, planish_report **report, planish_error *error);
 void planish_report_free(planish_report *report);
 
 /* ---- Rewrite rules ---- */

@@ -44,6 +44,8 @@ struct planish_model {
     VEC(planish_file) files;
     VEC(planish_property) properties;
     VEC(planish_operator) operators;
+    Census source, rewritten;
+    int64_t *fired; /* by rule */
     /* A clone shares what is above, and has its own of what follows. */
     Arena *arena;
     atomic_int references;   /* held by the loader, by clones and by runners */
@@ -76,9 +78,22 @@ Status state_take(Diag *diag, planish_model *model, const Tensor *outputs);
 void describe_source(planish_model *model);
 /* Fills in the inputs and outputs, once the module is final. */
 void describe_ports(planish_model *model);
+planish_port describe_port(Arena *arena, const Module *module, const char *name, Type type);
 /* Fills in the header and the files, before the module is compiled. */
 void describe_origin(planish_model *model);
 Status find_input(Diag *diag, const planish_model *model, const char *name, int *index);
+
+/* Fills in the report's regions and back end. */
+void export_regions(Arena *arena, const planish_model *model, planish_report *report);
+/* The place among those regions of the one that holds the node. The cache starts zeroed, and grows in the arena. */
+int region_index(Arena *arena, Map *cache, const Program *program, const Node *node);
+/* What a region's nodes stand for in the model's file; ends with NULL. */
+const char *const *source_names(Arena *arena, const Node *const *nodes, int count);
+/* As in "Conv+Relu". */
+const char *ops_text(Arena *arena, const Node *const *nodes, int count);
+
+/* Fails for a model that was only inspected. */
+Status check_compiled(Diag *diag, const planish_model *model);
 
 /* Checks what a caller gives for an input, and views it as a Tensor. `given` is NULL for an input left out, and so is
  * *input if its default applies. Only sequences and misaligned data need the arena. */

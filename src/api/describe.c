@@ -13,7 +13,7 @@ void describe_source(planish_model *model) {
         VEC_PUSH(model->arena, model->properties, (planish_property){property->key, property->value});
     }
 
-    const Census census = take_census(model->arena, module);
+    const Census census = model->source = take_census(model->arena, module);
     model->summary.node_count = census.node_count;
     model->summary.weight_bytes = census.weight_bytes;
     for (int i = 0; i < census.operators.count; i++) {
@@ -23,10 +23,10 @@ void describe_source(planish_model *model) {
 }
 
 /* NULL unless the dimension is symbolic, and has a name or a plain formula of names. */
-static const char *dim_name(const planish_model *model, Dim dim) {
+static const char *dim_name(Arena *arena, const Module *module, Dim dim) {
     if (dim_is_const(dim)) return NULL;
-    Text text = text_start(model->arena);
-    dim_print(&text, model->module->dims, dim);
+    Text text = text_start(arena);
+    dim_print(&text, module->dims, dim);
     return strchr(text.data, '?') || strstr(text.data, "broadcast(") ? NULL : text.data;
 }
 
@@ -38,22 +38,24 @@ static Type complete_type(const planish_model *model, Type type, const Type *dec
     for (int i = 0; i < type.shape.rank; i++) {
         Dim *dim = &type.shape.dims[i];
         const Dim stated = declared->shape.dims[i];
-        if (!dim_is_const(*dim) && (dim_name(model, stated) || !dim_name(model, *dim))) *dim = stated;
+        if (!dim_is_const(*dim) &&
+            (dim_name(model->arena, model->module, stated) || !dim_name(model->arena, model->module, *dim)))
+            *dim = stated;
     }
     return type;
 }
 
-static planish_port describe_port(const planish_model *model, const char *name, Type type) {
-    int64_t *shape = NEW_ARRAY(model->arena, int64_t, max_i64(type.shape.rank, 0));
-    const char **names = NEW_ARRAY(model->arena, const char *, max_i64(type.shape.rank, 0));
+planish_port describe_port(Arena *arena, const Module *module, const char *name, Type type) {
+    int64_t *shape = NEW_ARRAY(arena, int64_t, max_i64(type.shape.rank, 0));
+    const char **names = NEW_ARRAY(arena, const char *, max_i64(type.shape.rank, 0));
     for (int i = 0; i < type.shape.rank; i++) {
         Dim *dim = &type.shape.dims[i];
         shape[i] = dim_is_const(*dim) ? *dim : -1;
-        names[i] = dim_name(model, *dim);
+        names[i] = dim_name(arena, module, *dim);
         if (shape[i] < 0 && !names[i]) *dim = DIM_UNKNOWN; /* such a formula tells people nothing */
     }
-    Text text = text_start(model->arena);
-    type_print(&text, model->module->dims, &type);
+    Text text = text_start(arena);
+    type_print(&text, module->dims, &type);
     return (planish_port){.name = name ? name : "",
                           .type = text.data,
                           .dtype = (planish_dtype)type.dtype,
@@ -69,14 +71,15 @@ void describe_ports(planish_model *model) {
     const int state_count = model->summary.state_count = model->module->state_count;
     for (int i = 0; i < graph->inputs.count - state_count; i++) {
         const Value *input = graph->inputs.items[i];
-        planish_port port = describe_port(model, input->name, input->type);
+        planish_port port = describe_port(model->arena, model->module, input->name, input->type);
         port.has_default = input->default_value;
         VEC_PUSH(model->arena, model->inputs, port);
     }
     for (int i = 0; i < graph->sink->in_count - state_count; i++) {
         Type type = graph->sink->in[i]->type;
         if (graph->declared_outputs) type = complete_type(model, type, &graph->declared_outputs[i]);
-        VEC_PUSH(model->arena, model->outputs, describe_port(model, graph->output_names[i], type));
+        VEC_PUSH(model->arena, model->outputs,
+                 describe_port(model->arena, model->module, graph->output_names[i], type));
     }
     model->summary.input_count = model->inputs.count;
     model->summary.output_count = model->outputs.count;

@@ -1,4 +1,4 @@
-/* Converting and checking. */
+/* Converting, checking and explaining: the jobs that give a report. */
 #include "api/api.h"
 #include "base/poll.h"
 #include "convert/convert.h"
@@ -9,6 +9,7 @@ _Static_assert((int)PLANISH_UNVERIFIED == (int)UNVERIFIED && (int)PLANISH_MISMAT
 typedef struct {
     planish_report report; /* first, so that the caller's pointer leads back here */
     Arena *arena;
+    planish_model *model; /* whose names it borrows; may be NULL */
 } OwnedReport;
 
 typedef struct {
@@ -147,8 +148,39 @@ planish_status planish_check(const char *first, const char *second, const planis
     return submit((Request){check_model, {.path = first}, second, options}, report, error);
 }
 
+typedef struct {
+    planish_model *model;
+    planish_report **report;
+} Question;
+
+static Status explain(Diag *diag, Arena *arena, void *context) {
+    const Question *question = context;
+    planish_model *model = question->model;
+    TRY(check_compiled(diag, model));
+    OwnedReport *owned = NEW(arena, OwnedReport);
+    const Report rewriting = {.before = model->source,
+                              .after = model->rewritten,
+                              .bytes_before = model->source.weight_bytes,
+                              .bytes_after = model->rewritten.weight_bytes,
+                              .rules = list_firings(arena, model->fired)};
+    export_conversion(arena, &rewriting, &owned->report);
+    export_regions(arena, model, &owned->report);
+    owned->arena = arena;
+    owned->model = model_retain(model);
+    *question->report = &owned->report;
+    return OK;
+}
+
+planish_status planish_explain(planish_model *model, planish_report **report, planish_error *error) {
+    *report = NULL;
+    return create_handle(explain, &(Question){model, report}, error);
+}
+
 void planish_report_free(planish_report *report) {
-    if (report) arena_destroy(((OwnedReport *)report)->arena);
+    if (!report) return;
+    const OwnedReport *owned = (OwnedReport *)report;
+    planish_model_free(owned->model);
+    arena_destroy(owned->arena);
 }
 
 const char *planish_verdict_name(planish_verdict verdict) {

@@ -31,8 +31,14 @@ OpenOptions open_options(OpenOptions open, const planish_options *options) {
 
 static Status compile_model(Diag *diag, const char *path, const planish_options *options, planish_model *model) {
     model->summary.threads = options->threads ? options->threads : available_cores();
-    const PrepareOptions prepare = {options->backend,    model->summary.threads,      options->skip.items,
-                                    options->skip.count, .is_fast = options->is_fast, .is_bf16 = options->is_bf16};
+    model->fired = NEW_ARRAY(model->arena, int64_t, rule_count());
+    const PrepareOptions prepare = {options->backend,
+                                    model->summary.threads,
+                                    options->skip.items,
+                                    options->skip.count,
+                                    .is_fast = options->is_fast, .is_bf16 = options->is_bf16,
+                                    .fired = model->fired,
+                                    .rewritten = &model->rewritten};
     const Status status = prepare_program(diag, model->module, &prepare, &model->program);
     if (status != OK && status != ERROR_ARGUMENT && path) diag_prefix(diag, "%s", path);
     return status;
@@ -73,6 +79,11 @@ planish_status planish_inspect(const char *path, const planish_options *options,
                                planish_error *error) {
     *model = NULL;
     return create_handle(load, &(Load){{.path = path}, options, false, model}, error);
+}
+
+Status check_compiled(Diag *diag, const planish_model *model) {
+    if (model->program) return OK;
+    return fail_as(ERROR_ARGUMENT, diag, "the model was only inspected; use planish_load() to run it");
 }
 
 planish_model *model_retain(planish_model *model) {

@@ -24,6 +24,7 @@ struct planish_runner {
     atomic_bool is_cancelled;
     Profile profile;
     VEC(planish_step) steps;
+    Map routines; /* for region_index() */
 };
 
 typedef struct {
@@ -37,8 +38,7 @@ static int all_outputs(const planish_model *model) { return model->outputs.count
 static Status create_runner(Diag *diag, Arena *arena, void *context) {
     const Creation *creation = context;
     planish_model *model = creation->model;
-    if (!model->program)
-        return fail_as(ERROR_ARGUMENT, diag, "the model was only inspected; use planish_load() to run it");
+    TRY(check_compiled(diag, model));
     planish_runner *runner = NEW(arena, planish_runner);
     runner->arena = arena;
     runner->run_arena = arena_create(arena);
@@ -97,34 +97,20 @@ static Status place_output(Diag *diag, void *context, int output, Tensor *tensor
     return OK;
 }
 
-/* Without repeats, since the parts of a decomposed node share their origin. */
-static const char *const *source_names(Arena *arena, const StepProfile *step) {
-    Names names = {0};
-    Map seen = {0};
-    for (int i = 0; i < step->node_count; i++)
-        for (int j = 0; j < step->nodes[i]->origins.count; j++) {
-            const char *name = step->nodes[i]->origins.names[j];
-            void **slot = map_slot_text(arena, &seen, name);
-            if (!*slot) VEC_PUSH(arena, names, name);
-            *slot = &seen;
-        }
-    VEC_PUSH(arena, names, NULL);
-    return names.items;
-}
-
-static planish_step describe_step(Arena *arena, const StepProfile *step) {
-    Text ops = text_start(arena);
-    for (int i = 0; i < step->node_count; i++)
-        text_printf(&ops, "%s%s", i ? "+" : "", step->nodes[i]->op->name);
-    const char *const *nodes = source_names(arena, step);
-    return (planish_step){*nodes ? *nodes : "", ops.data, step->backend, step->kernel, .nodes = nodes};
+static planish_step describe_step(planish_runner *runner, const StepProfile *step) {
+    Arena *arena = runner->profile.arena;
+    const char *const *nodes = source_names(arena, step->nodes, step->node_count);
+    return (planish_step){
+        *nodes ? *nodes : "", ops_text(arena, step->nodes, step->node_count),
+        step->backend,        step->kernel,
+        .nodes = nodes,       .region = region_index(arena, &runner->routines, runner->model->program, step->nodes[0])};
 }
 
 static void update_steps(planish_runner *runner) {
     Arena *arena = runner->profile.arena;
     for (int i = 0; i < runner->profile.steps.count; i++) {
         const StepProfile *measured = &runner->profile.steps.items[i];
-        if (i == runner->steps.count) VEC_PUSH(arena, runner->steps, describe_step(arena, measured));
+        if (i == runner->steps.count) VEC_PUSH(arena, runner->steps, describe_step(runner, measured));
         planish_step *step = &runner->steps.items[i];
         step->calls = measured->calls;
         step->seconds = measured->seconds;
@@ -212,6 +198,7 @@ void planish_set_profiling(planish_runner *runner, bool enabled) {
     arena_reset(runner->profile.arena);
     runner->profile = (Profile){.arena = runner->profile.arena};
     memset(&runner->steps, 0, sizeof runner->steps);
+    runner->routines = (Map){0};
     runner->is_profiling = enabled;
 }
 

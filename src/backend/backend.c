@@ -1,5 +1,13 @@
 #include "backend/backend.h"
 
+const Node **seed_first(Arena *arena, const Region *region) {
+    const Node **nodes = NEW_ARRAY(arena, const Node *, region->node_count);
+    nodes[0] = region->seed;
+    for (int n = 0, count = 1; n < region->node_count; n++)
+        if (region->nodes[n] != region->seed) nodes[count++] = region->nodes[n];
+    return nodes;
+}
+
 void compile_absorb(CompileCtx *c, const Value *constant) { VEC_PUSH(c->arena, c->absorbed, constant); }
 
 void **compile_packing(CompileCtx *c, const Value *constant, int64_t variant) {

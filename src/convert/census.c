@@ -1,6 +1,7 @@
 #include "convert/census.h"
 
 #include "base/map.h"
+#include "rewrite/rule.h"
 
 #include <stdlib.h>
 
@@ -56,4 +57,17 @@ Census take_census(Arena *arena, const Module *module) {
     if (census.operators.count)
         qsort(census.operators.items, (size_t)census.operators.count, sizeof(OperatorCount), by_frequency);
     return census;
+}
+
+static int by_firings(const void *left, const void *right) {
+    const RuleCount *a = left, *b = right;
+    return a->count == b->count ? strcmp(a->name, b->name) : a->count < b->count ? 1 : -1;
+}
+
+RuleCounts list_firings(Arena *arena, const int64_t *fired) {
+    RuleCounts rules = {0};
+    for (int i = 0; i < rule_count(); i++)
+        if (fired[i]) VEC_PUSH(arena, rules, (RuleCount){rule_at(i)->name, fired[i]});
+    if (rules.count) qsort(rules.items, (size_t)rules.count, sizeof(RuleCount), by_firings);
+    return rules;
 }

@@ -16,3 +16,12 @@ typedef struct {
 
 /* Includes the bodies. The result lives in the arena, and borrows nothing from the module. */
 Census take_census(Arena *arena, const Module *module);
+
+typedef struct {
+    const char *name;
+    int64_t count;
+} RuleCount;
+typedef VEC(RuleCount) RuleCounts;
+
+/* The rules that fired, the most frequent first, from the counts that rewriting gives. */
+RuleCounts list_firings(Arena *arena, const int64_t *fired);

@@ -7,7 +7,6 @@
 #include "formats/tflite/write.h"
 #include "rewrite/rule.h"
 
-#include <stdlib.h>
 #include <strings.h>
 
 /* formats/onnx/write.h describes the steps. */
@@ -64,18 +63,6 @@ static Status rewrite_for_writer(Diag *diag, Module *module, const Job *job, Rew
     return rewrite_module(diag, module, rules);
 }
 
-static int by_frequency(const void *left, const void *right) {
-    const RuleCount *a = left, *b = right;
-    return a->count == b->count ? strcmp(a->name, b->name) : a->count < b->count ? 1 : -1;
-}
-
-static void report_rules(const Job *job, const int64_t *fired) {
-    Report *report = job->report;
-    for (int i = 0; i < rule_count(); i++)
-        if (fired[i]) VEC_PUSH(job->arena, report->rules, (RuleCount){rule_at(i)->name, fired[i]});
-    if (report->rules.count) qsort(report->rules.items, (size_t)report->rules.count, sizeof(RuleCount), by_frequency);
-}
-
 static Status simplify(const Job *job, Module *module) {
     Report *report = job->report;
     report->before = take_census(job->arena, module);
@@ -86,7 +73,7 @@ static Status simplify(const Job *job, Module *module) {
     rules.fired = NEW_ARRAY(module->arena, int64_t, rule_count());
     TRY(rewrite_for_writer(job->diag, module, job, &rules));
     TRY(job->writer->lower(job->diag, module, rules.target));
-    report_rules(job, rules.fired);
+    report->rules = list_firings(job->arena, rules.fired);
     report->after = take_census(job->arena, module);
     report->opset_after = module->opset;
     report->state_count = module->state_count;

@@ -17,14 +17,9 @@ typedef struct {
 } JobOptions;
 
 typedef struct {
-    const char *name;
-    int64_t count;
-} RuleCount;
-
-typedef struct {
     Census before, after;
     int64_t bytes_before, bytes_after, opset_before, opset_after;
-    VEC(RuleCount) rules; /* those that fired, the most frequent first */
+    RuleCounts rules;
     int state_count;
     Verification verification;
     const char *data_path; /* of the external weights, if there are any */

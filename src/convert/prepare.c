@@ -44,8 +44,10 @@ Status prepare_program(Diag *diag, Module *module, const PrepareOptions *options
     const RewriteOptions rewrite = {.legalize_only = is_reference || options->applies_no_rule,
                                     .keeps_kernel_rules = !is_reference,
                                     .skip = options->skip,
-                                    .skip_count = options->skip_count};
+                                    .skip_count = options->skip_count,
+                                    .fired = options->fired};
     TRY(rewrite_for_running(diag, module, rewrite));
     TRY(check_legal(diag, module, &run_target));
+    if (options->rewritten) *options->rewritten = take_census(module->arena, module);
     return program_compile(diag, module, backend, options->threads ? options->threads : available_cores(), program);
 }

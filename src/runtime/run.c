@@ -50,10 +50,7 @@ static void record_call(Run *run, const Call *call, double start) {
     int **index = (int **)map_slot_pointer(profile->arena, &profile->step_indices, call->step);
     if (!*index) {
         *index = arena_copy(profile->arena, &profile->steps.count, sizeof(int));
-        const Node **nodes = NEW_ARRAY(profile->arena, const Node *, region->node_count);
-        nodes[0] = region->seed;
-        for (int n = 0, count = 1; n < region->node_count; n++)
-            if (region->nodes[n] != region->seed) nodes[count++] = region->nodes[n];
+        const Node **nodes = seed_first(profile->arena, region);
         const char *name = arena_strdup(profile->arena, call->name); /* its plan may go first */
         VEC_PUSH(profile->arena, profile->steps, (StepProfile){region->backend->name, name, nodes, region->node_count});
     }

@@ -255,6 +255,29 @@ TEST(a_poll_stops_loads_and_runs_until_it_is_set_again) {
     assert_true(runs_right(runner, 1));
 }
 
+TEST(an_explanation_needs_a_loaded_model_and_outlives_its_handle) {
+    planish_report *report;
+    planish_model *inspected;
+    expect_done(planish_inspect(DIGITS, NULL, &inspected, &error));
+    expect_refusal(planish_explain(inspected, &report, &error), PLANISH_ERROR_ARGUMENT, "only inspected");
+    assert_null(report);
+    planish_model_free(inspected);
+
+    planish_model *clone;
+    expect_done(planish_clone(model, &clone, &error));
+    expect_done(planish_explain(clone, &report, &error));
+    planish_model_free(clone);
+    assert_int_equal(report->nodes.before, planish_model_summary(model)->node_count);
+    assert_string_equal(report->regions[report->region_count - 1].outputs[0], "probabilities");
+    for (int pass = 0; pass < 2; pass++) {
+        planish_set_profiling(runner, true);
+        assert_true(runs_right(runner, 1));
+        const planish_step *step = planish_profile_step(runner, 1);
+        assert_string_equal(report->regions[step->region].name, step->name);
+    }
+    planish_report_free(report);
+}
+
 TEST(a_profile_sums_runs_until_it_is_dropped) {
     planish_set_profiling(runner, true);
     assert_true(runs_right(runner, 1) && runs_right(runner, 3));
@@ -327,6 +350,7 @@ int main(void) {
         WITH_MODEL(a_cancel_stops_one_run),
         cmocka_unit_test_teardown(another_thread_cancels_an_endless_loop, finish),
         WITH_MODEL(a_poll_stops_loads_and_runs_until_it_is_set_again),
+        WITH_MODEL(an_explanation_needs_a_loaded_model_and_outlives_its_handle),
         WITH_MODEL(a_profile_sums_runs_until_it_is_dropped),
         WITH_MODEL(threads_share_a_model),
         cmocka_unit_test(reads_elements_of_any_real_type),

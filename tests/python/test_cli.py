@@ -2,9 +2,12 @@
 
 import json
 import re
+from collections import Counter
 
 import numpy as np
+import onnx
 import pytest
+from odd_names import HOSTILE_NAMES, hostile_bytes
 from onnx import helper
 from support import (
     DIGITS,
@@ -170,6 +173,50 @@ def test_extensions_may_have_any_letter_case(saved, tmp_path, name, kind):
     assert "at index 7" in run_command("run", tmp_path / name, "-i", saved("X.NPY", DIGIT.read_bytes())).stdout
 
 
+def test_inspect_gives_regions_that_cover_the_model_and_match_the_profile():
+    described = report("inspect", DIGITS, "--backend", "cpu")
+    regions = described["regions"]
+    assert {name for region in regions for name in region["nodes"]} == {n.name for n in onnx.load(DIGITS).graph.node}
+    assert [region["sources"] for region in regions] == [[], *([i] for i in range(len(regions) - 1))]
+    assert (regions[0]["inputs"], regions[-1]["outputs"]) == (["image"], ["probabilities"])
+    computed = Counter(op for region in regions for op in region["ops"].split("+"))
+    assert computed == +Counter({op: n["after"] for op, n in described["rewriting"]["operators"].items()})
+    assert "channels-last" in described["rewriting"]["rules"]
+    skipping = report("inspect", DIGITS, "--backend=cpu", "--skip=channels-last")
+    assert "channels-last" not in skipping["rewriting"]["rules"]
+    steps = report("bench", DIGITS, "--profile", "--seconds=0")["steps"]
+    working = [(i, region["ops"]) for i, region in enumerate(regions) if region["backend"]]
+    assert [(step["region"], step["ops"]) for step in steps] == working
+
+
+BRANCHING = """<ir_version: 10, opset_import: ["": 21]> g (float[3,3] x, bool c) => (float y, int64[2,?] at, float[9] z)
+    <int64[1] nine = {9}> {
+    [det] d = Det(x)  [where] at = NonZero(x)  [flat] z = Reshape(x, nine)
+    [if] y = If(c) <then_branch = a () => (float e) { [exp] e = Exp(d) },
+                    else_branch = b () => (float n) { [neg] n = Neg(d) }>
+}"""
+
+
+def test_inspect_says_why_a_node_was_not_claimed(saved):
+    model = saved("m.onnx", onnx.parser.parse_model(BRANCHING))
+    listed = report("inspect", model, "--backend", "cpu")["regions"]
+    regions = {region["name"]: region for region in listed}
+    assert {name: region["backend"] for name, region in regions.items()} == {
+        **dict.fromkeys(["det", "where", "if"], "reference"),
+        **{"flat": None, "exp": "cpu", "neg": "cpu"},
+    }
+    reasons = {"det": "no kernel takes this Det of float32", "where": "depend on data", "if": "control flow"}
+    text = run_command("inspect", model, "--backend", "cpu").stdout.partition("not claimed by cpu")[2]
+    assert all(reason in regions[name]["reason"] and reason in text for name, reason in reasons.items())
+    assert regions["exp"]["reason"] is None
+    assert [(listed[regions[name]["parent"]]["name"], regions[name]["body"]) for name in ("exp", "neg")] == [
+        ("if", 0),
+        ("if", 1),
+    ]
+    for step in report("bench", model, "--profile", "--seconds=0")["steps"]:
+        assert listed[step["region"]]["name"] == step["name"]
+
+
 def test_every_listed_rule_can_be_skipped():
     names = [rule["name"] for rule in report("rules")["rules"]]
     assert [line.split()[0] for line in run_command("rules").stdout.splitlines()[1:]] == names
@@ -201,6 +248,9 @@ def test_help_and_version():
         (["run", DIGITS, "-x"], "run has no option '-x'; see"),
         (["run", DIGITS, "--skip", "fold_constant"], "rule 'fold_constant' (did you mean 'fold-constants'?)"),
         (["inspect", DIGITS, "--skip", "nothing"], "there is no rule 'nothing'; "),
+        (["inspect", DIGITS, "--html", DIGITS], "--html needs a file whose name ends in .html"),
+        (["inspect", DIGITS, "-i", DIGIT], "inspect takes -i only with --html"),
+        (["rules", "--backend=cpu"], "which is for run, bench and inspect"),
         (["run"], "run needs a model"),
         (["run", DIGITS, DIGITS], "one argument too many"),
         (["run", DIGITS, "--profile"], "run has no option '--profile'"),
@@ -230,21 +280,9 @@ def test_a_result_that_cannot_be_written_exits_with_1(saved):
         assert "No space left" in run_command("inspect", DIGITS, stdout=full, status=1).stderr
 
 
-HOSTILE_NAMES = [
-    *("../escaped", "/escaped", "..", ".hidden", "-rf", "a/b", "a_b", "a:b", "a_b-2", "x" * 300, "x" * 301, "%s%n"),
-    *("\x1b]0;title\x07", "two\nlines\r", "\x9b2J", "\u202egnp.exe", "\u8f93\u51fa" * 100, "größe", "BAD"),
-]
-
-
 @pytest.fixture
 def hostile_model(saved):
-    """Its outputs count upwards. BAD stands for bytes that are not UTF-8."""
-    nodes = [helper.make_node("Add", ["x", f"k{i}"], [name], name=name) for i, name in enumerate(HOSTILE_NAMES)]
-    constants = {f"k{i}": np.int32(i) for i in range(len(nodes))}
-    model = make_model(nodes, {"x": np.zeros(1, np.int32)}, HOSTILE_NAMES, constants)
-    model.producer_name = "\x1b[2J"
-    helper.set_model_props(model, {"\x1b[31m": "\x08\x08"})
-    return saved("m.onnx", model.SerializeToString().replace(b"BAD", b"\xff\x9b\xc0"))
+    return saved("m.onnx", hostile_bytes())
 
 
 def test_any_name_gets_a_file_of_its_own_within_the_folder(hostile_model, saved, tmp_path):
@@ -259,7 +297,9 @@ def test_any_name_gets_a_file_of_its_own_within_the_folder(hostile_model, saved,
 
 
 @pytest.mark.parametrize("form", [(), ("--json",)])
-@pytest.mark.parametrize("command", [["run"], ["inspect"], ["bench", "--profile", "--seconds=0"]])
+@pytest.mark.parametrize(
+    "command", [["run"], ["inspect"], ["inspect", "--backend=cpu"], ["bench", "--profile", "--seconds=0"]]
+)
 def test_names_cannot_steer_the_terminal(hostile_model, command, form):
     text = run_command(*command, hostile_model, *form, encoding=None).stdout.decode()
     assert text.replace("\n", "").isprintable()

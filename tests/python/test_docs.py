@@ -33,10 +33,11 @@ def test_python(saved, page):
     runpy.run_path(saved("page.py", "".join(code_blocks(page, "python")).encode()))
 
 
-def test_c():
-    (program,) = code_blocks("c.md", "c")
+@pytest.mark.parametrize(("index", "text"), [(0, b"a blank image is a 0 with probability 0."), (1, b"Relu: conv")])
+def test_c(index, text):
+    program = code_blocks("c.md", "c")[index]
     link = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lplanish"]
     subprocess.run(
         ["cc", "-Wall", "-Werror", f"-I{ROOT}/include", "-xc", "-", *link], input=program.encode(), check=True
     )
-    assert subprocess.check_output(["./a.out"]).startswith(b"a blank image is a 0 with probability 0.")
+    assert text in subprocess.check_output(["./a.out"])
