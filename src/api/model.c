@@ -32,13 +32,9 @@ OpenOptions open_options(OpenOptions open, const planish_options *options) {
 static Status compile_model(Diag *diag, const char *path, const planish_options *options, planish_model *model) {
     model->summary.threads = options->threads ? options->threads : available_cores();
     model->fired = NEW_ARRAY(model->arena, int64_t, rule_count());
-    const PrepareOptions prepare = {options->backend,
-                                    model->summary.threads,
-                                    options->skip.items,
-                                    options->skip.count,
-                                    .is_fast = options->is_fast, .is_bf16 = options->is_bf16,
-                                    .fired = model->fired,
-                                    .rewritten = &model->rewritten};
+    const PrepareOptions prepare = {options->backend,      model->summary.threads,        options->skip.items,
+                                    options->skip.count,   .is_fast = options->is_fast,   .is_bf16 = options->is_bf16,
+                                    .fired = model->fired, .rewritten = &model->rewritten};
     const Status status = prepare_program(diag, model->module, &prepare, &model->program);
     if (status != OK && status != ERROR_ARGUMENT && path) diag_prefix(diag, "%s", path);
     return status;

@@ -13,8 +13,8 @@ typedef struct {
     bool applies_no_rule; /* run the graph as it stands, whatever the back end */
     bool is_fast;         /* the precision "fast" */
     bool is_bf16;
-    int64_t *fired;       /* may be NULL; as in RewriteOptions */
-    Census *rewritten;    /* may be NULL; takes the census of what is compiled */
+    int64_t *fired;    /* may be NULL; as in RewriteOptions */
+    Census *rewritten; /* may be NULL; takes the census of what is compiled */
 } PrepareOptions;
 
 Status check_backend_name(Diag *diag, const char *name);
