@@ -115,6 +115,17 @@ def test_a_forked_child_runs_old_and_new_shapes():
     assert os.waitpid(child, 0)[1] == 0
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({}, "needs the back end 'onednn', not 'cpu'"), ({"backend": "reference"}, "not 'reference'")],
+)
+def test_no_other_back_end_takes_bf16(options, message):
+    with pytest.raises(planish.ArgumentError, match=message):
+        planish.load(DIGITS, precision="bf16", **options)
+    with pytest.raises(planish.ArgumentError, match="only for running"):
+        planish.check(DIGITS, precision="bf16")
+
+
 def test_bf16_rounds_where_the_processor_has_it():
     has_bf16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text().split()
     model = load(precision="bf16")

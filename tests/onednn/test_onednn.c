@@ -105,7 +105,7 @@ static void test_sums_never_saturate(void **state) {
     (void)state;
     static const char *const cases[][2] = {
         {"(x: u8[9,64] = u8[9,64]{255}) return MatMulInteger(x, i8[64,32]{127})", "MatMulInteger"},
-        {"(x: i8[9,64] = i8[9,64]{127}) return MatMulInteger(x, i8[64,32]{-127}, i8[]{-3})", "MatMulInteger"},
+        {"(x: i8[N,64] = i8[9,64]{127}) return MatMulInteger(x, i8[64,32]{-127}, i8[]{-3})", "MatMulInteger"},
         {"(x: u8[1,32,N,6] = u8[1,32,6,6]{255}) return QLinearConv<pads=[1,1,1,1]>(x, 1.0, u8[]{2}, "
          "i8[32,32,3,3]{-128}, "
          "1.0, i8[]{0}, 50000.0, u8[]{250}, random(i32[32], -99999, 99999))",
@@ -157,9 +157,8 @@ static const char *draw_window(const char **sizes, const char **dims, Shape *fil
 static void test_small_images(void **state) {
     enum { PLAIN, ON_BYTES, TRANSPOSED, POOLED };
     (void)state;
-    const char *factor = getenv("PLANISH_TEST_FACTOR");
     int claimed = 0, drawn = 0;
-    for (; drawn < 300 * (factor ? strtol(factor, NULL, 10) : 1); drawn++, test_arena_reset()) {
+    for (; drawn < scaled_count(300); drawn++, test_arena_reset()) {
         draw_state = (uint64_t)drawn;
         const int rank = DRAW_FROM(int, 1, 2, 2, 2, 3), groups = one_in(3) ? draw_size(20) : 1,
                   most = groups == 1 ? 70

@@ -30,6 +30,11 @@ const char *draw_list(int count, int low, int high) {
     return dims_text(&list);
 }
 
+double scaled_count(int count) {
+    const char *factor = getenv("PLANISH_TEST_FACTOR");
+    return count * (factor ? strtod(factor, NULL) : 1);
+}
+
 static bool has_elements(const RunResult *run) {
     for (int i = 0; i < run->output_count; i++)
         if (run->outputs[i].count) return true;
@@ -45,6 +50,7 @@ static bool choose_isa(const char *name) {
 static void check_on_onednn(const DrawnModel *model, RunOptions options, const RunResult *reference) {
     options.backend = "onednn";
     options.threads = 1 + (int)(options.seed % 3);
+    options.skip = options.seed % 2 ? "untranspose-conv" : NULL;
     const RunResult run = run_module(parse_text(model->text), options);
     expect_same_outputs(&run, reference, model->tolerance, model->text);
     options.is_bf16 = model->has_products;
@@ -69,8 +75,7 @@ void check_drawn_models(DrawnModel (*draw_model)(void), int count, const char *e
     const bool is_on_onednn = getenv("PLANISH_TEST_ONEDNN");
     for (int i = 0; rest && !is_on_onednn; i++)
         unseen[i] = strsep(&rest, "|");
-    const char *factor = getenv("PLANISH_TEST_FACTOR");
-    const double wanted = count * (factor ? strtod(factor, NULL) : 1);
+    const double wanted = scaled_count(count);
     /* A factor below 1 still draws until each expected kernel has run. */
     for (int seed = 0; seed < wanted || (seed < count && first_unseen(unseen)); seed++) {
         test_arena_reset();

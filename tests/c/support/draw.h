@@ -20,6 +20,8 @@ Shape draw_shape(int rank, int most);
 /* As in "[2,3]". */
 const char *dims_text(const Shape *shape);
 const char *draw_list(int count, int low, int high);
+/* How many models to draw, under PLANISH_TEST_FACTOR. */
+double scaled_count(int count);
 
 typedef struct {
     const char *text;
