@@ -48,9 +48,10 @@ static const struct {
 #endif
 };
 
-static bool wants_pairs(void) {
+/* With only 16 registers, the paired tile is so small that its loads take all that it gains. */
+static bool wants_pairs(const CpuKernels *kernels) {
     const char *wanted = getenv("PLANISH_PAIRED");
-    return wanted && *wanted ? !same_text(wanted, "0") : cpu_adds_apart();
+    return wanted && *wanted ? !same_text(wanted, "0") : cpu_adds_apart() && kernels->lanes == MAX_LANES;
 }
 
 Status cpu_backend_create(Diag *diag, Arena *arena, bool is_fast, const Backend **backend) {
@@ -62,7 +63,8 @@ Status cpu_backend_create(Diag *diag, Arena *arena, bool is_fast, const Backend 
         if (wanted && *wanted && !same_text(wanted, tiers[i].integers->name)) continue;
         Machine *machine = NEW(arena, Machine);
         *machine = (Machine){tiers[i].kernels, tiers[i].integers, cpu_l2_bytes() / (int64_t)sizeof(float),
-                             tiers[i].narrows && wants_pairs(), is_fast && tiers[i].narrows && tiers[i].narrows()};
+                             tiers[i].narrows && wants_pairs(tiers[i].kernels),
+                             is_fast && tiers[i].narrows && tiers[i].narrows()};
         *backend = arena_copy(arena, &(Backend){"cpu", steps, COUNT_OF(steps), machine}, sizeof(Backend));
         return OK;
     }

@@ -2,16 +2,16 @@
 #include "backend/cpu/kernels/halves.h"
 #include "backend/cpu/kernels/tile.h"
 
-enum { HALF_TILE_ROWS = MOST_HALF_ROWS / 2 };
+enum { HALF_TILE_ROWS = MOST_HALF_ROWS / 2, TERMS = VF32_REGISTERS > 16 ? 1 : 4 };
 
 INLINE void add_term(Sums sums, const float *const *a, int64_t k, const float *b, const int rows, const int vectors,
                      Prefetch *prefetch, Elements type) {
     EACH (i, vectors / 2)
-        prefetch_line(prefetch);
+        if (prefetch) prefetch_line(prefetch);
     vf32 weights[PANEL_VECTORS];
     EACH (v, vectors)
         weights[v] = type ? load_halves(type, b + v * VF32_LANES / 2) : vf32_load(b + v * VF32_LANES);
-    FOR_TILE sums[r][v] = vf32_fma(vf32_splat(a[r][k]), weights[v], sums[r][v]);
+    FOR_TILE vf32_add_product(&sums[r][v], vf32_splat(a[r][k]), weights[v]);
 }
 
 INLINE void multiply_tile(const GemmPanel *p, int64_t row, const int rows, const int vectors, Prefetch *shared,
@@ -22,8 +22,16 @@ INLINE void multiply_tile(const GemmPanel *p, int64_t row, const int rows, const
         sums[0][v] = p->epilogue.bias ? tile_load(&p->c, p->epilogue.bias, v, vectors) : vf32_zero();
     FOR_TILE sums[r][v] = sums[0][v];
     const float *a[MAX_TILE_ROWS];
-    EACH (r, rows)
-        a[r] = p->a + (p->row_offsets ? p->row_offsets[row + r] : (row + r) * p->a_stride);
+    if (p->row_offsets) {
+        EACH (r, rows)
+            a[r] = p->a + p->row_offsets[row + r];
+    } else {
+        const float *next = p->a + row * p->a_stride;
+        EACH (r, rows) {
+            a[r] = next;
+            ADVANCE(next, p->a_stride);
+        }
+    }
 
     const float *b = p->b;
     const Elements type = !has_halves ? ELEMENTS_F32 : p->b_type == ELEMENTS_F16 ? ELEMENTS_F16 : ELEMENTS_BF16;
@@ -34,9 +42,19 @@ INLINE void multiply_tile(const GemmPanel *p, int64_t row, const int rows, const
         for (; tap < taps_end; tap++, b += b_stride)
             add_term(sums, a, *tap, b, rows, vectors, &prefetch, type);
     } else {
-        for (; tap < taps_end; tap++)
-            for (int64_t k = *tap, end = k + depth; k < end; k++, b += b_stride)
+        for (; tap < taps_end; tap++) {
+            int64_t k = *tap;
+            const int64_t end = k + depth;
+            for (; TERMS > 1 && rows >= TILE_ROWS - 1 && k <= end - TERMS; k += TERMS) {
+                __asm__("" : "+r"(k));
+                EACH (i, TERMS) {
+                    add_term(sums, a, k + i, b, rows, vectors, i % 2 ? NULL : &prefetch, type);
+                    ADVANCE(b, b_stride);
+                }
+            }
+            for (; k < end; k++, b += b_stride)
                 add_term(sums, a, k, b, rows, vectors, &prefetch, type);
+        }
     }
     *shared = prefetch;
     store_tile(&p->c, &p->epilogue, sums, row, rows, vectors);
@@ -45,7 +63,8 @@ INLINE void multiply_tile(const GemmPanel *p, int64_t row, const int rows, const
 INLINE void multiply_panel(const GemmPanel *p, const int vectors, const bool has_halves) {
     /* A narrow tile is taller, so that enough independent sums hide the latency of a multiply-add. */
     const int tallest = has_halves ? HALF_TILE_ROWS : vectors == PANEL_VECTORS ? TILE_ROWS : MAX_TILE_ROWS;
-    Prefetch prefetch = prefetch_over(p, ceil_div(p->c.rows, tallest) * p->taps * p->depth * (vectors / 2));
+    Prefetch prefetch =
+        prefetch_over(p, ceil_div(p->c.rows, tallest) * p->taps * p->depth * (vectors / 2) / (TERMS > 1 ? 2 : 1));
     for (int64_t row = 0, finished = 0; row < p->c.rows;) {
         const int64_t count = next_tile_rows(p->c.rows - row, tallest);
         WITH_TILE_ROWS(count, tallest, multiply_tile(p, row, rows, vectors, &prefetch, has_halves));

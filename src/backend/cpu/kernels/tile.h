@@ -23,17 +23,22 @@ INLINE void store_tile(const Block *block, const Epilogue *epilogue, Sums sums, 
     const Block c = {block->data + row * block->stride, rows, block->columns, block->stride};
     if (epilogue->addend) {
         const float *addend = epilogue->addend + row * c.stride;
-        FOR_TILE sums[r][v] += tile_load(&c, addend + r * c.stride, v, vectors);
+        EACH (r, rows) {
+            EACH (v, vectors)
+                sums[r][v] += tile_load(&c, addend, v, vectors);
+            ADVANCE(addend, c.stride);
+        }
     }
     if (epilogue_clamps(epilogue)) {
         FOR_TILE sums[r][v] = epilogue_clamp(epilogue, sums[r][v]);
     }
     const vpart last = vf32_part(c.columns - (vectors - 1) * VF32_LANES);
-    FOR_TILE {
-        if (v == vectors - 1)
-            vf32_store_part(c.data + r * c.stride + v * VF32_LANES, last, sums[r][v]);
-        else
-            vf32_store(c.data + r * c.stride + v * VF32_LANES, sums[r][v]);
+    float *to = c.data;
+    EACH (r, rows) {
+        EACH (v, vectors - 1)
+            vf32_store(to + v * VF32_LANES, sums[r][v]);
+        vf32_store_part(to + (vectors - 1) * VF32_LANES, last, sums[r][vectors - 1]);
+        ADVANCE(to, c.stride);
     }
 }
 
@@ -61,16 +66,23 @@ INLINE void prefetch_line(Prefetch *prefetch) {
     prefetch->next += prefetch->step;
 }
 
+INLINE void prefetch_rows(const float *at, int64_t stride, const int rows, const int vectors, const bool writes) {
+    EACH (r, rows) {
+        EACH (line, (vectors * VF32_LANES + LINE_FLOATS - 1) / LINE_FLOATS)
+            if (writes)
+                __builtin_prefetch(at + line * LINE_FLOATS, 1);
+            else
+                __builtin_prefetch(at + line * LINE_FLOATS, 0, 2);
+        ADVANCE(at, stride);
+    }
+}
+
 INLINE void prefetch_block(const GemmPanel *p, int64_t row, const int rows, const int vectors) {
     if (!p->c_ahead) return;
     const int64_t offset = row * p->c.stride + p->c_ahead;
-    const float *addend = p->epilogue.addend == p->c.data ? NULL : p->epilogue.addend;
-    EACH (r, rows)
-        EACH (line, (vectors * VF32_LANES + LINE_FLOATS - 1) / LINE_FLOATS) {
-            const int64_t at = offset + r * p->c.stride + line * LINE_FLOATS;
-            __builtin_prefetch(p->c.data + at, 1);
-            if (addend) __builtin_prefetch(addend + at, 0, 2);
-        }
+    prefetch_rows(p->c.data + offset, p->c.stride, rows, vectors, true);
+    if (p->epilogue.addend && p->epilogue.addend != p->c.data)
+        prefetch_rows(p->epilogue.addend + offset, p->c.stride, rows, vectors, false);
 }
 
 /* A last tile of one or two rows would wait on loads and latency, so it shares the rows of the one before. */

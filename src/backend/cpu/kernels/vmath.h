@@ -20,8 +20,12 @@ INLINE vf32 horner(vf32 x, const float *coefficients, int count) {
 INLINE vf32 vf32_exp2(vf32 x) {
     vf32 n;
     const vf32 fraction = vf32_split(x, &n);
-    return vf32_scale(POLYNOMIAL(fraction, 0.00186714449f, 0.00901699997f, 0.055799935f, 0.240164444f, 0.693151295f, 1),
-                      n);
+    const vf32 y = POLYNOMIAL(fraction, 0.00186714449f, 0.00901699997f, 0.055799935f, 0.240164444f, 0.693151295f, 1);
+#if defined(HAS_PLAIN_POWERS)
+    return y * n;
+#else
+    return vf32_scale(y, n);
+#endif
 }
 
 INLINE vf32 vf32_exp(vf32 x) {

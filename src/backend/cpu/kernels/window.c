@@ -35,8 +35,7 @@ INLINE void slide_window(const WindowRow *w, const Form form, vf32 *sums, const 
         taps[k] = load_tap(form, weights, k);
     EACH (i, (TILE_PIXELS - 1) * form.stride + form.columns) {
         const vf32 pixel = load_pixel(w, form, x, left + i, part);
-        x += w->x_stride;
-        OPAQUE(x);
+        ADVANCE(x, w->x_stride);
         EACH (k, form.columns) {
             const int p = (i - k) / form.stride;
             if (i >= k && (i - k) % form.stride == 0 && p < TILE_PIXELS) sums[p] = join(form, sums[p], pixel, taps[k]);

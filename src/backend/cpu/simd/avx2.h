@@ -36,10 +36,13 @@ INLINE void vi16_add_products(vf32 *sum, vf32 a, vf32 b) {
 INLINE vi32 vi32_nearest(vf32 x) { return (vi32)_mm256_cvtps_epi32(x); }
 INLINE vf32 vf32_min(vf32 a, vf32 b) { return _mm256_min_ps(a, b); }
 INLINE vf32 vf32_max(vf32 a, vf32 b) { return _mm256_max_ps(a, b); }
-INLINE vf32 vf32_split(vf32 x, vf32 *n) {
-    x = vf32_min(vf32_splat(250), vf32_max(vf32_splat(-250), x));
-    return x - (*n = _mm256_floor_ps(x));
+INLINE vf32 vf32_split(vf32 x, vf32 *power) {
+    x = vf32_min(vf32_splat(128), vf32_max(vf32_splat(-127), x));
+    const vf32 whole = _mm256_floor_ps(x);
+    *power = (vf32)((vu32)(vi32_nearest(whole) + 127) << 23);
+    return x - whole;
 }
+#define HAS_PLAIN_POWERS 1
 INLINE vf32 vf32_sqrt(vf32 x) { return _mm256_sqrt_ps(x); }
 INLINE vf32 vf32_round(vf32 x) { return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
 INLINE vf32 vf32_scale(vf32 x, vf32 n) {

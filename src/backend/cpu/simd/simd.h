@@ -13,7 +13,8 @@
  *   vbool                  from vf32_less, vf32_less_equal, vf32_equal and vf32_in_part; for vf32_select
  *   vf32_round             to nearest even
  *   vf32_scale(x, n)       x * 2^n, for whole n within [-250, 250]
- *   vf32_split(x, &n)      the fraction of x, with an n for vf32_scale that stands for the rest, however large
+ *   vf32_split(x, &n)      the fraction of x, with an n for vf32_scale that stands for the rest, however large. With
+ *                          HAS_PLAIN_POWERS it is the power of two itself.
  *   vf32_sum, vf32_largest across the lanes
  *   vf32_transpose         a square of VF32_LANES vectors, in place
  *   vf32_pick(a, b, i)     lane i of a and b side by side
@@ -40,6 +41,7 @@
 
 /* Hides where a pointer came from, or gcc works out each address beforehand and keeps them on the stack. */
 #define OPAQUE(pointer) __asm__("" : "+r"(pointer))
+#define ADVANCE(pointer, step) __asm__("" : "=r"(pointer) : "0"((pointer) + (step)))
 
 /* Up to eight bytes as one number. A whole vector's take one move. */
 INLINE uint64_t load_few_bytes(const uint8_t *p, int count, const int whole) {
