@@ -178,6 +178,16 @@ static DrawnModel draw_attention(void) {
         "cpu/attention", 1e-5};
 }
 
+/* Long enough for the keys to go into int16, unless they are mostly zeros. */
+static DrawnModel draw_long_attention(void) {
+    const int depth = draw(60, 70), keys = draw(100, 200);
+    return (DrawnModel){format_text("(q: f32[2,%d,%d], k: f32[2,%d,%d], v: f32[2,%d,%d]) "
+                                    "return ScaledAttention<scale=0.2>(q, %s, v)",
+                                    draw(130, 200), depth, depth, keys, keys, draw_size(20),
+                                    ANY_TEXT("k", "k", "Relu(Sub(k, 0.7))")),
+                        "cpu/attention", 1e-5, .has_products = true};
+}
+
 static DrawnModel draw_recurrent(void) {
     const int gates = DRAW_FROM(int, 1, 3, 4), size = draw_size(70), width = draw_size(40), length = draw(0, 6),
               batch = draw(1, 9);
@@ -210,13 +220,15 @@ DRAWN_TEST(pool, 60, "cpu/pool")
 DRAWN_TEST(matmul, 200, "cpu/matmul|cpu/batched matmul")
 DRAWN_TEST(halves, 24, "matmul by 16 bits|conv by 16 bits")
 DRAWN_TEST(attention, 100, "cpu/attention")
+DRAWN_TEST(long_attention, 6, "cpu/attention")
 DRAWN_TEST(recurrent, 100, "cpu/RNN|cpu/GRU|cpu/LSTM")
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_conv),      cmocka_unit_test(test_gated),     cmocka_unit_test(test_winograd),
         cmocka_unit_test(test_depthwise), cmocka_unit_test(test_pool),      cmocka_unit_test(test_matmul),
-        cmocka_unit_test(test_halves),    cmocka_unit_test(test_attention), cmocka_unit_test(test_recurrent),
+        cmocka_unit_test(test_halves),    cmocka_unit_test(test_attention), cmocka_unit_test(test_long_attention),
+        cmocka_unit_test(test_recurrent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

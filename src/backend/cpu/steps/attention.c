@@ -1,6 +1,6 @@
 /* ScaledAttention, a block of queries at a time, so that the scores never leave the cache. The Transposes that split
  * and merge heads become strides. */
-#include "backend/cpu/steps/product.h"
+#include "backend/cpu/steps/paired.h"
 #include "backend/cpu/steps/tiles.h"
 
 enum { Q, KEYS, V, MASK, Y, OPERANDS };
@@ -17,6 +17,7 @@ typedef struct {
     Matrix of[OPERANDS];
     Walk heads;
     Packed keys, values;
+    Packed narrow_keys;            /* values stay floats: in int16 they would add twice the error that keys do */
     bool packs_keys, packs_values; /* packing does not pay for a few queries */
     int64_t queries, block_rows, blocks, score_stride;
     float scale;
@@ -36,7 +37,10 @@ static bool attention_takes_consumer(const Region *region, const Node *consumer)
     return consumer == only_reader(region->seed->out[0]) && consumer->op == &op_Transpose && keeps_last_axis(consumer);
 }
 
-static int64_t packed_share(const Packed *b, bool is_packed) { return is_packed ? packed_size(b) : 0; }
+static int64_t key_room(const AttentionPlan *p) {
+    return p->packs_keys ? max_i64(packed_size(&p->keys), narrow_size(&p->narrow_keys)) : 0;
+}
+static int64_t value_room(const AttentionPlan *p) { return p->packs_values ? packed_size(&p->values) : 0; }
 
 static void plan_operands(const PlanCtx *c, const Region *region, AttentionPlan *p) {
     const Node *node = region->seed;
@@ -68,6 +72,7 @@ static Status plan_attention(PlanCtx *c, const Region *region, const void *compi
     p->zeroes_nan = attr_int(node->attrs, "zero_nan", 0);
     p->keys = packed_layout(p->kernels, 1, depth, length);
     p->values = packed_layout(p->kernels, 1, length, width);
+    p->narrow_keys = narrow_layout(c, &p->keys, p->queries);
     const int tile = p->kernels->tile_rows;
     p->packs_keys = p->queries > 2 || p->of[KEYS].row_stride != 1;
     p->packs_values = p->queries > 3 * tile || p->of[V].column_stride != 1 || width % p->kernels->lanes;
@@ -83,8 +88,9 @@ static Status plan_attention(PlanCtx *c, const Region *region, const void *compi
     /* A task that starts within a head packs it again. */
     if (heads % c->threads == 0 && p->ranges.tasks > 1)
         p->ranges.tasks = heads < 4 * p->ranges.tasks ? heads : c->threads;
-    c->worker_bytes = float_bytes(packed_share(&p->keys, p->packs_keys) + packed_share(&p->values, p->packs_values) +
-                                  p->block_rows * p->score_stride);
+    c->worker_bytes = float_bytes(key_room(p) + value_room(p) + p->block_rows * p->score_stride +
+                                  product_scratch(&p->narrow_keys, p->block_rows));
+    if (p->narrow_keys.pairing) c->name = "attention int16";
     c->flops = 2 * (double)heads * (double)p->queries * (double)length * (double)(depth + width);
     return OK;
 }
@@ -93,19 +99,28 @@ static Status plan_attention(PlanCtx *c, const Region *region, const void *compi
 typedef struct {
     float *of[OPERANDS];
     Packed keys, values;
-    float *scores;
+    float *scores, *scratch;
 } Head;
+
+static void pack_keys(const AttentionPlan *p, const Unpacked *from, Packed *to) {
+    float *memory = to->data;
+    *to = p->narrow_keys;
+    to->data = memory;
+    if (to->pairing && pack_narrow(p->kernels, to, from)) return;
+    *to = p->keys;
+    to->data = memory;
+    pack_panels(p->kernels, NULL, to, from);
+}
 
 static void enter_head(const AttentionPlan *p, int64_t index, Head *head) {
     int64_t at[MAX_WALKED];
     walk_locate(&p->heads, index, at);
     for (int i = 0; i < OPERANDS; i++) {
         float *start = p->of[i].tensor && p->of[i].tensor->data ? floats_of(p->of[i].tensor) + at[i] : NULL;
-        const Packed *packed = i == KEYS && p->packs_keys  ? &head->keys
-                               : i == V && p->packs_values ? &head->values
-                                                           : NULL;
-        if (packed && start != head->of[i])
-            pack_panels(p->kernels, NULL, packed, &(Unpacked){start, p->of[i].row_stride, p->of[i].column_stride});
+        if (start == head->of[i]) continue;
+        const Unpacked from = {start, p->of[i].row_stride, p->of[i].column_stride};
+        if (i == KEYS && p->packs_keys) pack_keys(p, &from, &head->keys);
+        if (i == V && p->packs_values) pack_panels(p->kernels, NULL, &head->values, &from);
         head->of[i] = start;
     }
 }
@@ -143,7 +158,8 @@ static void score(const AttentionPlan *p, const Head *head, const float *queries
                              p->of[Q].row_stride,
                              .taps = 1,
                              .c = head->scores,
-                             .c_stride = p->score_stride};
+                             .c_stride = p->score_stride,
+                             .scratch = head->scratch};
     product_block(&product, (Span){0, rows}, (Span){0, packed_panels(&product.b)}, false);
 }
 
@@ -186,8 +202,9 @@ static void attend_blocks(const void *job, int64_t first, int64_t end, void *scr
     const AttentionPlan *p = job;
     Head head = {.keys = p->keys, .values = p->values};
     head.keys.data = scratch;
-    head.values.data = head.keys.data + packed_share(&p->keys, p->packs_keys);
-    head.scores = head.values.data + packed_share(&p->values, p->packs_values);
+    head.values.data = head.keys.data + key_room(p);
+    head.scores = head.values.data + value_room(p);
+    head.scratch = head.scores + p->block_rows * p->score_stride;
     for (int64_t item = first; item < end; item++) {
         const int64_t row = item % p->blocks * p->block_rows;
         if (item == first || !row) enter_head(p, item / p->blocks, &head);

@@ -12,7 +12,6 @@ struct Pairing {
     PairedForm form;
     int64_t stretch, blocks, panel_words;
     float *factors, *inverses; /* for each row of b: what it was divided by, and a is multiplied by */
-    float *columns;            /* for each panel's blocks: a row of scales and a row of excess */
 };
 
 Dim rows_of(const Value *result) {
@@ -25,7 +24,7 @@ static double method_cycles(const Machine *machine, Method method, const Packed 
     if (method == PLAIN) return (double)ceil_div(plain->columns, lanes) * (depth / 2 + 1);
     const double vectors = (double)round_up(ceil_div(plain->columns, lanes), PAIRED_VECTORS),
                  words_per_cycle = machine->pairs ? 2.6 : 2;
-    if (method == PAIRED_FLOATS) return vectors * (depth / words_per_cycle + 3) + 3 * loads + 16;
+    if (method == PAIRED_FLOATS) return vectors * (depth / words_per_cycle + 5) + 4 * loads + 16;
     const double blocks = ceil(depth / MAX_NARROW_BLOCK), words = (double)paired_words(plain->depth, lanes, true);
     return vectors * (words / words_per_cycle + 3 * blocks) + 5 * loads + 24 * blocks;
 }
@@ -46,10 +45,19 @@ double row_cycles(const Machine *machine, const Packed *plain, Operand a) {
 
 bool is_narrow(const Packed *b) { return b->pairing && b->pairing->form.is_narrow; }
 
-static float *panel_columns(const Packed *b, int64_t index) {
-    return b->pairing->columns + index * b->pairing->blocks * 2 * b->width;
-}
 static int64_t panel_start(const Packed *b, int64_t index) { return index * b->pairing->panel_words * b->width; }
+
+/* After the weights come, for each panel's blocks, a row of scales and a row of excess. */
+static int64_t columns_start(const Packed *b, int64_t index) {
+    return stored_size(b->type, panel_start(b, packed_panels(b))) + index * b->pairing->blocks * 2 * b->width;
+}
+static float *panel_columns(const Packed *b, int64_t index) { return b->data + columns_start(b, index); }
+
+static void pack_floats(const CpuKernels *kernels, const Packed *b, int64_t index, const Unpacked *from, float *to) {
+    Packed floats = *b;
+    floats.type = ELEMENTS_F32;
+    pack_panel(kernels, &floats, index, from, to);
+}
 
 /* The exponent of the root of a ratio, rounded toward zero. Within a factor of two, the size of a row of weights says
  * nothing of its input's: in transformers, the somewhat larger rows even meet the outliers. */
@@ -68,7 +76,7 @@ static void find_factors(CompileCtx *c, const Packed *b, const Unpacked *from, f
     const Block panel = {spare_panel, b->depth, b->width, b->width};
     const int64_t count = clamp_i64(packed_panels(b) / 4, min_i64(packed_panels(b), 4), SAMPLED_COLUMNS / b->width);
     for (int64_t i = 0; i < count; i++) {
-        pack_panel(kernels, b, i * packed_panels(b) / count, from, panel.data);
+        pack_floats(kernels, b, i * packed_panels(b) / count, from, panel.data);
         kernels->fold_columns(FOLD_SUM_OF_SQUARES, &panel, 1 / (float)b->depth, norms);
         for (int64_t column = 0; column < b->width; column++)
             norms[column] = norms[column] > 0 ? 1 / sqrtf(norms[column]) : 0;
@@ -89,64 +97,88 @@ static void find_factors(CompileCtx *c, const Packed *b, const Unpacked *from, f
     }
 }
 
+/* False if the weights are too sparse. `spare` takes a panel of floats. */
+static bool pair_panel(const CpuKernels *kernels, const Packed *b, int64_t index, const Unpacked *from, float *spare) {
+    pack_floats(kernels, b, index, from, spare);
+    float *stored = weights_at(b, panel_start(b, index));
+    if (b->type) kernels->narrow(b->type, panel_size(b), stored, spare);
+    return kernels->pair_weights(&(PairedWeights){b->pairing->form, b->depth, spare, b->pairing->inverses,
+                                                  b->type ? spare : stored, panel_columns(b, index)});
+}
+
 typedef struct {
     const CpuKernels *kernels;
     const Packed *b;
     const Unpacked *from;
-    Elements type;       /* to store; b still says floats */
     float *spare_panels; /* one for each worker */
     atomic_bool *is_sparse;
 } PairingJob;
 
-static void pair_panel(const void *context, int64_t index, int worker) {
+static void pair_task(const void *context, int64_t index, int worker) {
     const PairingJob *job = context;
-    const Packed *b = job->b;
-    if (*job->is_sparse) return;
-    float *plain = job->spare_panels + worker * panel_size(b);
-    pack_panel(job->kernels, b, index, job->from, plain);
-    float *stored = b->data + stored_size(job->type, panel_start(b, index));
-    if (job->type) job->kernels->narrow(job->type, panel_size(b), stored, plain);
-    const PairedWeights weights = {
-        b->pairing->form, b->depth, plain, b->pairing->inverses, job->type ? plain : stored, panel_columns(b, index)};
-    if (!job->kernels->pair_weights(&weights)) *job->is_sparse = true;
+    float *spare = job->spare_panels + worker * panel_size(job->b);
+    if (!*job->is_sparse && !pair_panel(job->kernels, job->b, index, job->from, spare)) *job->is_sparse = true;
 }
 
-static Pairing *lay_out_pairing(CompileCtx *c, const Packed *b, bool narrows) {
-    const Machine *machine = c->backend_state;
+/* Without data, and with the factors still to be set. */
+static Packed paired_layout(const Machine *machine, Arena *arena, const Packed *plain, bool narrows) {
     const int64_t lanes = machine->kernels->lanes, longest = narrows ? MAX_NARROW_BLOCK : MAX_PAIRED_WORDS;
-    const int64_t block = round_up(ceil_div(b->depth, ceil_div(b->depth, longest)), (narrows ? 2 : 3) * lanes),
-                  blocks = ceil_div(b->depth, block);
+    const int64_t depth = plain->depth, width = PAIRED_VECTORS * lanes;
+    const int64_t block = round_up(ceil_div(depth, ceil_div(depth, longest)), (narrows ? 2 : 3) * lanes),
+                  blocks = ceil_div(depth, block);
     const int64_t most = narrows ? min_i64(2 * MAX_PAIRED_WORDS / block, MAX_STRETCH_BLOCKS) : 1;
     const Pairing pairing = {{block, narrows, machine->pairs},
                              ceil_div(blocks, ceil_div(blocks, most)) * block,
                              blocks,
-                             paired_words(b->depth, lanes, narrows),
-                             arena_data(c->arena, float_bytes(b->depth)),
-                             arena_data(c->arena, float_bytes(b->depth)),
-                             arena_data(c->arena, float_bytes(packed_panels(b) * blocks * 2 * b->width))};
-    return arena_copy(c->arena, &pairing, sizeof pairing);
+                             paired_words(depth, lanes, narrows),
+                             arena_data(arena, float_bytes(depth)),
+                             arena_data(arena, float_bytes(depth))};
+    return (Packed){1,
+                    depth,
+                    plain->columns,
+                    width,
+                    ceil_div(plain->columns, width),
+                    .pairing = arena_copy(arena, &pairing, sizeof pairing),
+                    .type = narrows ? ELEMENTS_F32 : plain->type};
 }
 
 /* False, with b as it was, if the weights are too sparse. */
 static bool pair_weights(CompileCtx *c, Packed *b, const Unpacked *from, bool narrows) {
-    const CpuKernels *kernels = kernels_of(c->backend_state);
-    const int64_t width = PAIRED_VECTORS * kernels->lanes;
-    Packed paired = {1, b->depth, b->columns, width, ceil_div(b->columns, width)};
-    paired.pairing = lay_out_pairing(c, &paired, narrows);
-    const Elements type = narrows ? ELEMENTS_F32 : b->type;
-    const size_t bytes = float_bytes(stored_size(type, panel_start(&paired, packed_panels(&paired))));
+    Packed paired = paired_layout(c->backend_state, c->arena, b, narrows);
+    const size_t bytes = float_bytes(columns_start(&paired, packed_panels(&paired)));
     paired.data = arena_data(c->arena, bytes);
     float *spare_panels = arena_data(c->scratch, float_bytes(c->threads * panel_size(&paired)));
     find_factors(c, &paired, from, spare_panels);
     atomic_bool is_sparse = false;
-    pool_run(c->pool, packed_panels(&paired), pair_panel,
-             &(PairingJob){kernels, &paired, from, type, spare_panels, &is_sparse});
-    paired.type = type;
+    pool_run(c->pool, packed_panels(&paired), pair_task,
+             &(PairingJob){kernels_of(c->backend_state), &paired, from, spare_panels, &is_sparse});
     if (is_sparse)
         arena_release_pages(c->arena, paired.data, bytes);
     else
         *b = paired;
     return !is_sparse;
+}
+
+Packed narrow_layout(const PlanCtx *c, const Packed *plain, int64_t rows) {
+    const double scaling_cycles_per_vector = 12;
+    const Machine *machine = c->backend_state;
+    const Operand a = {rows, plain->depth};
+    if (choose_method(machine, plain, a) != PAIRED_NARROW) return (Packed){0};
+    const double gain = method_cycles(machine, PLAIN, plain, a) - method_cycles(machine, PAIRED_NARROW, plain, a);
+    if (gain * (double)rows < 2 * scaling_cycles_per_vector * (double)packed_size(plain) / machine->kernels->lanes)
+        return (Packed){0};
+    const Packed narrow = paired_layout(machine, c->arena, plain, true);
+    for (int64_t k = 0; k < narrow.depth; k++)
+        narrow.pairing->factors[k] = narrow.pairing->inverses[k] = 1;
+    return narrow;
+}
+
+int64_t narrow_size(const Packed *b) { return b->pairing ? columns_start(b, packed_panels(b)) + panel_size(b) : 0; }
+
+bool pack_narrow(const CpuKernels *kernels, const Packed *b, const Unpacked *from) {
+    for (int64_t index = 0; index < packed_panels(b); index++)
+        if (!pair_panel(kernels, b, index, from, panel_columns(b, packed_panels(b)))) return false;
+    return true;
 }
 
 void pack_product_weights(CompileCtx *c, const Value *constant, PackingKind kind, Packed *b, Unpacked from, Operand a) {

@@ -1,4 +1,4 @@
-/* Products by constant weights on the paired GEMM kernel: in floats where that is both faster and as accurate, and in
+/* Products on the paired GEMM kernel: in floats where that is both faster and as accurate by constant weights, and in
  * int16 under the precision "fast". */
 #pragma once
 
@@ -18,6 +18,13 @@ double row_cycles(const Machine *machine, const Packed *plain, Operand a);
 void pack_product_weights(CompileCtx *c, const Value *constant, PackingKind kind, Packed *b, Unpacked from, Operand a);
 
 bool is_narrow(const Packed *b);
+
+/* For a matrix that is computed, and then meets so many rows: its layout in int16, or zero if that does not pay. */
+Packed narrow_layout(const PlanCtx *c, const Packed *plain, int64_t rows);
+/* The floats that its data takes. */
+int64_t narrow_size(const Packed *b);
+/* False if the matrix is too sparse, or not finite. */
+bool pack_narrow(const CpuKernels *kernels, const Packed *b, const Unpacked *from);
 
 /* `whole` has all the columns of at most MAX_PAIRED_ROWS rows. */
 void multiply_paired(const Product *product, const GemmPanel *whole, Span panels, bool prefetches);
