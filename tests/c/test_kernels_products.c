@@ -68,6 +68,15 @@ static DrawnModel draw_winograd(void) {
                          NULL);
 }
 
+/* Wide enough for paired floats and for int16, unless the weights are mostly zeros. */
+static DrawnModel draw_wide_winograd(void) {
+    const int in = draw(256, 262), out = draw(97, 128);
+    const char *weights = format_text("random(f32[%d,%d,3,3], -0.1, 0.1)", out, in);
+    if (one_in(4)) weights = format_text("Relu(Sub(%s, 0.098))", weights);
+    return with_epilogue(format_text("x: f32[1,%d,%s]", in, ANY_TEXT("7,9", "6,6", "25,26")),
+                         format_text("y = Conv<pads=[1,1,1,1]>(x, %s)", weights), 1, NULL);
+}
+
 static DrawnModel draw_depthwise(void) {
     const int rank = one_in(6) ? 1 : 2, narrow = draw_size(40), wide = 1 + draw_size(200),
               kernel = DRAW_FROM(int, 1, 2, 3, 3, 5, 7);
@@ -215,6 +224,7 @@ static DrawnModel draw_recurrent(void) {
 DRAWN_TEST(conv, 200, "cpu/conv")
 DRAWN_TEST(gated, 30, "cpu/conv")
 DRAWN_TEST(winograd, 40, "winograd 2x2|winograd 4x4")
+DRAWN_TEST(wide_winograd, 5, "winograd")
 DRAWN_TEST(depthwise, 150, "cpu/depthwise |cpu/depthwise+1x1|cpu/1x1+depthwise |cpu/1x1+depthwise+1x1")
 DRAWN_TEST(pool, 60, "cpu/pool")
 DRAWN_TEST(matmul, 200, "cpu/matmul|cpu/batched matmul")
@@ -225,10 +235,10 @@ DRAWN_TEST(recurrent, 100, "cpu/RNN|cpu/GRU|cpu/LSTM")
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_conv),      cmocka_unit_test(test_gated),     cmocka_unit_test(test_winograd),
-        cmocka_unit_test(test_depthwise), cmocka_unit_test(test_pool),      cmocka_unit_test(test_matmul),
-        cmocka_unit_test(test_halves),    cmocka_unit_test(test_attention), cmocka_unit_test(test_long_attention),
-        cmocka_unit_test(test_recurrent),
+        cmocka_unit_test(test_conv),           cmocka_unit_test(test_gated),     cmocka_unit_test(test_winograd),
+        cmocka_unit_test(test_wide_winograd),  cmocka_unit_test(test_depthwise), cmocka_unit_test(test_pool),
+        cmocka_unit_test(test_matmul),         cmocka_unit_test(test_halves),    cmocka_unit_test(test_attention),
+        cmocka_unit_test(test_long_attention), cmocka_unit_test(test_recurrent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,7 +11,12 @@ INLINE void add_term(Sums sums, const float *const *a, int64_t k, const float *b
     vf32 weights[PANEL_VECTORS];
     EACH (v, vectors)
         weights[v] = type ? load_halves(type, b + v * VF32_LANES / 2) : vf32_load(b + v * VF32_LANES);
-    FOR_TILE vf32_add_product(&sums[r][v], vf32_splat(a[r][k]), weights[v]);
+    FOR_TILE {
+        if (vectors == 1) /* the broadcast can then be part of the instruction */
+            sums[r][v] = vf32_fma(vf32_splat(a[r][k]), weights[v], sums[r][v]);
+        else
+            vf32_add_product(&sums[r][v], vf32_splat(a[r][k]), weights[v]);
+    }
 }
 
 INLINE void multiply_tile(const GemmPanel *p, int64_t row, const int rows, const int vectors, Prefetch *shared,

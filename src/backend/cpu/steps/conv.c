@@ -45,10 +45,7 @@ static const void *compile_conv(CompileCtx *c, const Region *region) {
     conv->weights = packed_layout(kernels_of(c->backend_state), groups, depth, filter->dims[0] / groups);
     conv->filter = (Unpacked){NULL, 1, depth, conv->is_planar || filter->dims[1] == 1 ? 1 : depth / filter->dims[1]};
     if (!is_weight(node->in[1])) return conv;
-    conv->winograd = conv->is_planar ? 0 : choose_winograd(c->backend_state, node);
-    if (conv->winograd)
-        pack_winograd(c, node->in[1], conv);
-    else
+    if (conv->is_planar || !pack_winograd(c, node, conv))
         pack_product_weights(c, node->in[1], conv->is_planar ? AS_PLANAR_FILTERS : AS_FILTERS, &conv->weights,
                              conv->filter,
                              (Operand){rows_of(node->out[0]), conv->is_planar ? last_dim(filter) : filter->dims[1]});

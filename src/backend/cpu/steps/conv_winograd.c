@@ -2,78 +2,11 @@
  * back, all within the cache. */
 #include "backend/cpu/steps/conv.h"
 
-#include <math.h>
-
-enum { TAPS = 9, ASSUMED_SIDE = 64 };
-
-static int points_of(int size) { return (size + 2) * (size + 2); }
-
-/* Larger tiles need fewer multiplications but more weights, and on a small image reading those takes longest. */
-static double estimate_cycles(const Machine *machine, int size, const Shape *filter, const Shape *y) {
-    const CpuKernels *kernels = machine->kernels;
-    const double floats_per_cycle = 2, transform_cycles_per_point = 2.5;
-    double rows = dim_is_const(y->dims[0]) ? (double)y->dims[0] : 1;
-    for (int i = 1; i <= 2; i++)
-        rows *= (double)ceil_div(dim_is_const(y->dims[i]) ? y->dims[i] : ASSUMED_SIDE, size ? size : 1);
-    const double in = (double)filter->dims[1], out = (double)round_up(filter->dims[0], kernels->lanes);
-    const double points = size ? points_of(size) : TAPS;
-    const Packed direct = packed_layout(kernels, 1, TAPS * filter->dims[1], filter->dims[0]);
-    const double multiplying =
-        rows * (size ? points * (in + 6) * out / kernels->lanes / 2
-                     : row_cycles(machine, &direct, (Operand){DIM_UNKNOWN, 3 * filter->dims[1]}));
-    const double reading = points * in * out / floats_per_cycle / (!size && machine->narrows ? 2 : 1);
-    const double vectors = (double)ceil_div(filter->dims[1], kernels->lanes) + out / kernels->lanes;
-    return fmax(multiplying, reading) + fmin(multiplying, reading) / 3 +
-           (size ? rows * points * vectors * transform_cycles_per_point : 0);
-}
-
-int choose_winograd(const Machine *machine, const Node *node) {
-    const Shape *filter = conv_filter(node), *y = &node->out[0]->type.shape;
-    if (filter->rank != 4 || filter->dims[2] != 3 || filter->dims[3] != 3 || conv_groups(node) > 1) return 0;
-    for (int i = 0; i < 2; i++)
-        if (ints_at(attr_ints(node->attrs, "strides"), i, 1) > 1 ||
-            ints_at(attr_ints(node->attrs, "dilations"), i, 1) > 1)
-            return 0;
-    int best = 0;
-    for (int size = 2; size <= 4; size += 2)
-        if (estimate_cycles(machine, size, filter, y) < estimate_cycles(machine, best, filter, y)) best = size;
-    return best;
-}
-
-typedef struct {
-    const CpuKernels *kernels;
-    const Conv *conv;
-    Unpacked filter;
-} WeightsJob;
-
-static int64_t point_size(const Conv *conv) { return panel_size(&conv->weights) / TAPS; }
-
-/* The taps are packed into the first points, and each vector of them is read before its points are written. */
-static void transform_panel(const void *context, int64_t index, int worker) {
-    (void)worker;
-    const WeightsJob *job = context;
-    const Conv *conv = job->conv;
-    float *points = conv->weights.data + index * points_of(conv->winograd) * point_size(conv);
-    pack_panel(job->kernels, &conv->weights, index, &job->filter, points);
-    job->kernels->winograd_weights(conv->winograd, point_size(conv), points, points);
-}
-
-void pack_winograd(CompileCtx *c, const Value *filter, Conv *conv) {
-    void **shared = compile_packing(c, filter, conv->winograd == 2 ? AS_WINOGRAD_2 : AS_WINOGRAD_4);
-    const int64_t panels = packed_panels(&conv->weights);
-    const bool is_new = !*shared;
-    if (is_new) *shared = arena_data(c->arena, float_bytes(panels * points_of(conv->winograd) * point_size(conv)));
-    conv->weights.data = *shared;
-    WeightsJob job = {kernels_of(c->backend_state), conv, conv->filter};
-    job.filter.data = filter->type.constant->data;
-    if (is_new) pool_run(c->pool, panels, transform_panel, &job);
-}
-
 /* The items are each block's parts of the panels. With several parts, all tiles are transformed first, in one block. */
 typedef struct {
     ConvPlan common;
     WinogradTiles input, output;
-    int64_t tiles, blocks, parts;
+    int64_t tiles, blocks, parts, product_scratch;
     Ranges ranges, shared_tiles;
 } WinogradPlan;
 
@@ -81,6 +14,8 @@ typedef struct {
     const WinogradPlan *plan;
     float *shared_points;
 } WinogradJob;
+
+static const Packed *layout_of(const Conv *conv) { return conv->paired_points ? conv->paired_points : &conv->weights; }
 
 static void transform_input(const WinogradPlan *p, int64_t first, int64_t end, float *points) {
     WinogradTiles tiles = p->input;
@@ -94,6 +29,31 @@ static void transform_shared(const void *context, int64_t first, int64_t end, vo
     (void)scratch;
     const WinogradJob *job = context;
     transform_input(job->plan, first, end, job->shared_points + first * job->plan->input.tile_stride);
+}
+
+static void transform_output(const WinogradPlan *p, WinogradTiles *outputs, int64_t column, int64_t columns) {
+    const Epilogue whole = bound_epilogue(&p->common.epilogue), epilogue = epilogue_at(&whole, column, column);
+    outputs->channels = columns;
+    p->common.kernels->winograd_output(outputs, floats_of(p->common.epilogue.result) + column, &epilogue);
+}
+
+/* Point by point, so that each point's rows are scaled once for all these panels. */
+static void multiply_paired_points(const WinogradPlan *p, const float *inputs, WinogradTiles *outputs, Span panels,
+                                   float *scratch) {
+    const Packed *points = p->common.conv->paired_points;
+    const int64_t column = panels.first * points->width;
+    for (int point = 0; point < points_of(outputs->size); point++) {
+        const Product product = {p->common.kernels,
+                                 points[point],
+                                 inputs + point * p->input.point_stride,
+                                 p->input.tile_stride,
+                                 .taps = 1,
+                                 .c = outputs->points + point * outputs->point_stride - column,
+                                 .c_stride = outputs->tile_stride,
+                                 .scratch = scratch};
+        product_block(&product, (Span){0, outputs->count}, panels, true);
+    }
+    transform_output(p, outputs, column, min_i64(panels.end * points->width, points->columns) - column);
 }
 
 static void multiply_panel(const WinogradPlan *p, const float *inputs, WinogradTiles *outputs, int64_t index) {
@@ -119,25 +79,24 @@ static void multiply_panel(const WinogradPlan *p, const float *inputs, WinogradT
         product.b += size;
         product.c.data += outputs->point_stride;
     }
-    const Epilogue whole = bound_epilogue(&p->common.epilogue),
-                   epilogue = epilogue_at(&whole, panel.column, panel.column);
-    outputs->channels = panel.columns;
-    p->common.kernels->winograd_output(outputs, floats_of(p->common.epilogue.result) + panel.column, &epilogue);
+    transform_output(p, outputs, panel.column, panel.columns);
 }
 
 static void convolve_blocks(const void *context, int64_t first, int64_t end, void *scratch) {
     const WinogradJob *job = context;
     const WinogradPlan *p = job->plan;
-    const int64_t panels = packed_panels(&p->common.conv->weights);
+    const Conv *conv = p->common.conv;
     WinogradTiles outputs = p->output;
-    outputs.points = scratch;
+    outputs.points = (float *)scratch + p->product_scratch;
     float *inputs = p->parts > 1 ? job->shared_points : outputs.points + points_of(outputs.size) * outputs.point_stride;
     for (int64_t item = first; item < end; item++) {
         const int64_t block = item / p->parts, part = item % p->parts;
         outputs.first = p->tiles * block / p->blocks;
         outputs.count = p->tiles * (block + 1) / p->blocks - outputs.first;
         if (p->parts == 1) transform_input(p, outputs.first, outputs.first + outputs.count, inputs);
-        for (int64_t panel = panels * part / p->parts; panel < panels * (part + 1) / p->parts; panel++)
+        const Span panels = share_of(packed_panels(layout_of(conv)), part, p->parts);
+        if (conv->paired_points) multiply_paired_points(p, inputs, &outputs, panels, scratch);
+        for (int64_t panel = panels.first; !conv->paired_points && panel < panels.end; panel++)
             multiply_panel(p, inputs, &outputs, panel);
     }
 }
@@ -168,21 +127,23 @@ const ConvPlan *plan_winograd_conv(PlanCtx *c, const ConvPlan *common) {
     const Machine *machine = c->backend_state;
     const Packed *weights = &common->conv->weights;
     const Shape *x = &common->x->shape, *y = &common->epilogue.result->shape;
-    const int size = common->conv->winograd, points = points_of(size), tile = common->kernels->tile_rows;
-    const int64_t channels = round_up(x->dims[3], common->kernels->lanes), panels = packed_panels(weights);
+    const int size = common->conv->winograd, points = points_of(size);
+    const Packed *paired = common->conv->paired_points, *layout = layout_of(common->conv);
+    const int64_t tile = paired ? 8 : common->kernels->tile_rows;
+    const int64_t channels = round_up(x->dims[3], common->kernels->lanes), panels = packed_panels(layout);
     WinogradPlan *p = NEW(c->arena, WinogradPlan);
     p->common = *common;
     p->common.run = run_winograd;
     p->tiles = y->dims[0] * ceil_div(y->dims[1], size) * ceil_div(y->dims[2], size);
 
     /* Weights that do not stay in the cache are read again for each block, which then has to be worth it. */
-    const int64_t room = machine->cache * 3 / 4 - packed_size(weights) / TAPS * points,
-                  per_tile = points * (channels + weights->width);
+    const int64_t room = machine->cache * 3 / 4 - packed_size(weights) / WINOGRAD_TAPS * points,
+                  per_tile = points * (channels + (paired ? panels : 1) * layout->width);
     const int64_t most_tiles = room >= tile * per_tile ? clamp_i64(room / per_tile / tile, 2, 4) * tile
                                                        : max_i64(machine->cache * 2 / 3 / per_tile, 5 * tile);
     p->blocks = ceil_div(p->tiles, most_tiles);
-    p->parts = p->blocks == 1 && c->threads > 1 ? panels : 1;
-    const double cycles = product_cycles(common->kernels, p->tiles, weights) / TAPS * points;
+    p->parts = p->blocks == 1 && c->threads > 1 ? (paired ? min_i64(panels, c->threads) : panels) : 1;
+    const double cycles = product_cycles(common->kernels, p->tiles, weights) / WINOGRAD_TAPS * points;
     if (p->parts == 1)
         p->blocks =
             min_i64(round_up(p->blocks, min_i64(ranges_for(c->threads, p->tiles, cycles).tasks, c->threads)), p->tiles);
@@ -193,10 +154,12 @@ const ConvPlan *plan_winograd_conv(PlanCtx *c, const ConvPlan *common) {
     p->input = tiles_of(p, x, channels, block);
     p->input.pad_top = common->window.axes[0].pad_before;
     p->input.pad_left = common->window.axes[1].pad_before;
-    p->output = tiles_of(p, y, weights->width, block);
+    p->output = tiles_of(p, y, (paired ? ceil_div(panels, p->parts) : 1) * layout->width, block);
+    p->product_scratch = product_scratch(layout, block);
     const size_t input_bytes = float_bytes(points * p->input.point_stride);
-    c->worker_bytes = float_bytes(points * p->output.point_stride) + (p->parts == 1 ? input_bytes : 0);
+    c->worker_bytes =
+        float_bytes(p->product_scratch + points * p->output.point_stride) + (p->parts == 1 ? input_bytes : 0);
     c->scratch_bytes = p->parts == 1 ? 0 : input_bytes;
-    c->name = size == 2 ? "winograd 2x2" : "winograd 4x4";
+    c->name = is_narrow(layout) ? "winograd 2x2 int16" : size == 2 ? "winograd 2x2" : "winograd 4x4";
     return &p->common;
 }

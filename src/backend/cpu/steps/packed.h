@@ -57,6 +57,8 @@ typedef enum {
     AS_DEPTHWISE,
     AS_WINOGRAD_2,
     AS_WINOGRAD_4,
+    AS_PAIRED_WINOGRAD_2,
+    AS_PAIRED_WINOGRAD_4,
     PACKING_KINDS
 } PackingKind;
 

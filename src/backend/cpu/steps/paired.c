@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 
 enum { SAMPLED_COLUMNS = 256, FEWEST_ROWS = 8, MAX_STRETCH_BLOCKS = 8, MOST_UNROUNDED_WEIGHTS = 64 * 64 };
-typedef enum { PLAIN, PAIRED_FLOATS, PAIRED_NARROW } Method;
 
 /* The depth is cut into stretches, whose products add up in c, and those into blocks, which have scales of their own.
  */
@@ -18,9 +17,10 @@ Dim rows_of(const Value *result) {
     return shape_product(NULL, &result->type.shape, 0, (int)max_i64(value_rank(result) - 1, 0));
 }
 
-static double method_cycles(const Machine *machine, Method method, const Packed *plain, Operand a) {
+double method_cycles(const Machine *machine, Method method, const Packed *plain, Operand a) {
     const int64_t lanes = machine->kernels->lanes;
-    const double depth = (double)plain->depth, loads = depth / (double)a.run * (double)ceil_div(a.run, lanes);
+    const double depth = (double)plain->depth, runs = depth / (double)a.run;
+    const double loads = runs * (double)ceil_div(a.run, lanes) + runs - 1; /* starting a run takes as long as a load */
     if (method == PLAIN) return (double)ceil_div(plain->columns, lanes) * (depth / 2 + 1);
     const double vectors = (double)round_up(ceil_div(plain->columns, lanes), PAIRED_VECTORS),
                  words_per_cycle = machine->pairs ? 2.6 : 2;
@@ -29,7 +29,7 @@ static double method_cycles(const Machine *machine, Method method, const Packed 
     return vectors * (words / words_per_cycle + 3 * blocks) + 5 * loads + 24 * blocks;
 }
 
-static Method choose_method(const Machine *machine, const Packed *plain, Operand a) {
+Method choose_method(const Machine *machine, const Packed *plain, Operand a) {
     if (plain->groups > 1 || !plain->depth || !plain->columns) return PLAIN;
     /* With few rows, reading the weights takes longest, which only narrow ones shorten. */
     const bool has_rows = !dim_is_const(a.rows) || a.rows >= FEWEST_ROWS;
@@ -37,10 +37,6 @@ static Method choose_method(const Machine *machine, const Packed *plain, Operand
     const bool narrows = machine->narrows && plain->depth * plain->columns > MOST_UNROUNDED_WEIGHTS;
     const Method best = narrows ? PAIRED_NARROW : machine->pairs && has_rows ? PAIRED_FLOATS : PLAIN;
     return method_cycles(machine, best, plain, a) < 0.95 * method_cycles(machine, PLAIN, plain, a) ? best : PLAIN;
-}
-
-double row_cycles(const Machine *machine, const Packed *plain, Operand a) {
-    return method_cycles(machine, choose_method(machine, plain, a), plain, a);
 }
 
 bool is_narrow(const Packed *b) { return b->pairing && b->pairing->form.is_narrow; }
@@ -142,9 +138,8 @@ static Packed paired_layout(const Machine *machine, Arena *arena, const Packed *
                     .type = narrows ? ELEMENTS_F32 : plain->type};
 }
 
-/* False, with b as it was, if the weights are too sparse. */
-static bool pair_weights(CompileCtx *c, Packed *b, const Unpacked *from, bool narrows) {
-    Packed paired = paired_layout(c->backend_state, c->arena, b, narrows);
+bool pair_weights(CompileCtx *c, Packed *b, const Unpacked *from, Method method) {
+    Packed paired = paired_layout(c->backend_state, c->arena, b, method == PAIRED_NARROW);
     const size_t bytes = float_bytes(columns_start(&paired, packed_panels(&paired)));
     paired.data = arena_data(c->arena, bytes);
     float *spare_panels = arena_data(c->scratch, float_bytes(c->threads * panel_size(&paired)));
@@ -188,7 +183,7 @@ void pack_product_weights(CompileCtx *c, const Value *constant, PackingKind kind
         from.data = constant->type.constant->data;
         from.type = elements_of(constant->type.dtype);
         b->type = smallest_exact_type(kernels_of(c->backend_state), constant->type.constant);
-        if (method == PLAIN || !pair_weights(c, b, &from, method == PAIRED_NARROW)) {
+        if (method == PLAIN || !pair_weights(c, b, &from, method)) {
             b->data = arena_data(c->arena, float_bytes(stored_size(b->type, packed_size(b))));
             pack_panels(kernels_of(c->backend_state), c->pool, b, &from);
         }

@@ -12,8 +12,13 @@ typedef struct {
 
 /* The rows of a product with this result. */
 Dim rows_of(const Value *result);
-/* An estimate for one row, on the best kernel for it. */
-double row_cycles(const Machine *machine, const Packed *plain, Operand a);
+typedef enum { PLAIN, PAIRED_FLOATS, PAIRED_NARROW } Method;
+
+Method choose_method(const Machine *machine, const Packed *plain, Operand a);
+/* An estimate for one row. */
+double method_cycles(const Machine *machine, Method method, const Packed *plain, Operand a);
+/* False, with b as it was, if the weights are too sparse. */
+bool pair_weights(CompileCtx *c, Packed *b, const Unpacked *from, Method method);
 /* Like pack_weights(), but it may change b's layout. */
 void pack_product_weights(CompileCtx *c, const Value *constant, PackingKind kind, Packed *b, Unpacked from, Operand a);
 
