@@ -77,7 +77,7 @@ static Status read_attributes(SymbolReader *r, const Json *described, ForeignNod
     Map is_set = {0};
     for (int key = 0; key < COUNT_OF(keys); key++) {
         int count;
-        const JsonField *fields = json_fields(r->arena, json_field(described, keys[key]), &count);
+        const JsonField *fields = json_fields(json_field(described, keys[key]), &count);
         for (int i = 0; i < count; i++) {
             const char *name = fields[i].key, *text = json_text(fields[i].value);
             if (!text) return fail(r->diag, "attribute '%s' is not a text", name);
