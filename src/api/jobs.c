@@ -111,6 +111,7 @@ static Status serve(Diag *diag, Arena *arena, void *context) {
     owned->arena = arena;
     export_conversion(arena, &outcome, &owned->report);
     owned->report.verification = export_verification(arena, &outcome.verification);
+    TRY(commit_conversion(diag, request->path, &outcome));
     *request->report = &owned->report;
     return OK;
 }

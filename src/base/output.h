@@ -16,5 +16,5 @@ const char *output_staged_path(const Output *output);
 /* Stages a closed file under its final name, so that others can refer to it. That name must stand for the contents: a
  * file that has it already is replaced, and then stays even without a commit. */
 Status output_stage_as(Diag *diag, Output *output, const char *path);
-/* Puts a closed file in place. */
+/* Puts a closed file in place. It cannot fail after output_stage_as(). */
 Status output_commit(Diag *diag, Output *output);

@@ -83,7 +83,8 @@ Status output_stage_as(Diag *diag, Output *output, const char *path) {
 }
 
 Status output_commit(Diag *diag, Output *output) {
-    if (rename(output->staged_path, output->path)) return fail_to_write(diag);
+    const bool is_in_place = output->staged_path == output->path;
+    if (!is_in_place && rename(output->staged_path, output->path)) return fail_to_write(diag);
     output->is_pending = false;
     return OK;
 }

@@ -26,12 +26,10 @@ static const Writer writers[] = {
 
 typedef struct {
     Diag *diag;
-    Arena *arena;  /* the report's */
-    Arena *staged; /* what is written, until it is committed */
+    Arena *arena; /* the report's */
     JobOptions options;
     const char *destination;
     const Writer *writer;
-    ModelFiles files;
     Report *report;
 } Job;
 
@@ -87,17 +85,17 @@ static Status stage_result(Job *job, const Module *module) {
         report->bytes_after = (int64_t)report->bytes.size;
         return OK;
     }
-    TRY_IN(job->writer->write_files(job->diag, job->staged, module, job->destination, &job->files), job->diag, "%s",
-           job->destination);
-    report->bytes_after = job->files.size;
-    if (job->files.data_path) report->data_path = arena_strdup(job->arena, job->files.data_path);
+    TRY_IN(job->writer->write_files(job->diag, report->staged, module, job->destination, &report->files), job->diag,
+           "%s", job->destination);
+    report->bytes_after = report->files.size;
+    if (report->files.data_path) report->data_path = arena_strdup(job->arena, report->files.data_path);
     return OK;
 }
 
 static Status write_result(Job *job) {
     const OpenOptions source = job->options.source;
     Module *module;
-    TRY(open_model(job->diag, job->staged, &source, &module));
+    TRY(open_model(job->diag, job->report->staged, &source, &module));
     const Status status = simplify(job, module);
     if (status != OK && status != ERROR_ARGUMENT && source.path) diag_prefix(job->diag, "%s", source.path);
     TRY(status);
@@ -119,7 +117,7 @@ static Status verify_result(const Job *job) {
     const JobOptions *options = &job->options;
     Report *report = job->report;
     if (!options->verifies) return report->verification.reason = "verification was turned off", OK;
-    const OpenOptions written = {.path = job->destination ? output_staged_path(job->files.model) : NULL,
+    const OpenOptions written = {.path = job->destination ? output_staged_path(report->files.model) : NULL,
                                  .bytes = report->bytes.data,
                                  .size = report->bytes.size,
                                  .keeps_overridable_weights = true};
@@ -133,15 +131,14 @@ static Status verify_result(const Job *job) {
 static Status convert(Job *job) {
     TRY(choose_writer(job->diag, job->destination, &job->writer));
     job->options.source.freezes_defaults = !job->writer->has_defaults;
-    TRY(make_rereadable(job->diag, job->staged, &job->options.source));
+    TRY(make_rereadable(job->diag, job->report->staged, &job->options.source));
     TRY(write_result(job));
     TRY(verify_result(job));
     TRY(poll_check(job->diag));
     if (job->report->verification.verdict == MISMATCH) {
         job->report->bytes = (Bytes){0};
         job->report->data_path = NULL;
-    } else if (job->destination) {
-        TRY_IN(commit_files(job->diag, &job->files), job->diag, "%s", job->destination);
+        job->report->files = (ModelFiles){0};
     }
     return OK;
 }
@@ -150,10 +147,14 @@ Status convert_model(Diag *diag, Arena *arena, const JobOptions *options, const 
     *report = (Report){0};
     if (options->is_fast)
         return fail_as(ERROR_ARGUMENT, diag, "precision 'fast' is a way to run a model, which no file can hold");
-    Job job = {diag, arena, arena_create(arena), *options, destination, .report = report};
-    const Status status = convert(&job);
-    arena_destroy(job.staged);
-    return status;
+    report->staged = arena_create(arena);
+    return convert(&(Job){diag, arena, *options, destination, .report = report});
+}
+
+Status commit_conversion(Diag *diag, const char *destination, const Report *report) {
+    if (report->files.model) TRY_IN(commit_files(diag, &report->files), diag, "%s", destination);
+    arena_destroy(report->staged);
+    return OK;
 }
 
 static Status rewrite_to_run(Diag *diag, Module *module, const Subject *subject) {
