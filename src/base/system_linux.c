@@ -1,5 +1,7 @@
 #include "base/system.h"
 
+#include "base/cgroup.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -17,11 +19,19 @@ static bool is_mapped_directly(size_t size) {
 
 static size_t mapped_size(size_t size) { return (size_t)round_up((int64_t)size, HUGE_PAGE); }
 
+/* The kernel would grant it, and kill the process once it is used. */
+static bool overflows_container(size_t size) {
+    static _Atomic int64_t limit;
+    if (!limit) limit = cgroup_memory("");
+    return size > (size_t)limit;
+}
+
 void *memory_allocate(size_t size) {
     if (!is_mapped_directly(size)) {
         void *memory;
         return posix_memalign(&memory, 64, size) ? NULL : memory;
     }
+    if (overflows_container(size)) return NULL;
     /* Huge pages need an aligned range, so map one page more and trim both ends. */
     size = mapped_size(size);
     char *wide = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

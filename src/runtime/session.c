@@ -5,6 +5,8 @@
 /* After one large input, memory goes back once this many stages in a row have needed far less. */
 enum { OVERSIZED_RUNS_KEPT = 256, OVERSIZE_FACTOR = 4, OVERSIZE_FLOOR = 16 << 20 };
 
+enum { MOST_HEADROOM = 256 << 20 };
+
 /* Inputs that keep growing will not come back, so their plan is revised rather than kept. */
 enum { GROWTHS_BEFORE_REVISING = 2 };
 
@@ -100,7 +102,7 @@ static void fit_block(Frame *frame, size_t bytes) {
     const bool shrinks = frame->oversized_runs > (int64_t)OVERSIZED_RUNS_KEPT * frame->routine->stages.count;
     if (frame->block && bytes <= frame->block_bytes && !shrinks) return;
     /* A decoder needs a little more at every step. What is never touched costs nothing. */
-    frame->block_bytes = frame->block && !shrinks ? bytes + bytes / 2 : bytes;
+    frame->block_bytes = frame->block && !shrinks ? bytes + (size_t)min_i64((int64_t)bytes / 2, MOST_HEADROOM) : bytes;
     arena_destroy(frame->block_arena);
     frame->block_arena = arena_create(frame->arena);
     frame->block = arena_data(frame->block_arena, frame->block_bytes);

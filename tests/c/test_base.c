@@ -1,5 +1,5 @@
 /* Arenas, recyclers, and the pool of threads. */
-#include "base/cores.h"
+#include "base/cgroup.h"
 #include "base/pool.h"
 #include "base/recycler.h"
 #include "support/support.h"
@@ -122,7 +122,7 @@ static void the_tightest_quota_binds(void **state) {
     (void)state;
     char root[] = P_tmpdir "/planish-XXXXXX";
     assert_non_null(mkdtemp(root));
-    assert_int_equal(cgroup_cores(root), INT_MAX);
+    assert_int_equal(cgroup_cores(root), INT64_MAX);
     write_below(root, "proc/self/cgroup", "0::/pods/one\n");
     write_below(root, "sys/fs/cgroup/cpu.max", "800000 100000\n");
     assert_int_equal(cgroup_cores(root), 8);
@@ -130,12 +130,18 @@ static void the_tightest_quota_binds(void **state) {
     write_below(root, "sys/fs/cgroup/pods/one/cpu.max", "max 100000\n");
     write_below(root, "sys/fs/cgroup/pods/other/cpu.max", "100000 100000\n");
     assert_int_equal(cgroup_cores(root), 5);
+    write_below(root, "sys/fs/cgroup/pods/one/memory.max", "max\n");
+    assert_int_equal(cgroup_memory(root), INT64_MAX);
+    write_below(root, "sys/fs/cgroup/pods/memory.max", "8000000000\n");
+    assert_int_equal(cgroup_memory(root), 8000000000);
 
-    write_below(root, "proc/self/cgroup", "3:cpuset:/other\n2:cpu,cpuacct:/jobs/one\n0::/\n");
+    write_below(root, "proc/self/cgroup", "3:cpuset:/other\n2:cpu,cpuacct:/jobs/one\n1:memory:/job\n0::/\n");
     write_below(root, "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
     write_below(root, "sys/fs/cgroup/cpu/jobs/one/cpu.cfs_quota_us", "150000\n");
     write_below(root, "sys/fs/cgroup/cpu/jobs/one/cpu.cfs_period_us", "50000\n");
     assert_int_equal(cgroup_cores(root), 3);
+    write_below(root, "sys/fs/cgroup/memory/job/memory.limit_in_bytes", "4096000\n");
+    assert_int_equal(cgroup_memory(root), 4096000);
     assert_int_equal(nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
 }
 
