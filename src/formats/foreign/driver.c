@@ -2,6 +2,12 @@
 
 enum { MAX_CONVERTED = 1 << 21 }; /* nodes, with every call inlined */
 
+static Status check_node_count(Diag *diag, double count) {
+    if (count <= MAX_CONVERTED) return OK;
+    return fail_as(ERROR_UNSUPPORTED, diag, "with its functions inlined, the model passes the limit of %d nodes",
+                   MAX_CONVERTED);
+}
+
 static Value *constant(Canon *c) {
     const ForeignAttr *value = foreign_attr(c, "value");
     if (!value || !value->data) return foreign_fail(c, ERROR_MODEL, "it has no value");
@@ -59,7 +65,8 @@ void convert_step(Driver *d, Builder *b, const Schedule *s, const Step *step, Va
     }
     const char *name = arena_strdup(builder_arena(b), node->name);
     b->origins = (Origins){arena_copy(builder_arena(b), &name, sizeof name), 1};
-    if (++d->converted > MAX_CONVERTED) foreign_refuse(&c, "the model has more than %d nodes", MAX_CONVERTED);
+    /* The schedule counts each body once, but a loop's condition is converted twice. */
+    if (b->status == OK) b->status = check_node_count(d->diag, (double)++d->converted);
     Value *first = foreign_failed(&c) ? NULL : step->entry->convert(&c);
     if (first) foreign_set_output(&c, 0, first);
     check_all_read(&c);
@@ -143,6 +150,7 @@ static Status convert_graph(Driver *d, Graph *graph, const ForeignGraph *source,
         values[cuts[i]->id] = graph_add_input(graph, options->inputs[i], cut_types[i]);
     }
     TRY(schedule_order(d, s));
+    TRY(check_node_count(d->diag, s->inlined_count));
     if (d->unsupported.length && !options->only_inspects)
         return fail_as(ERROR_UNSUPPORTED, d->diag,
                        "these %s operators are not supported: %.1500s; --input and --output can cut them off",

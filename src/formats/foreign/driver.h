@@ -30,6 +30,7 @@ typedef struct {
     Step *steps; /* one for each node */
     int tensor_count;
     VEC(Step *) order;
+    double inlined_count; /* of the nodes in that order, with those of their bodies; it may be astronomical */
     VEC(Definition *) results;
 } Schedule;
 

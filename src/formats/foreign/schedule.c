@@ -103,8 +103,12 @@ static Status finish_step(Driver *d, Schedule *s, Step *step) {
         *is_listed = step;
         text_printf(&d->unsupported, "%s%.80s (node '%.80s')", d->unsupported.length ? ", " : "", node->op, node->name);
     }
-    for (int i = 0; i < node->bodies.count; i++)
+    double count = 1;
+    for (int i = 0; i < node->bodies.count; i++) {
         TRY(schedule_body(d, node->bodies.items[i]));
+        count += ((const Schedule *)map_get_pointer(&d->schedules, node->bodies.items[i]))->inlined_count;
+    }
+    s->inlined_count += count;
     return OK;
 }
 

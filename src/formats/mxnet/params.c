@@ -1,5 +1,6 @@
 #include "formats/mxnet/params.h"
 
+#include "formats/implied.h"
 #include "formats/wire/stream.h"
 
 #define ARRAY_V1 0xF993FAC8u
@@ -54,7 +55,7 @@ static Status spread_rows(Diag *diag, const Tensor *values, const Tensor *rows, 
 }
 
 static Status read_row_sparse(Diag *diag, Arena *arena, Stream *stream, const Shape *stored, const Shape *shape,
-                              DType dtype, Tensor *tensor) {
+                              DType dtype, int64_t *implied_bytes, Tensor *tensor) {
     DType index_dtype;
     Shape index_shape;
     Tensor values, rows;
@@ -62,13 +63,13 @@ static Status read_row_sparse(Diag *diag, Arena *arena, Stream *stream, const Sh
     TRY(read_shape(diag, stream, &index_shape));
     TRY(read_data(diag, stream, dtype, stored, &values));
     TRY(read_data(diag, stream, index_dtype, &index_shape, &rows));
-    TRY(tensor_allocate(diag, arena, dtype, shape, tensor));
-    if (tensor->count) memset(tensor->data, 0, tensor_bytes(tensor));
+    TRY(tensor_describe(diag, dtype, shape, tensor));
+    TRY(allocate_implied(diag, arena, implied_bytes, tensor));
     return spread_rows(diag, &values, &rows, tensor);
 }
 
 /* The record of an empty array leaves the tensor without a type. */
-static Status read_array(Diag *diag, Arena *arena, Stream *stream, Tensor *tensor) {
+static Status read_array(Diag *diag, Arena *arena, Stream *stream, int64_t *implied_bytes, Tensor *tensor) {
     const uint32_t first = stream_u32(stream);
     const uint32_t storage = first == ARRAY_V2 || first == ARRAY_V3 ? stream_u32(stream) : DENSE;
     if (storage == CSR) return fail_as(ERROR_UNSUPPORTED, diag, "CSR storage is not supported; save it dense");
@@ -85,7 +86,7 @@ static Status read_array(Diag *diag, Arena *arena, Stream *stream, Tensor *tenso
     TRY(read_dtype(diag, stream, &dtype));
     if (storage == DENSE) return read_data(diag, stream, dtype, &shape, tensor);
     if (storage != ROW_SPARSE || !shape.rank) return fail(diag, "the storage type is not known");
-    return read_row_sparse(diag, arena, stream, &stored, &shape, dtype, tensor);
+    return read_row_sparse(diag, arena, stream, &stored, &shape, dtype, implied_bytes, tensor);
 }
 
 Status mxnet_read_params(Diag *diag, Arena *arena, Bytes file, Map *tensors) {
@@ -96,9 +97,10 @@ Status mxnet_read_params(Diag *diag, Arena *arena, Bytes file, Map *tensors) {
     const uint64_t count = stream_u64(&stream);
     if (count > stream.rest.size / SMALLEST_ARRAY || count > INT32_MAX) return fail(diag, "the file is cut short");
     VEC(Tensor) arrays = {0};
+    int64_t implied_bytes = 0;
     for (int i = 0; i < (int)count && !stream.is_cut; i++) {
         VEC_PUSH(arena, arrays, (Tensor){0});
-        TRY_IN(read_array(diag, arena, &stream, &arrays.items[i]), diag, "array %d", i);
+        TRY_IN(read_array(diag, arena, &stream, &implied_bytes, &arrays.items[i]), diag, "array %d", i);
     }
     if (stream_u64(&stream) != count && !stream.is_cut) return fail(diag, "its arrays have no names");
     for (int i = 0; i < arrays.count && !stream.is_cut; i++) {

@@ -4,9 +4,15 @@
 /* Functions that each call the next one twice turn a small file into an endless graph. */
 enum { MAX_CALL_DEPTH = 64, MAX_INLINED_NODES = 1000000, MAX_INLINED_BYTES = 1 << 30 };
 
+/* What inlining reads. The sums are doubles, since they may be astronomical. */
+typedef struct {
+    double nodes, bytes;
+} Cost;
+
 struct Function {
     Bytes message;
-    bool is_prepared, is_running;
+    bool is_prepared, is_running, has_cost;
+    Cost cost;
     Map opsets;
     NodeList nodes;
 };
@@ -33,12 +39,43 @@ Function *onnx_find_function(const Reader *r, const SourceNode *node) {
     return map_get_text(&r->functions, function_key(node->arena, node->domain, node->op_type, overload));
 }
 
+static Status check_cost(const Reader *r, Cost cost) {
+    if (cost.nodes <= MAX_INLINED_NODES && cost.bytes <= MAX_INLINED_BYTES) return OK;
+    return fail_as(ERROR_UNSUPPORTED, r->diag, "inlining the functions passes the limit of %d nodes or %d MiB",
+                   MAX_INLINED_NODES, MAX_INLINED_BYTES >> 20);
+}
+
+/* Adds what the nodes in this field cost. Recursion and deep nesting count for nothing: reading refuses them. */
+static void add_cost(Reader *r, Bytes message, int field, bool is_inlined, int depth, Cost *cost) {
+    if (depth > MAX_CALL_DEPTH + MAX_NESTING) return;
+    FOR_EACH_ITEM (node, message, field) {
+        cost->nodes += is_inlined;
+        FOR_EACH_ITEM (attribute, node, NODE_ATTRIBUTE)
+            add_cost(r, proto_bytes(attribute, ATTRIBUTE_G), GRAPH_NODE, is_inlined, depth + 1, cost);
+        const SourceNode source = {r->scratch, node, NULL, onnx_domain(r->scratch, node, NODE_DOMAIN),
+                                   proto_text(r->scratch, node, NODE_OP_TYPE)};
+        Function *function = onnx_find_function(r, &source);
+        if (!function) continue;
+        if (!function->has_cost) {
+            function->has_cost = true;
+            Cost own = {.bytes = (double)function->message.size};
+            add_cost(r, function->message, FUNCTION_NODE, true, depth + 1, &own);
+            function->cost = own;
+        }
+        *cost = (Cost){cost->nodes + function->cost.nodes, cost->bytes + function->cost.bytes};
+    }
+}
+
+Status onnx_check_inlining(Reader *r, Bytes graph) {
+    Cost cost = {0};
+    if (r->functions.count) add_cost(r, graph, GRAPH_NODE, false, 0, &cost);
+    return check_cost(r, cost);
+}
+
 Status onnx_count_inlined(Reader *r, int nodes, size_t bytes) {
     r->inlined_nodes += nodes;
     r->inlined_bytes += (int64_t)bytes;
-    if (r->inlined_nodes <= MAX_INLINED_NODES && r->inlined_bytes <= MAX_INLINED_BYTES) return OK;
-    return fail_as(ERROR_UNSUPPORTED, r->diag, "inlining the functions passes the limit of %d nodes or %d MiB",
-                   MAX_INLINED_NODES, MAX_INLINED_BYTES >> 20);
+    return check_cost(r, (Cost){(double)r->inlined_nodes, (double)r->inlined_bytes});
 }
 
 Status onnx_enter_call(Reader *r) {

@@ -86,6 +86,7 @@ static Status read_model(Reader *r, Bytes model) {
     TRY(onnx_index_functions(r, model));
 
     const Bytes graph = proto_bytes(model, MODEL_GRAPH);
+    TRY(onnx_check_inlining(r, graph));
     Scope scope = {.arena = r->scratch, .region = &(Region){r->module->graph}};
     TRY(onnx_begin_graph(r, &scope, graph));
     TRY(onnx_finish_graph(r, &scope, graph));

@@ -129,5 +129,7 @@ Function *onnx_find_function(const Reader *r, const SourceNode *node);
 Status onnx_inline(Reader *r, const Scope *caller, Function *function, const SourceNode *node, Value **out);
 /* Raises call_depth, within its limit. */
 Status onnx_enter_call(Reader *r);
-/* Counts what is read on behalf of a call against the limits. */
+/* Refuses at once what would pass the limits only after seconds of work. */
+Status onnx_check_inlining(Reader *r, Bytes graph);
+/* Counts what is read on behalf of a call against the limits, since graphs passed as attributes escape that check. */
 Status onnx_count_inlined(Reader *r, int nodes, size_t bytes);

@@ -1,8 +1,6 @@
 /* Sparse tensors, which become dense. */
+#include "formats/implied.h"
 #include "formats/onnx/tensor.h"
-
-/* A few bytes of a file can ask for any size. */
-enum { MAX_DENSE_BYTES = 1 << 30 };
 
 /* Indices are either positions in the flattened tensor, or rows of coordinates. */
 static Status position_of(Diag *diag, const Tensor *indices, int64_t row, const Tensor *dense, int64_t *position) {
@@ -25,17 +23,6 @@ static Status check_indices(Diag *diag, const Tensor *indices, int64_t count, in
                 dtype_name(indices->dtype), shape_text(&indices->shape).text, count, count, rank);
 }
 
-static Status allocate_zeros(TensorReader *r, Tensor *tensor) {
-    r->dense_bytes += (int64_t)tensor_bytes(tensor);
-    if (r->dense_bytes > MAX_DENSE_BYTES)
-        return fail_as(ERROR_UNSUPPORTED, r->diag, "the sparse tensors grow past the limit of %d MiB when made dense",
-                       MAX_DENSE_BYTES >> 20);
-    tensor->data = memset(arena_data(r->weights, tensor_bytes(tensor)), 0, tensor_bytes(tensor));
-    for (int64_t i = 0; tensor->dtype == DT_STRING && i < tensor->count; i++)
-        ((String *)tensor->data)[i].data = "";
-    return OK;
-}
-
 Status onnx_sparse_tensor(TensorReader *r, Bytes message, Tensor *tensor) {
     TRY(proto_check(r->diag, message, "a sparse tensor"));
     Tensor values, indices;
@@ -43,7 +30,7 @@ Status onnx_sparse_tensor(TensorReader *r, Bytes message, Tensor *tensor) {
     TRY(onnx_tensor(r, proto_bytes(message, SPARSE_VALUES), &values));
     TRY(onnx_dims(r->diag, message, SPARSE_DIMS, &shape));
     TRY(tensor_describe(r->diag, values.dtype, &shape, tensor));
-    TRY(allocate_zeros(r, tensor));
+    TRY(allocate_implied(r->diag, r->weights, &r->dense_bytes, tensor));
     if (!values.count) return OK;
 
     TRY(onnx_tensor(r, proto_bytes(message, SPARSE_INDICES), &indices));

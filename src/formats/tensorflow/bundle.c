@@ -39,6 +39,13 @@ static uint32_t masked_checksum(const uint8_t *bytes, size_t size) {
     return ((~crc >> 15) | (~crc << 17)) + 0xa282ead8u;
 }
 
+/* A fuzzer would never get past the checksum. */
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+static const bool checks_sums = false;
+#else
+static const bool checks_sums = true;
+#endif
+
 static Status damaged(Reader *r) { return fail(r->diag, "it is damaged"); }
 
 /* Takes a block's position off `handle`, and gives its entries. */
@@ -47,7 +54,7 @@ static Status find_block(Reader *r, Bytes file, Bytes *handle, Bytes *entries) {
     Bytes skipped, block;
     if (!take_varint(handle, &offset) || !take_varint(handle, &size) || !take_bytes(&file, offset, &skipped) ||
         !take_bytes(&file, size, &block) || file.size < TRAILER_SIZE || size < 4 ||
-        masked_checksum(block.data, size + 1) != load_u32(file.data + 1))
+        (checks_sums && masked_checksum(block.data, size + 1) != load_u32(file.data + 1)))
         return damaged(r);
     if (file.data[0])
         return fail_as(ERROR_UNSUPPORTED, r->diag, "it is compressed; load it in TensorFlow and save it again");
@@ -148,7 +155,8 @@ static const char *restored_key(Reader *r, Map *lists, Edge edge) {
     if (!*keys) {
         const ForeignAttr *value = foreign_find_attr(edge.from->edges.items[1].from->node, "value");
         *keys = NEW(r->arena, Tensor);
-        if (tf_tensor(&(Diag){0}, r->arena, tf_attr_field(value, VALUE_TENSOR), *keys) != OK) **keys = (Tensor){0};
+        if (tf_tensor(&(Diag){0}, r->arena, tf_attr_field(value, VALUE_TENSOR), &r->implied_bytes, *keys) != OK)
+            **keys = (Tensor){0};
     }
     return (*keys)->dtype == DT_STRING && edge.output < (*keys)->count
                ? ((const String *)(*keys)->data)[edge.output].data

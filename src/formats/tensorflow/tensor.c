@@ -1,5 +1,6 @@
 #include "formats/tensorflow/tensor.h"
 
+#include "formats/implied.h"
 #include "ir/walk.h"
 
 Status tf_dtype(Diag *diag, int64_t number, DType *dtype) {
@@ -77,7 +78,7 @@ static int64_t fill_listed(Arena *arena, Bytes message, const Tensor *tensor) {
     return count;
 }
 
-Status tf_tensor(Diag *diag, Arena *arena, Bytes message, Tensor *tensor) {
+Status tf_tensor(Diag *diag, Arena *arena, Bytes message, int64_t *implied_bytes, Tensor *tensor) {
     TRY(proto_check(diag, message, "a tensor"));
     TRY(tf_describe(diag, proto_int(message, TENSOR_DTYPE, 0), proto_bytes(message, TENSOR_SHAPE), tensor));
     const Bytes raw = proto_bytes(message, TENSOR_CONTENT);
@@ -85,9 +86,8 @@ Status tf_tensor(Diag *diag, Arena *arena, Bytes message, Tensor *tensor) {
 
     /* The last element repeats, and with none they are zero. */
     const size_t size = dtype_size(tensor->dtype);
-    tensor->data = arena_data(arena, tensor_bytes(tensor));
-    memset(tensor->data, 0, size);
-    if (tensor->dtype == DT_STRING) *(String *)tensor->data = (String){"", 0};
+    const bool may_list_all = (size_t)tensor->count <= message.size;
+    TRY(allocate_implied(diag, arena, may_list_all ? &(int64_t){0} : implied_bytes, tensor));
     const int64_t last = max_i64(fill_listed(arena, message, tensor) - 1, 0);
     fill_elements(tensor_at(tensor, last), tensor_at(tensor, last), tensor->count - last, size);
     return OK;

@@ -11,7 +11,7 @@ Status tf_shape(Diag *diag, Bytes message, Shape *shape);
 Status tf_describe(Diag *diag, int64_t dtype, Bytes shape, Tensor *tensor);
 /* Gives a described tensor these bytes, which it borrows if it can. */
 Status tf_fill_raw(Diag *diag, Arena *arena, Bytes raw, Tensor *tensor);
-Status tf_tensor(Diag *diag, Arena *arena, Bytes message, Tensor *tensor);
+Status tf_tensor(Diag *diag, Arena *arena, Bytes message, int64_t *implied_bytes, Tensor *tensor);
 
 /* A field of an attribute that is neither numbers nor a text. Empty if there is none. */
 static inline Bytes tf_attr_field(const ForeignAttr *attr, int field) {

@@ -10,7 +10,8 @@ static Value *named_constant(Canon *c, const Tensor *tensor, const char *name) {
 static Value *constant(Canon *c) {
     Tensor tensor;
     const Bytes message = tf_attr_field(foreign_attr(c, "value"), VALUE_TENSOR);
-    c->b->status = tf_tensor(c->b->diag, c->b->graph->module->weights, message, &tensor);
+    c->b->status = tf_tensor(c->b->diag, c->b->graph->module->weights, message,
+                             &((Conversion *)c->context)->reader->implied_bytes, &tensor);
     return foreign_failed(c) ? NULL : named_constant(c, &tensor, c->node->name);
 }
 

@@ -60,13 +60,16 @@ static Value **give_results(const Operator *op, const Argument *results, Value *
     return values;
 }
 
+static int64_t composite_subgraph(FlatTable table) {
+    return flat_int(flat_table(table, Operator_builtin_options2), StableHLOComposite_decomposition_subgraph_index);
+}
+
 static Status composite(Operator *op) {
     if (flat_int(op->table, Operator_builtin_options2_type) != BuiltinOptions2_StableHLOCompositeOptions)
         return fail(op->diag, "it has no options");
-    const FlatTable options = flat_table(op->table, Operator_builtin_options2);
     Argument *results;
-    TRY(call(op->r, op->b->graph, flat_int(options, StableHLOComposite_decomposition_subgraph_index),
-             arguments_of(op, 0), op->in_count, op->out_count, &results));
+    TRY(call(op->r, op->b->graph, composite_subgraph(op->table), arguments_of(op, 0), op->in_count, op->out_count,
+             &results));
     give_results(op, results, NULL);
     return OK;
 }
@@ -221,6 +224,38 @@ static Status loop(Operator *op) {
     results = give_results(op, body.out, results);
     for (int i = 0; i < outside.count; i++)
         if (assigns(&body, i)) r->variables.items[i]->value = *results++;
+    return OK;
+}
+
+/* Recursion and deep nesting count for nothing: reading refuses them. */
+static double count_items(Reader *r, double *counts, int64_t index, int depth) {
+    if (index < 0 || index >= r->subgraphs.count || depth > MAX_NESTING) return 0;
+    if (counts[index] != 0) return counts[index];
+    const FlatTable subgraph = flat_table_at(r->subgraphs, index);
+    const FlatVector operators = flat_vector(subgraph, SubGraph_operators);
+    double count = counts[index] = (double)flat_vector(subgraph, SubGraph_tensors).count + operators.count;
+    if (spend_items(r, operators.count) != OK) return count;
+    for (int i = 0; i < operators.count; i++) {
+        const FlatTable table = flat_table_at(operators, i), options = flat_table(table, Operator_builtin_options);
+        const Builtin code = operator_code(r, table);
+        if (code == BUILTIN_IF)
+            count += count_items(r, counts, flat_int(options, If_then_subgraph_index), depth + 1) +
+                     count_items(r, counts, flat_int(options, If_else_subgraph_index), depth + 1);
+        if (code == BUILTIN_WHILE)
+            count += 2 * count_items(r, counts, flat_int(options, While_cond_subgraph_index), depth + 1) +
+                     count_items(r, counts, flat_int(options, While_body_subgraph_index), depth + 1);
+        if (code == BUILTIN_CALL_ONCE)
+            count += count_items(r, counts, flat_int(options, CallOnce_init_subgraph_index), depth + 1);
+        if (code == BUILTIN_STABLEHLO_COMPOSITE) count += count_items(r, counts, composite_subgraph(table), depth + 1);
+    }
+    return counts[index] = count;
+}
+
+Status check_expansion(Reader *r, int64_t main) {
+    const int64_t budget = r->budget;
+    const double count = count_items(r, NEW_ARRAY(r->scratch, double, r->subgraphs.count), main, 0);
+    if (r->budget < 0 || count > (double)budget) return spend_items(r, budget + 1);
+    r->budget = budget;
     return OK;
 }
 

@@ -27,7 +27,10 @@ const char *claim_name(Reader *r, const char *wanted) {
 Status spend_items(Reader *r, int64_t items) {
     r->budget -= items;
     if (r->file.is_damaged) return fail(r->diag, "it is damaged");
-    return r->budget >= 0 ? OK : fail(r->diag, "with each subgraph written out where it is used, it is too large");
+    if (r->budget >= 0) return OK;
+    return fail(r->diag,
+                "with each subgraph written out where it is used, it passes the limit of %d tensors and operators",
+                MAX_READ_ITEMS);
 }
 
 static Status find_slots(Reader *r, const Subgraph *subgraph, FlatVector indices, bool may_omit, Slot ***slots) {

@@ -3,7 +3,7 @@
 #include "formats/tflite/tflite.h"
 #include "formats/wire/zip.h"
 
-enum { IDENTIFIER_AT = 4, SCHEMA_VERSION = 3, MAX_READ_ITEMS = 1 << 22 };
+enum { IDENTIFIER_AT = 4, SCHEMA_VERSION = 3 };
 
 bool tflite_recognizes(Bytes file) { return bytes_hold(file, IDENTIFIER_AT, TFLITE_IDENTIFIER, 4); }
 bool circle_recognizes(Bytes file) { return bytes_hold(file, IDENTIFIER_AT, CIRCLE_IDENTIFIER, 4); }
@@ -141,7 +141,9 @@ static Status read_model(Reader *r, const char *wanted) {
     Subgraph main;
     Graph *graph = r->module->graph;
     TRY(choose_signature(r, flat_vector(model, Model_signature_defs), wanted, &signature));
-    TRY(subgraph_open(r, graph, flat_int(signature, SignatureDef_subgraph_index), &main));
+    const int64_t main_index = flat_int(signature, SignatureDef_subgraph_index);
+    TRY(check_expansion(r, main_index));
+    TRY(subgraph_open(r, graph, main_index, &main));
     const char **output_names = NEW_ARRAY(r->scratch, const char *, main.out_count);
     TRY(add_inputs(r, &main, signature));
     TRY(name_outputs(r, &main, signature, output_names));

@@ -4,9 +4,12 @@
 
 #include "base/map.h"
 #include "formats/foreign/build.h"
+#include "formats/implied.h"
 #include "formats/tflite/options.h"
 #include "formats/wire/flatbuffer.h"
 #include "ops/ops.h"
+
+enum { MAX_READ_ITEMS = 1 << 22 };
 
 /* A variable tensor or a resource variable. */
 typedef struct {
@@ -24,7 +27,8 @@ typedef struct {
     bool is_circle, keeps_sizes;
     int depth;      /* of the subgraphs that are being read */
     int64_t budget; /* of tensors and operators, since a subgraph is read anew for each use */
-    Map names;      /* those that are taken */
+    int64_t implied_bytes;
+    Map names; /* those that are taken */
     Map opaque_ops, variables_by_key;
     VEC(Variable *) variables;
 } Reader;
@@ -110,6 +114,9 @@ Status subgraph_open(Reader *r, Graph *graph, int64_t index, Subgraph *subgraph)
 Status subgraph_translate(Reader *r, Graph *graph, const Subgraph *subgraph);
 Builtin operator_code(const Reader *r, FlatTable table);
 const char *claim_name(Reader *r, const char *wanted);
+
+/* control.c: refuses at once a model that would spend all its items only after seconds of work. */
+Status check_expansion(Reader *r, int64_t main);
 
 /* state.c */
 Variable *variable_named(Reader *r, const char *key, const char *name);

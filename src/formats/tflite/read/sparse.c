@@ -82,8 +82,7 @@ static Status scatter(Tree *tree, int depth, int64_t node, int64_t offset) {
 
 Status tflite_densify(Reader *r, FlatTable sparsity, const Tensor *values, Tensor *dense) {
     Tree tree = {r->diag, .values = values, .dense = dense};
-    if (dense->count > INT32_MAX) return unsupported(r->diag, "a sparse tensor may have %d elements", INT32_MAX);
+    TRY(allocate_implied(r->diag, r->module->weights, &r->implied_bytes, dense));
     TRY(read_levels(&tree, sparsity));
-    dense->data = memset(arena_data(r->module->weights, tensor_bytes(dense)), 0, tensor_bytes(dense));
     return scatter(&tree, 0, 0, 0);
 }

@@ -3,8 +3,6 @@
 #include "ir/verify.h"
 
 /* A first value is often a FILL, which must be evaluated whatever its size. */
-#define MAX_FIRST_VALUE_BYTES (INT64_C(1) << 30)
-
 Variable *variable_named(Reader *r, const char *key, const char *name) {
     Variable **variable = (Variable **)map_slot_text(r->scratch, &r->variables_by_key, key);
     if (*variable) return *variable;
@@ -30,11 +28,11 @@ static Status clear_tensor(Reader *r, FlatVector tensors, int subgraph, int inde
     if (!dtype_in(slot.dtype, NUMBER_TYPES)) return fail(r->diag, "the variable '%s' holds no numbers", slot.name);
     Tensor first;
     TRY_IN(tensor_describe(r->diag, slot.dtype, &shape, &first), r->diag, "the variable '%s'", slot.name);
-    if (tensor_bytes(&first) > MAX_FIRST_VALUE_BYTES) return fail(r->diag, "the variable '%s' is too large", slot.name);
-    first.data = arena_data(r->module->weights, tensor_bytes(&first));
+    TRY_IN(allocate_implied(r->diag, r->module->weights, &r->implied_bytes, &first), r->diag, "the variable '%s'",
+           slot.name);
     const Tensor *zero = slot.quantization.zero_point;
-    for (int64_t i = 0; i < first.count; i++)
-        tensor_set_int(&first, i, zero ? tensor_int(zero, 0) : 0);
+    for (int64_t i = 0; zero && i < first.count; i++)
+        tensor_set_int(&first, i, tensor_int(zero, 0));
     *tensor_variable(r, subgraph, index) = (Variable){slot.name, graph_constant(graph, &first)};
     return OK;
 }
@@ -55,7 +53,7 @@ static Status evaluate_subgraph(Reader *r, int64_t index) {
     TRY(subgraph_open(r, module->graph, index, &subgraph));
     const int64_t slack = module->fold_slack;
     const bool keeps_sizes = r->keeps_sizes;
-    module->fold_slack = MAX_FIRST_VALUE_BYTES;
+    module->fold_slack = MAX_IMPLIED_BYTES;
     r->keeps_sizes = true;
     r->depth++;
     const Status status = subgraph_translate(r, module->graph, &subgraph);
