@@ -3,7 +3,7 @@
 #include "backend/cpu/steps/point_function.h"
 
 bool is_row_of(const Shape *part, const Shape *result) {
-    return part->rank && part->rank <= result->rank && dim_equal(last_dim(part), last_dim(result)) &&
+    return part->rank > 0 && part->rank <= result->rank && dim_equal(last_dim(part), last_dim(result)) &&
            shape_product(NULL, part, 0, part->rank - 1) == 1;
 }
 

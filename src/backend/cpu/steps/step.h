@@ -26,7 +26,7 @@ static inline const CpuKernels *kernels_of(const void *backend_state) {
 }
 static inline size_t float_bytes(int64_t count) { return (size_t)count * sizeof(float); }
 static inline float *floats_of(const Tensor *tensor) { return tensor ? tensor->data : NULL; }
-static inline Dim last_dim(const Shape *shape) { return shape->rank ? shape->dims[shape->rank - 1] : 1; }
+static inline Dim last_dim(const Shape *shape) { return shape->rank > 0 ? shape->dims[shape->rank - 1] : 1; }
 
 static inline bool is_f32(const Value *value) { return value->type.dtype == DT_F32 && is_ranked(&value->type); }
 /* For a type that the kernels can widen. */
