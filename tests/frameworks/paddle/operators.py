@@ -212,9 +212,10 @@ case("slices", (2, 5, -6))(
         ]
     )
 )
+# Each changes a tensor of its own: Paddle's threads fetch one that is still being changed at any moment.
 case("assigning", (2, 5, 6))(
     lambda x: [
-        paddle.static.setitem(x, index, value)
+        paddle.static.setitem(x * 3, index, value)
         for index, value in (
             (np.s_[:, 1:3], 2.0),
             (np.s_[0, ::2], x[1, 0]),
@@ -222,6 +223,9 @@ case("assigning", (2, 5, 6))(
             (np.s_[..., -1], np.arange(5, dtype=np.float32)),
         )
     ]
+)
+case("assigning-twice", (2, 5, 6))(
+    lambda x: (y := x * 3, paddle.static.setitem(y, 0, 2.0), paddle.static.setitem(y, np.s_[:, 1], 4.0), [y + 1])[-1]
 )
 case("gathers", (4, 5), np.array([3, 0, 2], np.int64), np.array([[1, 2], [3, 0], [1, 2], [0, 0]], np.int64))(
     lambda x, i, j: (
