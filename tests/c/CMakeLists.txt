@@ -39,3 +39,8 @@ target_include_directories(planish_planted PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(planish_planted PRIVATE planish_objects)
 target_link_options(planish_planted PRIVATE LINKER:--wrap=rule_freeze_weights)
 target_link_options(test_verification PRIVATE LINKER:--wrap=rule_freeze_weights)
+
+add_subdirectory(faults)
+if(PLANISH_FUZZ)
+  add_subdirectory(../fuzz fuzz)
+endif()

@@ -60,7 +60,7 @@ def case_of(*values, name, is_quick):
 
 
 # It is about the paired products, which NEON lacks.
-SLOW_ON_ARM = {"test_kernels_scaling"}
+SLOW_ON_ARM = {"test_serving", "test_kernels_scaling"}
 # These instruction sets run natively too, so a few tests suffice to show that no newer instruction strays in.
 QUICK_ON_X86 = {"test_numeric", "test_kernels_integers", "test_kernels_passes"}
 

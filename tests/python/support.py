@@ -89,6 +89,14 @@ def command_error(*arguments, status=1):
     return line.removeprefix("planish: ")
 
 
+def assert_survives_starving(source, shape, folder, destination=None, verify=False):
+    """Runs the model, or converts it into the new folder, with each allocation failing in turn."""
+    folder.mkdir()
+    conversion = [folder / destination, str(verify).lower()] if destination else []
+    assert int(run_command(source, shape, *conversion, program="tests/c/faults/starve").stdout) > 500
+    assert not list(folder.iterdir())
+
+
 def value_info(name, array, shape=None):
     """Declares a tensor like the array, or of its type and the given shape."""
     dtype = helper.np_dtype_to_tensor_dtype(array.dtype)

@@ -1,0 +1,155 @@
+"""Small files that reach a given size in one respect. Protobuf is encoded here, as its own library limits nesting."""
+
+import numpy as np
+from onnx import TensorProto, helper
+from support import make_model, one_node_model
+from tflite_models import Model, Subgraph, result, table, variable
+
+X = np.ones(1, np.float32)
+
+
+def field(number, *parts):
+    """A field that holds a number, or else the texts and bytes one after another."""
+
+    def varint(n):
+        return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
+
+    if isinstance(parts[0], int):
+        return varint(number << 3) + varint(parts[0])
+    content = b"".join(part.encode() if isinstance(part, str) else part for part in parts)
+    return varint(number << 3 | 2) + varint(len(content)) + content
+
+
+def onnx_rank(rank):
+    return one_node_model("Neg", [np.ones([1] * rank, np.float32)])[0].SerializeToString()
+
+
+def onnx_tensor_bytes(size):
+    """Only an inner tensor has the size, if anything asks for it."""
+    nodes = [helper.make_node("Expand", ["x", "shape"], ["wide"]), helper.make_node("ReduceMax", ["wide"], ["y"])]
+    return make_model(nodes, {"x": X}, ["y"], {"shape": [size // 4]}).SerializeToString()
+
+
+def onnx_nested(op, depth):
+    """Each level adds to x, and a Loop also lengthens what it carries, so that its shape never settles."""
+
+    def graph(inputs, nodes, outputs):
+        ends = [field(number, field(1, name)) for number, names in ((11, inputs), (12, outputs)) for name in names]
+        return b"".join([*(field(1, node) for node in nodes), *ends])
+
+    def node(op, inputs, output, **attributes):
+        bodies = {name: attributes.pop(name) for name in list(attributes) if isinstance(attributes[name], bytes)}
+        encoded = [field(5, field(1, name), field(6, body), field(20, 5)) for name, body in bodies.items()]
+        return helper.make_node(op, inputs, [output], **attributes).SerializeToString() + b"".join(encoded)
+
+    inner = node("Neg", [f"v{depth}" if op == "Loop" else "x"], f"y{depth}")
+    for i in range(depth, 0, -1):
+        nodes = [inner, node("Concat", [f"y{i}", "x"], f"z{i}", axis=0)]
+        if op == "Loop":
+            body = graph([f"i{i}", f"c{i}", f"v{i}"], nodes, [f"c{i}", f"z{i}"])
+            inner = node(op, ["once", "", f"v{i - 1}" if i > 1 else "x"], f"y{i - 1}", body=body)
+        else:
+            other = graph([], [node("Abs", ["x"], f"e{i}")], [f"e{i}"])
+            inner = node(op, ["c"], f"y{i - 1}", then_branch=graph([], nodes, [f"z{i}"]), else_branch=other)
+    model = make_model([], {"x": X, "c": np.array(True), "once": np.array(1)}, ["y0"])
+    top = model.graph.SerializeToString() + field(1, inner)
+    model.ClearField("graph")
+    return model.SerializeToString() + field(7, top)
+
+
+def onnx_functions(calls, padding=0):
+    """Function i calls the next one calls[i] times in a row. The last is a Neg, with so many bytes of description."""
+    model = make_model([helper.make_node("F0", ["x"], ["y"], domain="local")], {"x": X}, ["y"])
+    for i, count in enumerate([*calls, 1]):
+        op, domain = (f"F{i + 1}", "local") if i < len(calls) else ("Neg", "")
+        nodes = [helper.make_node(op, [f"v{j}"], [f"v{j + 1}"], domain=domain) for j in range(count)]
+        model.functions.append(helper.make_function("local", f"F{i}", ["v0"], [f"v{count}"], nodes, model.opset_import))
+    model.functions[-1].doc_string = "-" * padding
+    return model.SerializeToString()
+
+
+def onnx_sparse(size):
+    model = make_model([helper.make_node("Gather", ["w", "i"], ["y"])], {"i": np.array(0)}, ["y"])
+    values, indices = helper.make_tensor("w", TensorProto.FLOAT, [1], [1]), helper.make_tensor("", 7, [1], [0])
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [size // 4]))
+    return model.SerializeToString()
+
+
+def tflite_subgraphs(calls):
+    """As onnx_functions()."""
+    model = Model()
+    graphs = [model.main, *(Subgraph(model) for _ in calls)]
+    for i, graph in enumerate(graphs):
+        value = graph.tensor(X)
+        for _ in range(calls[i] if i < len(calls) else 0):
+            options = table("StableHLOCompositeOptions", name="f", decompositionSubgraphIndex=i + 1)
+            value = graph.op("STABLEHLO_COMPOSITE", [value], options=options)
+        graph.returns(graph.op("NEG", [value], result()))
+    return bytes(model)
+
+
+def tflite_variable(size):
+    model = Model()
+    model.main.tensor(variable(size // 4))
+    model.main.returns(model.main.op("NEG", [X]))
+    return bytes(model)
+
+
+def tensorflow_node(number, name, op, *inputs, **attributes):
+    entries = [field(5, field(1, key), field(2, value)) for key, value in attributes.items()]
+    return field(number, field(1, name), field(2, op), *(field(3, name) for name in inputs), *entries)
+
+
+def tensorflow_functions(calls):
+    """As onnx_functions()."""
+    floats = field(1, field(6, 1))
+
+    def call(number, name, source, index):
+        callee = field(10, field(1, f"f{index}"))
+        return tensorflow_node(number, name, "PartitionedCall", source, f=callee, Tin=floats, Tout=floats)
+
+    functions = []
+    for i, count in enumerate([*calls, 0]):
+        names = ["x", *(f"v{j}:output:0" for j in range(count))]
+        nodes = [call(3, f"v{j}", names[j], i + 1) for j in range(count)] or [tensorflow_node(3, "n", "Neg", "x")]
+        signature = field(1, field(1, f"f{i}"), field(2, field(1, "x")), field(3, field(1, "y")))
+        functions.append(
+            field(1, signature, *nodes, field(4, field(1, "y"), field(2, names[-1] if count else "n:y:0")))
+        )
+    return tensorflow_node(1, "x", "Placeholder", dtype=field(6, 1)) + call(1, "y", "x", 0) + field(2, *functions)
+
+
+def tensorflow_repeated(size):
+    tensor = field(8, field(1, 1), field(2, field(2, field(1, size // 4))))
+    constant = tensorflow_node(1, "w", "Const", dtype=field(6, 1), value=tensor)
+    index = tensorflow_node(1, "i", "Placeholder", dtype=field(6, 3), shape=field(7, field(2, field(1, 1))))
+    return constant + index + tensorflow_node(1, "y", "Gather", "w", "i")
+
+
+def mxnet_json_depth(depth):
+    nodes = '[{"op": "null", "name": "x", "inputs": []}, {"op": "negative", "name": "y", "inputs": [[0, 0]]}]'
+    note = "[" * (depth - 1) + "]" * (depth - 1)
+    return f'{{"nodes": {nodes}, "arg_nodes": [0], "heads": [[1, 0]], "note": {note}}}'.encode()
+
+
+def doubling_constant(times):
+    """Folding all of it would take 4 << times bytes. The branch that needs it never runs."""
+    nodes = [helper.make_node("Concat", [f"k{i}", f"k{i}"], [f"k{i + 1}"], axis=0) for i in range(times)]
+    return _in_untaken_branch([*nodes, helper.make_node("ReduceMax", [f"k{times}"], ["z"])], {"k0": X})
+
+
+def many_filled_constants(count):
+    """Each is 8 MB, and is small enough to fold by itself."""
+    nodes = [helper.make_node("Expand", [f"k{i}", "shape"], [f"wide{i}"]) for i in range(count)]
+    nodes += [helper.make_node("Concat", [f"wide{i}" for i in range(count)] + ["x"], ["z"], axis=0)]
+    return _in_untaken_branch(nodes, {"shape": [2**21], **{f"k{i}": X * i for i in range(count)}})
+
+
+def _in_untaken_branch(nodes, constants):
+    def body(nodes):
+        return helper.make_graph(nodes, "body", [], [helper.make_empty_tensor_value_info(nodes[-1].output[0])])
+
+    branch = helper.make_node(
+        "If", ["c"], ["y"], then_branch=body([helper.make_node("Neg", ["x"], ["n"])]), else_branch=body(nodes)
+    )
+    return make_model([branch], {"x": X, "c": np.array(True)}, ["y"], constants).SerializeToString()

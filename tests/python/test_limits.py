@@ -1,0 +1,73 @@
+"""Each limit of docs/limits.md from both sides, under a cap on memory and on processor time.
+
+`make test-limits` sets PLANISH_FULL_LIMITS. That adds the models which need gigabytes to stay just below a limit, and
+allows a refusal only one second.
+"""
+
+import os
+import resource
+from dataclasses import dataclass
+from functools import partial
+
+import limit_models as models
+import pytest
+from support import run_command
+
+IS_FULL = bool(os.environ.get("PLANISH_FULL_LIMITS"))
+IS_SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")  # it reserves terabytes of addresses
+MIB, GIB = 2**20, 2**30
+PATIENT_SECONDS = 120
+
+
+@dataclass
+class Limit:
+    build: object
+    below: object
+    above: object
+    refusal: str
+    memory_below: int = 128 * MIB
+
+
+IMPLIED = "pass the limit of 1024 MiB"
+LIMITS = {
+    "rank": Limit(models.onnx_rank, 12, 13, "rank 13, but the limit is 12"),
+    "tensor": Limit(models.onnx_tensor_bytes, GIB, 2**50, "larger than this machine's memory", 2 * GIB),
+    "onnx-if": Limit(partial(models.onnx_nested, "If"), 32, 33, "nested deeper than the limit of 32"),
+    "onnx-loop": Limit(partial(models.onnx_nested, "Loop"), 32, 33, "nested deeper than the limit of 32"),
+    "onnx-calls": Limit(models.onnx_functions, [1] * 63, [1] * 64, "nested deeper than the limit of 64"),
+    "onnx-nodes": Limit(models.onnx_functions, [999, 500], [1000, 500], "limit of 1000000 nodes", 2 * GIB),
+    "onnx-doubling": Limit(models.onnx_functions, [2] * 10, [2] * 60, "limit of 1000000 nodes"),
+    "onnx-bytes": Limit(partial(models.onnx_functions, padding=MIB), [1023], [1024], "nodes or 1024 MiB"),
+    "onnx-sparse": Limit(models.onnx_sparse, GIB, GIB + 4, IMPLIED, 3 * GIB),
+    "tflite-calls": Limit(models.tflite_subgraphs, [1] * 31, [1] * 32, "nest over 32 deep"),
+    "tflite-items": Limit(models.tflite_subgraphs, [900, 920], [900, 940], "limit of 4194304 tensors", 6 * GIB),
+    "tflite-doubling": Limit(models.tflite_subgraphs, [2] * 10, [2] * 30, "limit of 4194304 tensors"),
+    "tflite-variable": Limit(models.tflite_variable, GIB, GIB + 4, IMPLIED, 3 * GIB),
+    "tensorflow-calls": Limit(models.tensorflow_functions, [1] * 31, [1] * 32, "nested more than 32 deep"),
+    "tensorflow-nodes": Limit(models.tensorflow_functions, [1000, 1000], [1000, 1050], "limit of 2097152", 6 * GIB),
+    "tensorflow-doubling": Limit(models.tensorflow_functions, [2] * 10, [2] * 30, "limit of 2097152 nodes"),
+    "tensorflow-repeated": Limit(models.tensorflow_repeated, GIB, GIB + 4, IMPLIED, 2 * GIB),
+    "json": Limit(models.mxnet_json_depth, 256, 257, "nested deeper than the limit of 256"),
+}
+
+
+def run_capped(*arguments, memory, seconds=PATIENT_SECONDS, status=0):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+        if not IS_SANITIZED:
+            resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
+
+    return run_command(*arguments, "--threads", 1, status=status, preexec_fn=cap)
+
+
+@pytest.mark.parametrize("name", [name for name, limit in LIMITS.items() if IS_FULL or limit.memory_below < GIB])
+def test_just_below_a_limit_runs(name, saved):
+    limit = LIMITS[name]
+    assert run_capped("run", saved("model", limit.build(limit.below)), memory=limit.memory_below).stdout
+
+
+@pytest.mark.parametrize("name", LIMITS)
+def test_past_a_limit_is_refused_at_once(name, saved):
+    limit = LIMITS[name]
+    path, seconds = saved("model", limit.build(limit.above)), 1 if IS_FULL else PATIENT_SECONDS
+    assert limit.refusal in run_capped("run", path, memory=128 * MIB, seconds=seconds, status=1).stderr
