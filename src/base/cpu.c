@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #if defined(__x86_64__)
+#include <cpuid.h>
+
 bool cpu_has_avx2(void) { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
 bool cpu_has_avx512(void) {
     return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
@@ -12,7 +14,12 @@ bool cpu_has_avx512(void) {
 /* Zen 3 and later. */
 bool cpu_adds_apart(void) { return __builtin_cpu_is("amd") && __builtin_cpu_supports("vpclmulqdq"); }
 bool cpu_has_vnni(void) { return cpu_has_avx512() && __builtin_cpu_supports("avx512vnni"); }
+bool cpu_has_avx2_vnni(void) {
+    unsigned features = 0, others;
+    return cpu_has_avx2() && __get_cpuid_count(7, 1, &features, &others, &others, &others) && features & bit_AVXVNNI;
+}
 #else
+bool cpu_has_avx2_vnni(void) { return false; }
 bool cpu_has_vnni(void) { return false; }
 bool cpu_adds_apart(void) { return false; }
 bool cpu_has_avx2(void) { return false; }

@@ -7,6 +7,7 @@
 bool cpu_has_avx2(void);   /* with FMA */
 bool cpu_has_avx512(void); /* F, BW, DQ and VL */
 bool cpu_has_vnni(void);   /* of AVX-512 */
+bool cpu_has_avx2_vnni(void);
 /* Whether vector additions run in pipes of their own, beside the multiply-adds. */
 bool cpu_adds_apart(void);
 /* The bytes of one core's second-level cache. */

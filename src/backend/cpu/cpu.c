@@ -39,6 +39,7 @@ static const struct {
 #if defined(__x86_64__)
     {&cpu_kernels_avx512, &integer_kernels_avx512vnni, cpu_has_vnni, always},
     {&cpu_kernels_avx512, &integer_kernels_avx512, cpu_has_avx512, cpu_has_vnni},
+    {&cpu_kernels_avx2, &integer_kernels_avx2vnni, cpu_has_avx2_vnni, always},
     {&cpu_kernels_avx2, &integer_kernels_avx2, cpu_has_avx2, always},
 #endif
 #if defined(__aarch64__)

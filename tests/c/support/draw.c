@@ -68,7 +68,7 @@ static const char *first_unseen(const char *const *unseen) {
 }
 
 void check_drawn_models(DrawnModel (*draw_model)(void), int count, const char *expected) {
-    static const char *const isas[] = {"avx512vnni", "avx512", "avx2", "portable", "neon"};
+    static const char *const isas[] = {"avx512vnni", "avx512", "avx2", "avx2vnni", "portable", "neon"};
     char names[256], *rest = names;
     snprintf(names, sizeof names, "%s", expected);
     const char *unseen[MOST_EXPECTED] = {0};

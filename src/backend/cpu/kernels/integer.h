@@ -1,4 +1,4 @@
-/* The innermost loops on 8-bit integers. They have a table of their own, since one more tier builds only these.
+/* The innermost loops on 8-bit integers. They have a table of their own, since two more tiers build only these.
  * Strides count elements. */
 #pragma once
 
@@ -111,4 +111,4 @@ typedef struct {
 } IntegerKernels;
 
 extern const IntegerKernels integer_kernels_portable, integer_kernels_neon, integer_kernels_avx2,
-    integer_kernels_avx512, integer_kernels_avx512vnni;
+    integer_kernels_avx2vnni, integer_kernels_avx512, integer_kernels_avx512vnni;

@@ -2,7 +2,11 @@
 
 #include <immintrin.h>
 
+#if defined(PLANISH_TIER_VNNI)
+#define ISA_NAME(name) name##_avx2vnni
+#else
 #define ISA_NAME(name) name##_avx2
+#endif
 enum { VF32_LANES = 8, VF32_REGISTERS = 16 };
 
 typedef float vf32 __attribute__((vector_size(32)));
@@ -95,6 +99,12 @@ INLINE vu32 vu32_load_bytes(const uint8_t *p, vpart part) {
 INLINE vu32 vu32_load_halves(const void *p) { return (vu32)_mm256_cvtepu16_epi32(_mm_loadu_si128(p)); }
 INLINE vf32 vf32_load_f16(const void *p) { return _mm256_cvtph_ps(_mm_loadu_si128(p)); }
 INLINE vu32 vu32_dot_halves(vu32 a, vu32 b) { return (vu32)_mm256_madd_epi16((__m256i)a, (__m256i)b); }
+#if defined(PLANISH_TIER_VNNI)
+#define HAS_BYTE_DOTS 1
+INLINE void vu32_add_byte_dots(vu32 *sum, vu32 a, vu32 b) {
+    __asm__ volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(*sum) : "x"(a), "x"(b));
+}
+#endif
 
 INLINE vu32 vu32_load_run(const uint8_t *p, int64_t count) {
     if (count >= 32) return (vu32)_mm256_loadu_si256((const __m256i_u *)p);
