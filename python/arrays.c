@@ -103,13 +103,22 @@ int tensor_from_object(PyObject *value, const planish_port *port, PyObject *keep
 
 static void free_taken(PyObject *capsule) { planish_free(PyCapsule_GetPointer(capsule, NULL)); }
 
-static PyObject *adopt_array(const planish_tensor *tensor, int type, void *taken) {
-    PyObject *owner = PyCapsule_New(taken, NULL, free_taken);
-    if (!owner) return planish_free(taken), NULL;
-    PyObject *array = PyArray_SimpleNewFromData(tensor->rank, (const npy_intp *)tensor->shape, type, taken);
+/* Takes over the reference to the owner. */
+static PyObject *array_within(PyObject *owner, int rank, const int64_t *shape, int type, const void *data) {
+    PyObject *array = PyArray_SimpleNewFromData(rank, (const npy_intp *)shape, type, (void *)data);
     if (!array) return Py_DecRef(owner), NULL;
     if (PyArray_SetBaseObject((PyArrayObject *)array, owner)) Py_CLEAR(array);
     return array;
+}
+
+PyObject *bytes_within(PyObject *owner, const void *data, int64_t size) {
+    return data ? array_within(Py_NewRef(owner), 1, &size, NPY_UINT8, data) : Py_NewRef(Py_None);
+}
+
+static PyObject *adopt_array(const planish_tensor *tensor, int type, void *taken) {
+    PyObject *owner = PyCapsule_New(taken, NULL, free_taken);
+    if (!owner) return planish_free(taken), NULL;
+    return array_within(owner, tensor->rank, tensor->shape, type, taken);
 }
 
 static PyObject *copy_array(const planish_tensor *tensor, int type) {

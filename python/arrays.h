@@ -15,6 +15,8 @@ void *kept_memory(PyObject *keep, size_t size);
 int tensor_from_object(PyObject *value, const planish_port *port, PyObject *keep, planish_tensor *tensor);
 /* `taken` is NULL, or the tensor's data from planish_take_result(), which is no longer the caller's to free. */
 PyObject *object_from_tensor(const planish_tensor *tensor, void *taken);
+/* An array of uint8 over memory that lasts as long as the owner, which it keeps alive. NULL becomes None. */
+PyObject *bytes_within(PyObject *owner, const void *data, int64_t size);
 /* Text from a model, which may not be UTF-8. NULL becomes None. */
 PyObject *text_object(const char *text);
 /* Calls a function of planish._values. */

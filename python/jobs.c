@@ -51,12 +51,12 @@ static PyObject *verification_fields(const planish_report *report) {
                          text_object(v->node), tuple_of(v->layers, v->layer_count, layer_at));
 }
 
-static PyObject *report_fields(const planish_report *report) {
+static PyObject *report_fields(const planish_report *report, PyObject *owner) {
     const planish_change totals[] = {report->nodes, report->bytes, report->opset};
     return Py_BuildValue(
-        "NNNNiNy#", tuple_of(totals, 3, change_at), tuple_of(report->operators, report->operator_count, change_at),
+        "NNNNiNN", tuple_of(totals, 3, change_at), tuple_of(report->operators, report->operator_count, change_at),
         tuple_of(report->rules, report->rule_count, firing_at), text_object(report->data_path), report->state_count,
-        verification_fields(report), (const char *)report->model, (Py_ssize_t)report->bytes.after);
+        verification_fields(report), bytes_within(owner, report->model, report->bytes.after));
 }
 
 typedef struct {
@@ -73,6 +73,17 @@ static planish_status perform(const Request *r, const planish_options *options, 
     return planish_convert_bytes(r->bytes.buf, (size_t)r->bytes.len, r->second, options, report, error);
 }
 
+static void free_report(PyObject *capsule) { planish_report_free(PyCapsule_GetPointer(capsule, NULL)); }
+
+/* Takes over the report. It lives on behind the model that it holds, which is too large to copy. */
+static PyObject *adopt_report(planish_report *report, bool only_checks) {
+    PyObject *owner = PyCapsule_New(report, NULL, free_report);
+    if (!owner) return planish_report_free(report), NULL;
+    PyObject *fields = only_checks ? verification_fields(report) : report_fields(report, owner);
+    Py_DECREF(owner);
+    return fields;
+}
+
 static PyObject *serve(const Request *request) {
     PyObject *keep = PyList_New(0), *fields = NULL;
     planish_options *options = job_options(request->settings, request->feeds, keep);
@@ -83,10 +94,7 @@ static PyObject *serve(const Request *request) {
         release_gil(&release);
         const planish_status status = perform(request, options, &report, &error);
         retake_gil(&release);
-        fields = !report                ? raise_error(status, &error)
-                 : request->only_checks ? verification_fields(report)
-                                        : report_fields(report);
-        planish_report_free(report);
+        fields = report ? adopt_report(report, request->only_checks) : raise_error(status, &error);
     }
     planish_options_free(options);
     Py_XDECREF(keep);

@@ -38,7 +38,7 @@ def _convert(
     destination: bytes | None,
     settings: list[tuple[str, bytes]],
     feeds: Mapping[str, object] | None,
-) -> tuple[Report, bytes | None]:
+) -> tuple[Report, memoryview]:
     if isinstance(source, bytes | bytearray | memoryview):
         fields = _native.convert(None, source, destination, settings, _encode_feeds(feeds))
     else:
@@ -49,7 +49,7 @@ def _convert(
     report = Report(nodes, size, opset, by_operator, dict(rules), data_path, _verification(verification), state)
     if report.verification.verdict == "mismatch":
         raise MismatchError(report)
-    return report, model
+    return report, memoryview(b"") if model is None else model.data
 
 
 def _job_settings(opset: int | None, verify: bool) -> dict[str, str | None]:
@@ -112,7 +112,7 @@ def simplify(
     report, result = _convert(model.SerializeToString(), None, settings, feeds)
     if verify and not report.verification:
         warnings.warn(f"the simplified model is not verified: {report.verification.reason}", stacklevel=2)
-    simplified: ModelProto = type(model).FromString(result or b"")
+    simplified: ModelProto = type(model).FromString(result)
     return simplified
 
 

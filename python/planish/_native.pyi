@@ -1,6 +1,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias, final
 
+import numpy as np
+from numpy.typing import NDArray
+
 # Name, element type, shape, is_sequence, is_optional, has_default.
 PortFields: TypeAlias = tuple[str, int, tuple[int | str | None, ...] | None, bool, bool, bool]
 # Inode, size, and the time of the last change in nanoseconds.
@@ -22,7 +25,7 @@ VerificationFields: TypeAlias = tuple[
 Changes: TypeAlias = tuple[tuple[str, int, int], ...]
 # Totals, operators, rules, the path of external data, the verification, and the model if it has no destination.
 ReportFields: TypeAlias = tuple[
-    Changes, Changes, tuple[tuple[str, int], ...], str | None, int, VerificationFields, bytes | None
+    Changes, Changes, tuple[tuple[str, int], ...], str | None, int, VerificationFields, NDArray[np.uint8] | None
 ]
 
 version: str

@@ -1,0 +1,15 @@
+.PHONY: clients test-clients bench-clients bench-python
+
+# silero-vad brings PyTorch.
+clients: environment
+	@tools/need espeak-ng
+	$(PYTHON) -m pip install -q --disable-pip-version-check -r tests/clients/requirements.txt
+
+test-clients: build clients
+	$(call using,release) $(PYTHON) -m pytest -q tests/clients
+
+bench-clients: build clients
+	$(call using,release) $(PYTHON) -m bench.clients $(BENCH_FLAGS)
+
+bench-python: build peers
+	$(call using,release) $(PYTHON) -m bench.calls $(BENCH_FLAGS)
