@@ -120,3 +120,25 @@ def test_a_stateful_model_arrives_in_its_first_state():
     model = planish.load(bytes(accumulator()))
     first = model.run(ONES)
     assert relative_error(again(model).run(ONES), first) == 0
+
+
+@pytest.mark.parametrize(
+    ("folder", "suffixes"),
+    [
+        ("paddle/ppocr-v2-cls", {".pdmodel", ".pdiparams"}),
+        ("mxnet/mtcnn-pnet", {".json", ".params"}),
+        ("tf/basic-pitch", {".pb", ".index", ".data-00000-of-00001"}),
+    ],
+)
+def test_a_frameworks_weights_are_hashed_too(corpus, folder, suffixes):
+    model = planish.load(corpus / folder)
+    assert {os.path.splitext(name)[1] for name, _ in model.__getstate__()["sha256"]} == suffixes
+    assert again(model).outputs == model.outputs
+
+
+def test_relative_weights_survive_a_change_of_folder(corpus, monkeypatch):
+    monkeypatch.chdir(corpus / "paddle/ppocr-v2-cls")
+    with open("inference.pdmodel", "rb") as graph:
+        model = planish.load(graph.read(), weights="inference.pdiparams")
+    monkeypatch.chdir(ROOT)
+    assert again(model).outputs == model.outputs
