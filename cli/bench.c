@@ -4,8 +4,6 @@
 
 enum { FEWEST_RUNS = 3, TIMED_RUNS = 1 << 20, PROFILED_RUNS = 256 }; /* the last two are how many are remembered */
 
-typedef double StepSamples[PROFILED_RUNS];
-
 typedef struct {
     int64_t runs;
     double load_ms, first_ms, min_ms, p20_ms, median_ms;
@@ -67,11 +65,11 @@ static int slowest_first(const void *left, const void *right) {
 }
 
 /* Runs once, and notes what that added to the time of each step. */
-static void sample_steps(const Job *job, Breakdown *breakdown, StepSamples *samples, int64_t run) {
+static void sample_steps(const Job *job, Breakdown *breakdown, double *samples) {
     job_run(job);
     for (int i = 0; i < breakdown->step_count; i++) {
         const planish_step *step = planish_profile_step(job->runner, i);
-        samples[i][run % PROFILED_RUNS] = step->seconds - breakdown->steps[i].seconds;
+        samples[i] = step->seconds - breakdown->steps[i].seconds;
         breakdown->steps[i] = *step;
     }
 }
@@ -90,14 +88,17 @@ static Breakdown profile(const Job *job, double seconds) {
     for (int i = 0; i < breakdown.step_count; i++)
         breakdown.steps[i] = *planish_profile_step(job->runner, i);
 
-    StepSamples *samples = allocate((size_t)breakdown.step_count, sizeof *samples);
+    /* A row for each run, so that the few runs of a huge graph touch little memory. */
+    double *samples = allocate((size_t)breakdown.step_count, sizeof(double[PROFILED_RUNS]));
     int64_t runs = 0;
     for (const double end = now_seconds() + seconds; runs < FEWEST_RUNS || now_seconds() < end; runs++)
-        sample_steps(job, &breakdown, samples, runs);
+        sample_steps(job, &breakdown, samples + runs % PROFILED_RUNS * breakdown.step_count);
     for (int i = 0; i < breakdown.step_count; i++) {
         planish_step *step = &breakdown.steps[i];
-        const size_t count = sort_samples(samples[i], runs, PROFILED_RUNS);
-        step->seconds = samples[i][count / 2];
+        double own[PROFILED_RUNS];
+        for (int64_t run = 0; run < runs && run < PROFILED_RUNS; run++)
+            own[run] = samples[run * breakdown.step_count + i];
+        step->seconds = own[sort_samples(own, runs, PROFILED_RUNS) / 2];
         step->flops /= (double)(runs + 1);
         step->calls = (step->calls + runs) / (runs + 1);
         breakdown.seconds += step->seconds;

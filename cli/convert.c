@@ -114,8 +114,8 @@ static json_object *verification_json(const planish_verification *v) {
     put_text(object, "verdict", planish_verdict_name(v->verdict));
     put_text(object, "reason", v->reason);
     const bool is_measured = v->verdict != PLANISH_UNVERIFIED;
-    put(object, "error", is_measured ? json_real(v->error, 6) : NULL);
-    put(object, "tolerance", is_measured ? json_real(v->tolerance, 6) : NULL);
+    put(object, "error", is_measured ? json_real(v->error) : NULL);
+    put(object, "tolerance", is_measured ? json_real(v->tolerance) : NULL);
     json_object *samples = put(object, "samples", json_object_new_array());
     for (int i = 0; i < v->sample_count; i++)
         json_object_array_add(samples, json_object_new_string(v->samples[i]));
@@ -128,7 +128,7 @@ static json_object *verification_json(const planish_verification *v) {
         json_object_array_add(layers, layer);
         put_text(layer, "name", v->layers[i].name);
         put_text(layer, "op", v->layers[i].op);
-        put(layer, "error", json_real(v->layers[i].error, 6));
+        put(layer, "error", json_real(v->layers[i].error));
     }
     return object;
 }

@@ -59,19 +59,30 @@ static planish_tensor shown_elements(const planish_tensor *tensor, int64_t *coun
     return (planish_tensor){is_complex(tensor->dtype) ? part : tensor->dtype, 1, count, tensor->data};
 }
 
-static json_object *element_json(const planish_tensor *tensor, int64_t i, int digits) {
+static void print_quoted(const char *text, size_t length) {
+    json_object *string = json_object_new_string_len(text, (int)length);
+    fputs(safe_json(string, JSON_C_TO_STRING_PLAIN), stdout);
+    json_object_put(string);
+}
+
+static void print_element(const planish_tensor *tensor, int64_t i, int digits, bool for_json) {
     const double real = planish_element_real(tensor, i);
     switch (tensor->dtype) {
     case PLANISH_STRING: {
         const planish_string *string = (const planish_string *)tensor->data + i;
-        return json_object_new_string_len(string->data, (int)string->length);
+        print_quoted(string->data, string->length);
+        break;
     }
-    case PLANISH_BOOL: return json_object_new_boolean(real != 0);
-    case PLANISH_INT64: return json_object_new_int64(((const int64_t *)tensor->data)[i]);
-    case PLANISH_UINT64: return json_object_new_uint64(((const uint64_t *)tensor->data)[i]);
+    case PLANISH_BOOL: fputs(real != 0 ? "true" : "false", stdout); break;
+    case PLANISH_INT64: printf("%" PRId64, ((const int64_t *)tensor->data)[i]); break;
+    case PLANISH_UINT64: printf("%" PRIu64, ((const uint64_t *)tensor->data)[i]); break;
     case PLANISH_INT32:
-    case PLANISH_UINT32: return json_object_new_int64((int64_t)real);
-    default: return json_real(real, digits);
+    case PLANISH_UINT32: printf("%" PRId64, (int64_t)real); break;
+    default:
+        if (isfinite(real))
+            printf("%.*g", digits, real);
+        else
+            printf(for_json ? "\"%s\"" : "%s", nonfinite_text(real));
     }
 }
 
@@ -81,7 +92,7 @@ static void print_extremes(const planish_tensor *tensor, int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         const double real = planish_element_real(tensor, i);
         nans += isnan(real) != 0;
-        low = fmin(low, real);
+        if (real < low || isnan(low)) low = real;
         if (real > high || isnan(high)) high = real, high_index = i;
     }
     printf("  min %g, max %g at index %" PRId64 "%s\n", low, high, high_index,
@@ -92,12 +103,8 @@ static void print_values(const planish_tensor *tensor) {
     int64_t count;
     const planish_tensor elements = shown_elements(tensor, &count);
     for (int64_t i = 0; i < count && i < MOST_SHOWN; i++) {
-        json_object *element = element_json(&elements, i, 5);
-        const bool is_word = tensor->dtype != PLANISH_STRING;
-        const char *text = is_word ? json_object_get_string(element)
-                                   : json_object_to_json_string_ext(element, JSON_C_TO_STRING_NOSLASHESCAPE);
-        printf("%s%s", i ? " " : "  ", safe(text));
-        json_object_put(element);
+        fputs(i ? " " : "  ", stdout);
+        print_element(&elements, i, 5, false);
     }
     if (count) puts(count > MOST_SHOWN ? " ..." : "");
     if (count > 1 && tensor->dtype != PLANISH_STRING && !is_complex(tensor->dtype)) print_extremes(tensor, count);
@@ -114,30 +121,38 @@ static void print_output(const Saver *saver, const char *name, const planish_ten
         print_output(saver, item_name(name, i), (const planish_tensor *)tensor->data + i);
 }
 
-static void put_dense(json_object *entry, const char *path, const planish_tensor *tensor) {
-    put_text(entry, "dtype", planish_dtype_name(tensor->dtype));
-    json_object *shape = put(entry, "shape", json_object_new_array());
+static void print_dense_json(const char *path, const planish_tensor *tensor) {
+    printf(", \"dtype\": \"%s\", \"shape\": [", planish_dtype_name(tensor->dtype));
     for (int i = 0; i < tensor->rank; i++)
-        json_object_array_add(shape, json_object_new_int64(tensor->shape[i]));
+        printf("%s%" PRId64, i ? ", " : "", tensor->shape[i]);
     if (path) {
-        put_text(entry, "file", path);
+        fputs("], \"file\": ", stdout);
+        print_quoted(path, strlen(path));
         return;
     }
     int64_t count;
     const planish_tensor elements = shown_elements(tensor, &count);
-    json_object *values = put(entry, "values", json_object_new_array());
-    for (int64_t i = 0; i < count; i++)
-        json_object_array_add(values, element_json(&elements, i, elements.dtype == PLANISH_FLOAT64 ? 17 : 9));
+    fputs("], \"values\": [", stdout);
+    for (int64_t i = 0; i < count; i++) {
+        if (i) fputs_unlocked(", ", stdout);
+        print_element(&elements, i, elements.dtype == PLANISH_FLOAT64 ? 17 : 9, true);
+    }
+    putchar(']');
 }
 
-static void append_output(json_object *list, const Saver *saver, const char *name, const planish_tensor *tensor) {
-    json_object *entry = append_object(list);
-    put_text(entry, "name", name);
-    if (tensor->kind == PLANISH_DENSE) put_dense(entry, save(saver, name, tensor), tensor);
-    if (tensor->kind != PLANISH_SEQUENCE) return;
-    json_object *items = put(entry, "items", json_object_new_array());
-    for (int64_t i = 0; i < tensor->shape[0]; i++)
-        append_output(items, saver, item_name(name, i), (const planish_tensor *)tensor->data + i);
+/* Printed as it goes: json-c's tree would take 150 bytes for each element. */
+static void print_output_json(const Saver *saver, const char *name, const planish_tensor *tensor, bool is_first) {
+    const char *path = tensor->kind == PLANISH_DENSE ? save(saver, name, tensor) : NULL;
+    printf("%s\n  {\"name\": ", is_first ? "" : ",");
+    print_quoted(name, strlen(name));
+    if (tensor->kind == PLANISH_DENSE) print_dense_json(path, tensor);
+    if (tensor->kind == PLANISH_SEQUENCE) {
+        fputs(", \"items\": [", stdout);
+        for (int64_t i = 0; i < tensor->shape[0]; i++)
+            print_output_json(saver, item_name(name, i), (const planish_tensor *)tensor->data + i, !i);
+        putchar(']');
+    }
+    putchar('}');
 }
 
 void command_run(const Arguments *arguments) {
@@ -148,16 +163,15 @@ void command_run(const Arguments *arguments) {
 
     const Saver saver = {arguments->output_folder, json_object_new_object()};
     if (saver.folder) make_folders(saver.folder);
-    json_object *report = arguments->json ? json_object_new_object() : NULL;
-    json_object *outputs = report ? put(report, "outputs", json_object_new_array()) : NULL;
+    if (arguments->json) fputs("{\"outputs\": [", stdout);
     const planish_port *port;
     for (int i = 0; (port = planish_model_output(job.model, i)); i++) {
-        if (report)
-            append_output(outputs, &saver, port->name, planish_result(job.runner, i));
+        if (arguments->json)
+            print_output_json(&saver, port->name, planish_result(job.runner, i), !i);
         else
             print_output(&saver, port->name, planish_result(job.runner, i));
     }
-    if (report) print_json(report);
+    if (arguments->json) puts("\n]}");
     json_object_put(saver.taken);
     job_finish(&job);
 }

@@ -154,7 +154,7 @@ json_object *put_int(json_object *object, const char *key, int64_t number) {
 }
 
 json_object *put_real(json_object *object, const char *key, double number) {
-    return put(object, key, json_real(number, 6));
+    return put(object, key, json_real(number));
 }
 
 json_object *append_object(json_object *array) {
@@ -163,11 +163,12 @@ json_object *append_object(json_object *array) {
     return object;
 }
 
-json_object *json_real(double number, int digits) {
-    if (isnan(number)) return json_object_new_string("NaN");
-    if (isinf(number)) return json_object_new_string(number > 0 ? "Infinity" : "-Infinity");
+const char *nonfinite_text(double number) { return isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity"; }
+
+json_object *json_real(double number) {
+    if (!isfinite(number)) return json_object_new_string(nonfinite_text(number));
     char text[32];
-    snprintf(text, sizeof text, "%.*g", digits, number);
+    snprintf(text, sizeof text, "%g", number);
     return json_object_new_double_s(number, text);
 }
 

@@ -57,7 +57,8 @@ json_object *put_real(json_object *object, const char *key, double number);
 /* Appends an empty object to a JSON array, and gives it. */
 json_object *append_object(json_object *array);
 /* JSON has no NaN or infinity, so they become strings. */
-json_object *json_real(double number, int digits);
+json_object *json_real(double number);
+const char *nonfinite_text(double number);
 /* Valid UTF-8 that no terminal obeys. The flags are json-c's. */
 const char *safe_json(json_object *value, int flags);
 /* Prints the value to stdout, and frees it. */

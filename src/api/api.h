@@ -40,6 +40,7 @@ struct planish_model {
     Program *program; /* NULL if the model was only inspected */
     planish_summary summary;
     Ports inputs, outputs;
+    Map input_names, output_names; /* to the first port of each name */
     planish_header header;
     VEC(planish_file) files;
     VEC(planish_property) properties;

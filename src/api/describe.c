@@ -66,6 +66,13 @@ planish_port describe_port(Arena *arena, const Module *module, const char *name,
                           .is_optional = type.is_optional};
 }
 
+static Map index_names(Arena *arena, const Ports *ports) {
+    Map names = {0};
+    for (int i = ports->count - 1; i >= 0; i--)
+        *map_slot_text(arena, &names, ports->items[i].name) = &ports->items[i];
+    return names;
+}
+
 void describe_ports(planish_model *model) {
     const Graph *graph = model->module->graph;
     const int state_count = model->summary.state_count = model->module->state_count;
@@ -81,6 +88,8 @@ void describe_ports(planish_model *model) {
         VEC_PUSH(model->arena, model->outputs,
                  describe_port(model->arena, model->module, graph->output_names[i], type));
     }
+    model->input_names = index_names(model->arena, &model->inputs);
+    model->output_names = index_names(model->arena, &model->outputs);
     model->summary.input_count = model->inputs.count;
     model->summary.output_count = model->outputs.count;
 }
@@ -101,10 +110,11 @@ const planish_operator *planish_model_operator(const planish_model *model, int i
     return ITEM_AT(model->operators, index);
 }
 
-static Status find_port(Diag *diag, const Ports *ports, const char *role, const char *name, int *index) {
-    for (*index = 0; *index < ports->count; ++*index)
-        if (same_text(ports->items[*index].name, name)) return OK;
-    *index = -1;
+static Status find_port(Diag *diag, const Ports *ports, const Map *names, const char *role, const char *name,
+                        int *index) {
+    const planish_port *port = map_get_text(names, name);
+    *index = port ? (int)(port - ports->items) : -1;
+    if (port) return OK;
     if (!ports->count) return fail_as(ERROR_ARGUMENT, diag, "the model has no %ss, but '%s' was named", role, name);
 
     enum { MOST_LISTED = 12 };
@@ -123,7 +133,7 @@ static Status find_port(Diag *diag, const Ports *ports, const char *role, const 
 }
 
 Status find_input(Diag *diag, const planish_model *model, const char *name, int *index) {
-    return find_port(diag, &model->inputs, "input", module_unalias(model->module, name), index);
+    return find_port(diag, &model->inputs, &model->input_names, "input", module_unalias(model->module, name), index);
 }
 
 planish_status planish_find_input(const planish_model *model, const char *name, int *index, planish_error *error) {
@@ -133,6 +143,7 @@ planish_status planish_find_input(const planish_model *model, const char *name, 
 
 planish_status planish_find_output(const planish_model *model, const char *name, int *index, planish_error *error) {
     Diag diag;
-    return report(find_port(&diag, &model->outputs, "output", module_unalias(model->module, name), index), &diag,
-                  error);
+    return report(
+        find_port(&diag, &model->outputs, &model->output_names, "output", module_unalias(model->module, name), index),
+        &diag, error);
 }
