@@ -50,7 +50,8 @@ class Tensor(ctypes.Structure):
 
 def best_seconds(work: Callable[[], object]) -> float:
     """The shortest of the calls that fit in 50 ms, and at least one."""
-    times, end = [], time.perf_counter() + 0.05
+    times: list[float] = []
+    end = time.perf_counter() + 0.05
     while not times or time.perf_counter() < end:
         start = time.perf_counter()
         work()
@@ -88,7 +89,7 @@ def time_calls(model: Path) -> Timings:
     shapes = [np.array([dim.dim_value or 1 for dim in kind.shape.dim], np.int64) for kind in types]
     arrays = [np.ones(s, helper.tensor_dtype_to_np_dtype(t.elem_type)) for t, s in zip(types, shapes, strict=True)]
     views = zip(types, shapes, arrays, strict=True)
-    inputs = (Tensor * len(types))(*((t.elem_type, len(s), s.ctypes.data, a.ctypes.data) for t, s, a in views))
+    inputs = (Tensor * len(types))(*(Tensor(t.elem_type, len(s), s.ctypes.data, a.ctypes.data) for t, s, a in views))
     options, inspected, loaded, copy, clone, runner, report = (c_void_p() for _ in range(7))
     path, content, index = bytes(model), model.read_bytes(), byref(ctypes.c_int())
 
@@ -127,7 +128,7 @@ def time_calls(model: Path) -> Timings:
 
 
 def write_graph(path: Path, links: list[tuple[str, str]]) -> Path:
-    """A MatMul from the first name of each link to the second."""
+    """A Tanh or a MatMul, by turns, from the first name of each link to the second."""
     nodes = [helper.make_node("MatMul", [source, "w"], [target], target) for source, target in links]
     nodes = [node if i % 2 else helper.make_node("Tanh", node.input[:1], node.output) for i, node in enumerate(nodes)]
     sources, targets = map(dict.fromkeys, zip(*links, strict=True))
