@@ -61,11 +61,26 @@ static DrawnModel draw_gated(void) {
 }
 
 static DrawnModel draw_winograd(void) {
-    const int in = draw(16, 100), out = draw(9, 140), side = one_in(3) ? 6 : 26;
-    const char *body = format_text("y = Conv<pads=%s>(x, random(f32[%d,%d,3,3], -0.1, 0.1), random(f32[%d]))",
-                                   draw_list(4, 0, 2), out, in, out);
-    return with_epilogue(format_text("x: f32[%d,%d,%d,%d]", draw(1, 2), in, draw(3, side), draw(3, side)), body, 1,
-                         NULL);
+    const int in = draw(16, 100), out = draw(9, 140), side = one_in(3) ? 6 : 26, gap = one_in(4) ? draw(2, 3) : 1;
+    const char *body =
+        format_text("y = Conv<pads=%s, dilations=[%d,%d]>(x, random(f32[%d,%d,3,3], -0.1, 0.1), random(f32[%d]))",
+                    draw_list(4, 0, 2), gap, gap, out, in, out);
+    return with_epilogue(
+        format_text("x: f32[%d,%d,%d,%d]", draw(1, 2), in, draw(1, side) + 2 * gap, draw(1, side) + 2 * gap), body, 1,
+        NULL);
+}
+
+/* Over a video: Winograd's method, or a depthwise filter. */
+static DrawnModel draw_frames(void) {
+    const bool is_depthwise = one_in(2);
+    const int in = draw(16, 40), out = is_depthwise ? in : draw(20, 70), frames = draw(1, 3),
+              side = is_depthwise ? draw(1, 4) : 3, step = is_depthwise ? draw(1, 2) : 1;
+    const char *body = format_text("y = Conv<group=%d, pads=%s, strides=[%d,%d,%d], dilations=[%d,1,1]>(x, "
+                                   "random(f32[%d,%d,%d,%d,%d], -0.1, 0.1))",
+                                   is_depthwise ? in : 1, draw_list(6, 0, 2), draw(1, 2), step, step, draw(1, 2), out,
+                                   is_depthwise ? 1 : in, frames, side, side);
+    return with_epilogue(format_text("x: f32[%d,%d,%d,%d,%d]", draw(1, 2), in, draw(5, 6), draw(6, 10), draw(6, 18)),
+                         body, 1, NULL);
 }
 
 /* Wide enough for paired floats and for int16, unless the weights are mostly zeros. */
@@ -78,9 +93,10 @@ static DrawnModel draw_wide_winograd(void) {
 }
 
 static DrawnModel draw_depthwise(void) {
-    const int rank = one_in(6) ? 1 : 2, narrow = draw_size(40), wide = 1 + draw_size(200),
-              kernel = DRAW_FROM(int, 1, 2, 3, 3, 5, 7);
-    const int dilation = one_in(6) ? 2 : 1, stride = draw(1, 2), side = one_in(2) ? 4 : 30;
+    const int group = one_in(4) ? DRAW_FROM(int, 2, 4, 8) : 1, rank = group == 1 && one_in(6) ? 1 : 2;
+    const int narrow = draw_size(40), wide = (1 + draw_size(200 / group)) * group,
+              kernel = group > 1 ? 3 : DRAW_FROM(int, 1, 2, 3, 3, 5, 7);
+    const int dilation = group == 1 && one_in(6) ? 2 : 1, stride = draw(1, 2), side = one_in(2) ? 4 : 30;
     const char *ones = rank == 1 ? "1" : "1,1", *value = "x";
     const bool expands = one_in(2);
     Shape x = {rank + 2, {draw(1, 2), expands ? narrow : wide}};
@@ -89,10 +105,10 @@ static DrawnModel draw_depthwise(void) {
     if (expands)
         value = format_text("%s(Conv(x, random(f32[%d,%d,%s]), random(f32[%d])))",
                             ANY_TEXT("Relu", "Swish", "Identity"), wide, narrow, ones, wide);
-    value =
-        format_text("Conv<group=%d, strides=%s, dilations=%s, pads=%s>(%s, random(f32[%d,1,%s]), random(f32[%d]))",
-                    wide, draw_list(rank, stride, stride), draw_list(rank, 1, dilation), draw_list(2 * rank, 0, kernel),
-                    value, wide, rank == 1 ? format_text("%d", kernel) : format_text("%d,%d", kernel, kernel), wide);
+    value = format_text("Conv<group=%d, strides=%s, dilations=%s, pads=%s>(%s, random(f32[%d,%d,%s]), random(f32[%d]))",
+                        wide / group, draw_list(rank, stride, stride), draw_list(rank, 1, dilation),
+                        draw_list(2 * rank, 0, kernel), value, wide, group,
+                        rank == 1 ? format_text("%d", kernel) : format_text("%d,%d", kernel, kernel), wide);
     if (one_in(2))
         value = format_text("Conv(%s(%s), random(f32[%d,%d,%s], -0.1, 0.1))", ANY_TEXT("Relu", "HardSwish", "Identity"),
                             value, draw_size(80), wide, ones);
@@ -225,6 +241,7 @@ DRAWN_TEST(conv, 200, "cpu/conv")
 DRAWN_TEST(gated, 30, "cpu/conv")
 DRAWN_TEST(winograd, 40, "winograd 2x2|winograd 4x4")
 DRAWN_TEST(wide_winograd, 5, "winograd")
+DRAWN_TEST(frames, 20, "winograd|depthwise")
 DRAWN_TEST(depthwise, 150, "cpu/depthwise |cpu/depthwise+1x1|cpu/1x1+depthwise |cpu/1x1+depthwise+1x1")
 DRAWN_TEST(pool, 60, "cpu/pool")
 DRAWN_TEST(matmul, 200, "cpu/matmul|cpu/batched matmul")
@@ -235,10 +252,10 @@ DRAWN_TEST(recurrent, 100, "cpu/RNN|cpu/GRU|cpu/LSTM")
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_conv),           cmocka_unit_test(test_gated),     cmocka_unit_test(test_winograd),
-        cmocka_unit_test(test_wide_winograd),  cmocka_unit_test(test_depthwise), cmocka_unit_test(test_pool),
-        cmocka_unit_test(test_matmul),         cmocka_unit_test(test_halves),    cmocka_unit_test(test_attention),
-        cmocka_unit_test(test_long_attention), cmocka_unit_test(test_recurrent),
+        cmocka_unit_test(test_conv),          cmocka_unit_test(test_gated),          cmocka_unit_test(test_winograd),
+        cmocka_unit_test(test_wide_winograd), cmocka_unit_test(test_frames),         cmocka_unit_test(test_depthwise),
+        cmocka_unit_test(test_pool),          cmocka_unit_test(test_matmul),         cmocka_unit_test(test_halves),
+        cmocka_unit_test(test_attention),     cmocka_unit_test(test_long_attention), cmocka_unit_test(test_recurrent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -132,6 +132,8 @@ typedef struct {
      * each. */
     const float *weights;
     int64_t weights_per_vector;
+    /* Further sums, each with its own weights: over the channels of a small group, or over the frames of a video. */
+    int64_t group, frames, frame_stride, weights_per_filter;
     Epilogue epilogue;
     int64_t y_ahead; /* unless 0, the output that lies this far on is fetched along the way */
                      /* Average pooling: the sum is multiplied by both factors. Max pooling has no column_factors. */
@@ -139,12 +141,15 @@ typedef struct {
     const float *column_factors;
 } WindowRow;
 
-/* A run of the tiles of Winograd's F(size x size, 3 x 3) on channels-last images. Tiles count across the batch. */
+/* A run of the tiles of Winograd's F(size x size, 3 x 3) on channels-last images. Tiles count across the batch, and
+ * across the frames of a video. */
 typedef struct {
     int size; /* 2 or 4 */
     int64_t first, count, tiles_across, tiles_down;
     int64_t height, width, pixel_stride, channels; /* of the image that is read or written */
     int64_t pad_top, pad_left;
+    int64_t spacing;                                 /* between the pixels of a tile */
+    int64_t frames, tiled_frames, frame_step, frame; /* the tiles of frame i lie in frame + i * frame_step */
     float *points; /* (size + 2)^2 matrices, with a row for each tile, in whole vectors */
     int64_t point_stride, tile_stride;
 } WinogradTiles;

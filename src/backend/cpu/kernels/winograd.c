@@ -85,28 +85,36 @@ typedef struct {
     int64_t top, left, offset; /* of the tile's corner, which may lie in the padding */
 } Corner;
 
+/* Tiles with space between their pixels interleave. */
+INLINE int64_t tile_start(const WinogradTiles *t, int64_t index) {
+    return index * t->size - (t->spacing > 1 ? index % t->spacing * (t->size - 1) : 0);
+}
+
 INLINE Corner corner_of(const WinogradTiles *t, int64_t tile) {
     const int64_t row = tile / t->tiles_across, image = row / t->tiles_down;
-    const int64_t top = (row - image * t->tiles_down) * t->size - t->pad_top;
-    const int64_t left = (tile - row * t->tiles_across) * t->size - t->pad_left;
-    return (Corner){top, left, ((image * t->height + top) * t->width + left) * t->pixel_stride};
+    const int64_t top = tile_start(t, row - image * t->tiles_down) - t->pad_top;
+    const int64_t left = tile_start(t, tile - row * t->tiles_across) - t->pad_left;
+    const int64_t video = image / t->tiled_frames, frame = t->frame + (image - video * t->tiled_frames) * t->frame_step;
+    if (frame < 0 || frame >= t->frames) return (Corner){t->height};
+    return (Corner){top, left, (((video * t->frames + frame) * t->height + top) * t->width + left) * t->pixel_stride};
 }
 
 INLINE bool is_inside(const WinogradTiles *t, Corner corner, int i, int j) {
-    return (uint64_t)(corner.top + i) < (uint64_t)t->height && (uint64_t)(corner.left + j) < (uint64_t)t->width;
+    return (uint64_t)(corner.top + i * t->spacing) < (uint64_t)t->height &&
+           (uint64_t)(corner.left + j * t->spacing) < (uint64_t)t->width;
 }
 
 INLINE void input_tile(const WinogradTiles *t, const float *x, Corner corner, float *points, const int size,
                        const bool is_edge) {
+    const int64_t step = t->spacing * t->pixel_stride;
     for (int64_t c = 0; c < t->channels; c += VF32_LANES) {
         const vpart part = vf32_part(t->channels - c);
         vf32 half[MAX_POINTS][MAX_POINTS], line[MAX_POINTS], v[MAX_POINTS];
         EACH (i, size + 2) {
-            const int64_t row = corner.offset + i * t->width * t->pixel_stride + c;
+            const int64_t row = corner.offset + i * t->width * step + c;
             EACH (j, size + 2)
-                line[j] = is_edge && !is_inside(t, corner, i, j)
-                              ? vf32_zero()
-                              : vf32_load_part(x + (row + j * t->pixel_stride), part);
+                line[j] =
+                    is_edge && !is_inside(t, corner, i, j) ? vf32_zero() : vf32_load_part(x + (row + j * step), part);
             transform_pixels(size, line, half[i]);
         }
         EACH (j, size + 2) {
@@ -139,7 +147,12 @@ void ISA_NAME(winograd_input)(const WinogradTiles *tiles, const float *x) {
 
 INLINE void output_tile(const WinogradTiles *t, float *y, const Epilogue *epilogue, Corner corner, const float *points,
                         const int size) {
-    const int64_t rows = min_i64(size, t->height - corner.top), columns = min_i64(size, t->width - corner.left);
+    int64_t rows = size, columns = size;
+    while (rows && !is_inside(t, corner, (int)rows - 1, 0))
+        rows--;
+    while (columns && !is_inside(t, corner, 0, (int)columns - 1))
+        columns--;
+    const int64_t step = t->spacing * t->pixel_stride;
     for (int64_t c = 0; c < t->channels; c += VF32_LANES) {
         const vpart part = vf32_part(t->channels - c);
         const vf32 bias = epilogue->bias ? vf32_load_part(epilogue->bias + c, part) : vf32_zero();
@@ -155,15 +168,15 @@ INLINE void output_tile(const WinogradTiles *t, float *y, const Epilogue *epilog
             transform_products(size, line, pixels);
             EACH (j, size) {
                 if (i >= rows || j >= columns) continue;
-                const int64_t at = corner.offset + (i * t->width + j) * t->pixel_stride + c;
+                const int64_t at = corner.offset + (i * t->width + j) * step + c;
                 vf32 result = pixels[j] + bias;
                 if (epilogue->addend) result += vf32_load_part(epilogue->addend + at, part);
                 vf32_store_part(y + at, part, epilogue_clamps(epilogue) ? epilogue_clamp(epilogue, result) : result);
             }
         }
     }
-    for (int64_t i = 0, at = corner.offset; i < rows; i++, at += t->width * t->pixel_stride)
-        epilogue_finish(epilogue, &(Block){y + at, columns, t->channels, t->pixel_stride}, at);
+    for (int64_t i = 0, at = corner.offset; i < rows; i++, at += t->width * step)
+        epilogue_finish(epilogue, &(Block){y + at, columns, t->channels, step}, at);
 }
 
 void ISA_NAME(winograd_output)(const WinogradTiles *tiles, float *y, const Epilogue *epilogue) {

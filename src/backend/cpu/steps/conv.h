@@ -31,6 +31,10 @@ const ConvPlan *plan_direct_conv(PlanCtx *c, const ConvPlan *common);
 enum { WINOGRAD_TAPS = 9 };
 
 static inline int points_of(int size) { return (size + 2) * (size + 2); }
+/* Along one axis. Tiles of a dilated convolution interleave. */
+static inline int64_t tile_count(int64_t pixels, int size, int64_t dilation) {
+    return ceil_div(pixels, size * dilation) * dilation;
+}
 /* Of the weights that are not paired, each panel becomes one of this size for each point. */
 static inline int64_t point_size(const Conv *conv) { return panel_size(&conv->weights) / WINOGRAD_TAPS; }
 

@@ -1,11 +1,12 @@
 /* A 3 x 3 convolution by Winograd's method: a block of tiles is transformed, multiplied point by point, and transformed
- * back, all within the cache. */
+ * back, all within the cache. In a video, the frames that a filter meets stand side by side, as more channels. */
 #include "backend/cpu/steps/conv.h"
 
 /* The items are each block's parts of the panels. With several parts, all tiles are transformed first, in one block. */
 typedef struct {
     ConvPlan common;
     WinogradTiles input, output;
+    WindowAxis time;
     int64_t tiles, blocks, parts, product_scratch;
     Ranges ranges, shared_tiles;
 } WinogradPlan;
@@ -21,8 +22,11 @@ static void transform_input(const WinogradPlan *p, int64_t first, int64_t end, f
     WinogradTiles tiles = p->input;
     tiles.first = first;
     tiles.count = end - first;
-    tiles.points = points;
-    p->common.kernels->winograd_input(&tiles, floats_of(p->common.x));
+    for (int64_t tap = 0; tap < p->time.kernel; tap++) {
+        tiles.points = points + tap * tiles.channels;
+        tiles.frame = tap * p->time.dilation - p->time.pad_before;
+        p->common.kernels->winograd_input(&tiles, floats_of(p->common.x));
+    }
 }
 
 static void transform_shared(const void *context, int64_t first, int64_t end, void *scratch) {
@@ -67,7 +71,7 @@ static void multiply_panel(const WinogradPlan *p, const float *inputs, WinogradT
                          .a_stride = p->input.tile_stride,
                          .tap_offsets = &only_tap,
                          .taps = 1,
-                         .depth = p->input.channels,
+                         .depth = conv->weights.depth / WINOGRAD_TAPS,
                          .b = conv->weights.data + index * points * size,
                          .b_stride = conv->weights.width,
                          .prefetch_bytes = (int64_t)float_bytes(size)};
@@ -110,15 +114,20 @@ static void run_winograd(const RunCtx *c, const ConvPlan *common) {
 
 static WinogradTiles tiles_of(const WinogradPlan *p, const Shape *image, int64_t tile_stride, int64_t block) {
     const int size = p->common.conv->winograd;
-    const WindowAxis *axes = p->common.window.axes;
+    const FlatWindow window = flat_window(&p->common.window);
+    const int64_t spacing = window.down.dilation, *sides = image->dims + image->rank - 3;
     /* The padding keeps the points of one tile out of each other's cache sets. */
     return (WinogradTiles){.size = size,
-                           .tiles_down = ceil_div(axes[0].output, size),
-                           .tiles_across = ceil_div(axes[1].output, size),
-                           .height = image->dims[1],
-                           .width = image->dims[2],
-                           .pixel_stride = image->dims[3],
-                           .channels = image->dims[3],
+                           .tiles_down = tile_count(window.down.output, size, spacing),
+                           .tiles_across = tile_count(window.across.output, size, spacing),
+                           .height = sides[0],
+                           .width = sides[1],
+                           .pixel_stride = sides[2],
+                           .channels = sides[2],
+                           .spacing = spacing,
+                           .frames = p->time.output,
+                           .tiled_frames = p->time.output,
+                           .frame_step = 1,
                            .point_stride = (ceil_div(block * tile_stride, MAX_LANES) | 1) * MAX_LANES,
                            .tile_stride = tile_stride};
 }
@@ -130,11 +139,17 @@ const ConvPlan *plan_winograd_conv(PlanCtx *c, const ConvPlan *common) {
     const int size = common->conv->winograd, points = points_of(size);
     const Packed *paired = common->conv->paired_points, *layout = layout_of(common->conv);
     const int64_t tile = paired ? 8 : common->kernels->tile_rows;
-    const int64_t channels = round_up(x->dims[3], common->kernels->lanes), panels = packed_panels(layout);
+    const FlatWindow window = flat_window(&common->window);
+    const int64_t lanes = common->kernels->lanes, frame_channels = last_dim(x);
+    const int64_t channels =
+                      round_up((window.time.kernel - 1) * frame_channels + round_up(frame_channels, lanes), lanes),
+                  panels = packed_panels(layout);
     WinogradPlan *p = NEW(c->arena, WinogradPlan);
     p->common = *common;
     p->common.run = run_winograd;
-    p->tiles = y->dims[0] * ceil_div(y->dims[1], size) * ceil_div(y->dims[2], size);
+    p->time = window.time;
+    p->tiles = y->dims[0] * p->time.output * tile_count(window.down.output, size, window.down.dilation) *
+               tile_count(window.across.output, size, window.across.dilation);
 
     /* Weights that do not stay in the cache are read again for each block, which then has to be worth it. */
     const int64_t room = machine->cache * 3 / 4 - packed_size(weights) / WINOGRAD_TAPS * points,
@@ -152,8 +167,10 @@ const ConvPlan *plan_winograd_conv(PlanCtx *c, const ConvPlan *common) {
 
     const int64_t block = ceil_div(p->tiles, p->blocks);
     p->input = tiles_of(p, x, channels, block);
-    p->input.pad_top = common->window.axes[0].pad_before;
-    p->input.pad_left = common->window.axes[1].pad_before;
+    p->input.pad_top = window.down.pad_before;
+    p->input.pad_left = window.across.pad_before;
+    p->input.frames = p->time.input;
+    p->input.frame_step = p->time.stride;
     p->output = tiles_of(p, y, (paired ? ceil_div(panels, p->parts) : 1) * layout->width, block);
     p->product_scratch = product_scratch(layout, block);
     const size_t input_bytes = float_bytes(points * p->input.point_stride);

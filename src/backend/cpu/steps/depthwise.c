@@ -1,5 +1,5 @@
-/* A depthwise convolution, with the 1 x 1 convolutions before and after it if there are such. The wide tensors between
- * them exist only a few rows at a time. */
+/* A depthwise convolution, or one of small groups, with the 1 x 1 convolutions before and after it if there are such.
+ * The wide tensors between them exist only a few rows at a time. */
 #include "backend/cpu/steps/epilogue.h"
 #include "backend/cpu/steps/image.h"
 #include "backend/cpu/steps/paired.h"
@@ -12,8 +12,20 @@ typedef struct {
     Packed weights;
 } Layer;
 
+/* Groups that would leave half of a vector or more idle in a product, as those of ResNeXt and RegNet. */
+static bool has_small_groups(const Node *conv) {
+    const Shape *filter = conv_filter(conv);
+    const int64_t size = filter->dims[1];
+    return filter->rank == 4 && (size == 2 || size == 4 || size == 8) && filter->dims[3] == 3 &&
+           ints_at(attr_ints(conv->attrs, "strides"), 1, 1) <= 2 &&
+           ints_at(attr_ints(conv->attrs, "dilations"), 1, 1) == 1;
+}
+
 static bool depthwise_seeds(const Node *node) {
-    return is_image_conv(node) && is_weight(node->in[1]) && is_depthwise(node);
+    if (!is_image_conv(node) || !is_weight(node->in[1])) return false;
+    const Shape *filter = conv_filter(node);
+    return conv_groups(node) > 1 && filter->dims[0] / conv_groups(node) == filter->dims[1] &&
+           (filter->dims[1] == 1 ? filter->rank <= 5 : has_small_groups(node));
 }
 
 /* The convolution that feeds this one alone, directly or through one node of its epilogue. */
@@ -86,7 +98,7 @@ typedef struct {
     const Tensor *x;
     EpiloguePlan epilogues[LAYERS];
     FlatWindow window;
-    int64_t rows, channels;
+    int64_t rows, channels, group;
     int64_t slices, slice_width, pieces;
     int64_t band_rows, ring_rows, product_scratch;
     Ranges ranges;
@@ -110,7 +122,7 @@ static void plan_slices(const PlanCtx *c, DepthwisePlan *p, double cycles) {
     const bool is_sliced = layers[PROJECTION].node  ? weights > filtered || weights > machine->cache / 2
                            : layers[EXPANSION].node ? weights > 2 * p->x->count
                                                     : p->rows < 4 * tasks;
-    p->slice_width = is_sliced ? min_i64(width, p->channels) : p->channels;
+    p->slice_width = is_sliced && width % p->group == 0 ? min_i64(width, p->channels) : p->channels;
     p->slices = ceil_div(p->channels, p->slice_width);
     /* Each piece expands the rows that it shares with its neighbours again, so there are as few as balance allows. */
     const int64_t sharers = min_i64(tasks, c->threads);
@@ -142,7 +154,8 @@ static Status plan_depthwise(PlanCtx *c, const Region *region, const void *compi
     Window window;
     TRY(image_window(c->diag, region->seed, &p->x->shape, &window));
     p->window = flat_window(&window);
-    p->rows = p->x->shape.dims[0] * p->window.down.output;
+    p->rows = p->x->shape.dims[0] * p->window.time.output * p->window.down.output;
+    p->group = conv_filter(region->seed)->dims[1];
     p->channels = layers[FILTER].weights.columns;
     double cycles = 0;
     for (int i = 0; i < LAYERS; i++) {
@@ -203,18 +216,28 @@ static void filter_rows(const Pass *pass, int64_t image, int64_t first, int64_t 
     WindowRow row = window_row(&p->window, p->channels);
     row.y.columns = pass->channels;
     row.weights_per_vector = panel_size(weights);
+    row.weights_per_filter = p->window.down.kernel * row.window_columns * weights->width;
+    row.group = p->group;
+    const WindowAxis *time = &p->window.time;
+    const int64_t frame = image % time->output * time->stride - time->pad_before,
+                  frame_size = p->window.down.input * row.width * p->channels;
+    const IndexRange frames = steps_inside(frame, time->dilation, time->kernel, time->input);
+    row.frames = frames.count;
+    row.frame_stride = time->dilation * frame_size;
     if (p->layers[EXPANSION].node) {
         row.x = pass->ring;
         row.x_stride = p->slice_width;
         row.ring = max_i64(p->ring_rows * row.width * row.x_stride, 1);
     } else {
-        row.x = floats_of(p->x) + image * p->window.down.input * row.width * p->channels + pass->channel;
+        const int64_t skipped = frames.count ? frame + frames.first * time->dilation : 0;
+        row.x = floats_of(p->x) + (image / time->output * time->input + skipped) * frame_size + pass->channel;
     }
     const int64_t pitch = row.y.rows * p->channels;
     for (int64_t r = first; r < end; r++) {
         const int64_t offset = (image * p->window.down.output + r) * pitch + pass->channel;
         const int64_t tap = aim_window_row(&row, &p->window, r) * row.window_columns;
-        row.weights = weights->data + pass->channel * weights->depth + tap * weights->width;
+        row.weights = weights->data + pass->channel * weights->depth + tap * weights->width +
+                      frames.first * row.weights_per_filter;
         row.y.data = pass->filtered ? pass->filtered + offset : pass->band + (r - first) * pitch;
         row.y_ahead = p->is_cold && pass->filtered && r + 1 < p->window.down.output ? pitch : 0;
         row.epilogue = epilogue_at(&epilogue, offset, pass->channel);

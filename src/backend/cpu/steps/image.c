@@ -25,7 +25,8 @@ Status image_window(Diag *diag, const Node *node, const Shape *input, Window *wi
 
 FlatWindow flat_window(const Window *window) {
     const WindowAxis *last = &window->axes[window->rank - 1];
-    return (FlatWindow){window->rank > 1 ? last[-1] : (WindowAxis){1, 1, 1, 1, 1}, *last};
+    const WindowAxis single = {1, 1, 1, 1, 1};
+    return (FlatWindow){window->rank > 1 ? last[-1] : single, *last, window->rank > 2 ? last[-2] : single};
 }
 
 WindowRow window_row(const FlatWindow *window, int64_t channels) {
@@ -34,6 +35,8 @@ WindowRow window_row(const FlatWindow *window, int64_t channels) {
                        .x_stride = channels,
                        .width = across->input,
                        .ring = INT64_MAX,
+                       .group = 1,
+                       .frames = 1,
                        .window_columns = across->kernel,
                        .stride = across->stride,
                        .dilation = across->dilation,

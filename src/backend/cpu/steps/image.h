@@ -26,9 +26,9 @@ static inline int64_t padded_length(const WindowAxis *axis) {
     return max_i64(window_reach(axis, axis->output), axis->pad_before + axis->input);
 }
 
-/* A window's last two axes. One of a single axis is one row high. */
+/* A window's last three axes. One of fewer is a single frame, or a single row. */
 typedef struct {
-    WindowAxis down, across;
+    WindowAxis down, across, time;
 } FlatWindow;
 
 FlatWindow flat_window(const Window *window);

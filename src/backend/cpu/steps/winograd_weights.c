@@ -13,17 +13,19 @@ typedef struct {
 } Form;
 
 /* Larger tiles need fewer multiplications but more weights, and on a small image reading those takes longest. */
-static Form estimate(const Machine *machine, int size, const Shape *filter, const Shape *y) {
+static Form estimate(const Machine *machine, int size, const Shape *filter, const Shape *y, int64_t dilation) {
     const CpuKernels *kernels = machine->kernels;
     const double floats_per_cycle = 2, transform_cycles_per_point = 2.5;
     double rows = dim_is_const(y->dims[0]) ? (double)y->dims[0] : 1;
-    for (int i = 1; i <= 2; i++)
-        rows *= (double)ceil_div(dim_is_const(y->dims[i]) ? y->dims[i] : ASSUMED_SIDE, size ? size : 1);
-    const int64_t channels = filter->dims[1];
+    for (int i = 1; i < y->rank - 1; i++) {
+        const int64_t side = dim_is_const(y->dims[i]) ? y->dims[i] : ASSUMED_SIDE;
+        rows *= (double)(size && i >= y->rank - 3 ? tile_count(side, size, dilation) : side);
+    }
+    const int64_t channels = shape_span(filter, 1, filter->rank - 2);
     const double in = (double)channels, out = (double)round_up(filter->dims[0], kernels->lanes);
     const double points = size ? points_of(size) : WINOGRAD_TAPS;
     const Packed matrix = packed_layout(kernels, 1, size ? channels : WINOGRAD_TAPS * channels, filter->dims[0]);
-    const Operand a = {DIM_UNKNOWN, size ? channels : 3 * channels};
+    const Operand a = {DIM_UNKNOWN, size ? channels : 3 * filter->dims[1]};
     Method method = choose_method(machine, &matrix, a);
     if (size && method == PAIRED_FLOATS && (channels < LEAST_PAIRED_CHANNELS || rows < LEAST_PAIRED_TILES))
         method = PLAIN;
@@ -38,17 +40,20 @@ static Form estimate(const Machine *machine, int size, const Shape *filter, cons
 
 static Form choose_form(const Machine *machine, const Node *node, bool may_pair) {
     const Shape *filter = conv_filter(node), *y = &node->out[0]->type.shape;
-    if (filter->rank != 4 || filter->dims[2] != 3 || filter->dims[3] != 3 || conv_groups(node) > 1) return (Form){0};
-    for (int i = 0; i < 2; i++)
-        if (ints_at(attr_ints(node->attrs, "strides"), i, 1) > 1 ||
-            ints_at(attr_ints(node->attrs, "dilations"), i, 1) > 1)
+    const int rank = filter->rank - 2;
+    if ((rank != 2 && rank != 3) || conv_groups(node) > 1) return (Form){0};
+    const Ints dilations = attr_ints(node->attrs, "dilations");
+    const int64_t dilation = ints_at(dilations, rank - 1, 1);
+    for (int i = rank - 2; i < rank; i++)
+        if (filter->dims[2 + i] != 3 || ints_at(attr_ints(node->attrs, "strides"), i, 1) > 1 ||
+            ints_at(dilations, i, 1) != dilation || dilation > ASSUMED_SIDE)
             return (Form){0};
-    Form best = estimate(machine, 0, filter, y);
+    Form best = estimate(machine, 0, filter, y, dilation);
     for (int size = 2; size <= 4; size += 2) {
         Machine allowed = *machine;
         allowed.pairs &= may_pair;
         allowed.narrows &= may_pair && size == 2; /* the larger transform would multiply the rounding tenfold */
-        const Form form = estimate(&allowed, size, filter, y);
+        const Form form = estimate(&allowed, size, filter, y, dilation);
         if (form.cycles < best.cycles) best = form;
     }
     return best;
@@ -80,6 +85,8 @@ static float *transform_weights(CompileCtx *c, const Value *filter, const Conv *
     WeightsJob job = {kernels_of(c->backend_state), conv, conv->filter,
                       arena_data(as_matrices ? c->scratch : c->arena, float_bytes(panels * size)),
                       as_matrices ? arena_data(c->scratch, float_bytes(c->threads * size)) : NULL};
+    job.filter.taps = shape_span(&filter->type.shape, 2, value_rank(filter));
+    job.filter.frames = job.filter.taps / WINOGRAD_TAPS;
     job.filter.data = filter->type.constant->data;
     pool_run(c->pool, panels, transform_panel, &job);
     return job.to;
