@@ -1,6 +1,17 @@
 /* Evaluates a node at load, through the operator's reference evaluation. */
 #include "ir/builder.h"
 
+#include <math.h>
+
+/* Small folds add up, and each may grow the one before. So all of them together give at most so many times the file's
+ * size, enough for 2-bit weights to be widened, scaled and transposed, and so much more. Tiny ones are always done. */
+enum { TOTAL_GROWTH = 64, TOTAL_SLACK = 256 << 20, ALWAYS_FOLDED = 1 << 10 };
+
+static double bytes_left_in_all(const Module *module) {
+    const int64_t total = TOTAL_GROWTH * module->file_bytes + max_i64(TOTAL_SLACK, module->fold_slack);
+    return (double)max_i64(total - module->folded_bytes, ALWAYS_FOLDED);
+}
+
 static bool outputs_are_known(const Node *node) {
     for (int i = 0; i < node->out_count; i++)
         if (!is_const(node->out[i])) return false;
@@ -13,6 +24,7 @@ static bool grows_too_much(const Node *node) {
     for (int i = 0; i < node->in_count; i++)
         if (is_const(node->in[i]))
             budget += (double)module->fold_growth * (double)tensor_bytes(node->in[i]->type.constant);
+    if (!(node->op->flags & OP_RESHAPES)) budget = fmin(budget, bytes_left_in_all(module));
     for (int i = 0; i < node->out_count; i++) {
         const Type *type = &node->out[i]->type;
         if (!shape_is_static(&type->shape)) continue;
@@ -69,6 +81,8 @@ Status node_fold(Diag *diag, const Node *node, Value **constants) {
     const Status status = is_known ? OK : evaluate(diag, scratch, node, out);
     for (int i = 0; status == OK && i < node->out_count; i++)
         constants[i] = graph_constant(node->graph, is_known ? node->out[i]->type.constant : &out[i]);
+    for (int i = 0; status == OK && !is_known && !(node->op->flags & OP_RESHAPES) && i < node->out_count; i++)
+        node->graph->module->folded_bytes += (int64_t)tensor_bytes(&out[i]);
     arena_destroy(scratch);
     return status;
 }

@@ -89,6 +89,7 @@ typedef struct {
     bool has_hybrid_layers;          /* the source's float layers read integer weights themselves */
     bool has_sparse_weights;         /* the source does, though all constants are dense here */
     int64_t fold_growth, fold_slack; /* folding may give at most growth * (the bytes it reads) + slack bytes */
+    int64_t folded_bytes;            /* what it has given so far */
     bool packs_weights;              /* see ops/shape/packing.h */
     const void *lowered;             /* what a writer has noted while lowering it */
 } Module;

@@ -71,3 +71,11 @@ def test_past_a_limit_is_refused_at_once(name, saved):
     limit = LIMITS[name]
     path, seconds = saved("model", limit.build(limit.above)), 1 if IS_FULL else PATIENT_SECONDS
     assert limit.refusal in run_capped("run", path, memory=128 * MIB, seconds=seconds, status=1).stderr
+
+
+@pytest.mark.parametrize("content", [partial(models.doubling_constant, 34), partial(models.many_filled_constants, 200)])
+def test_folding_stops_and_the_model_still_runs(content, saved, tmp_path):
+    path = saved("model", content())
+    assert run_capped("run", path, memory=768 * MIB).stdout
+    run_capped("convert", path, tmp_path / "out.onnx", "--no-verify", memory=128 * MIB)
+    assert (tmp_path / "out.onnx").stat().st_size < 64_000
