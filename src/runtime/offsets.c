@@ -22,7 +22,15 @@ static size_t take(Arena *arena, Ranges *taken, size_t bytes) {
     return start;
 }
 
-static void give_back(Ranges *taken, size_t start) {
+static void drop_empty(Ranges *taken) {
+    int kept = 0;
+    for (int i = 0; i < taken->count; i++)
+        if (taken->items[i].start < taken->items[i].end) taken->items[kept++] = taken->items[i];
+    taken->count = kept;
+}
+
+/* A range far from the end is only emptied, and those are dropped together. `empty_count` is how many there are. */
+static void give_back(Ranges *taken, int *empty_count, size_t start) {
     int low = 0;
     for (int high = taken->count - 1; low < high;) {
         const int middle = (low + high) / 2;
@@ -31,8 +39,18 @@ static void give_back(Ranges *taken, size_t start) {
         else
             high = middle;
     }
+    while (taken->items[low].end == start)
+        low++;
     Range *place = &taken->items[low];
-    memmove(place, place + 1, (size_t)(--taken->count - low) * sizeof *place);
+    if (taken->count - low <= MAX_GAPS_TRIED) {
+        memmove(place, place + 1, (size_t)(--taken->count - low) * sizeof *place);
+    } else {
+        place->end = start;
+        ++*empty_count;
+    }
+    if (*empty_count * 2 <= taken->count) return;
+    drop_empty(taken);
+    *empty_count = 0;
 }
 
 int offsets_open(Arena *arena, Offsets *offsets, size_t bytes) {
@@ -54,12 +72,13 @@ void offsets_resize(Offsets *offsets, int slot, size_t bytes) {
 void offsets_place(Arena *scratch, Offsets *offsets) {
     if (offsets->is_placed) return;
     Ranges taken = {NEW(scratch, Range), 0, 1};
+    int empty_count = 0;
     offsets->peak = 0;
     for (int i = 0; i < offsets->events.count; i++) {
         const int event = offsets->events.items[i];
         Slot *slot = &offsets->slots.items[event < 0 ? ~event : event];
         if (event < 0)
-            give_back(&taken, slot->offset);
+            give_back(&taken, &empty_count, slot->offset);
         else
             slot->offset = take(scratch, &taken, slot->bytes);
         if (slot->offset + slot->bytes > offsets->peak) offsets->peak = slot->offset + slot->bytes;

@@ -323,9 +323,39 @@ static void a_table_serves_both_lookups_and_products(void **state) {
                             .tolerance = 1e-5);
 }
 
+/* With far more alive than are searched for a gap. */
+static void live_slots_never_overlap(void **state) {
+    (void)state;
+    enum { SLOTS = 6000, WAVE = 2000, MOST_UNITS = 4 };
+    Arena *arena = test_arena();
+    Offsets offsets = {0};
+    VEC(int) live = {0};
+    uint64_t seed = 0;
+    while (offsets.slots.count < SLOTS) {
+        VEC_PUSH(arena, live, offsets_open(arena, &offsets, (size_t)below(&seed, MOST_UNITS * DATA_ALIGNMENT)));
+        const int closings = offsets.slots.count % WAVE ? below(&seed, 3) / 2 : live.count - 100;
+        for (int i = 0; i < closings; i++) {
+            int *closed = &live.items[below(&seed, live.count)];
+            offsets_close(arena, &offsets, *closed);
+            *closed = live.items[--live.count];
+        }
+    }
+    offsets_place(arena, &offsets);
+    assert_in_range(offsets.peak, 1, WAVE * MOST_UNITS * DATA_ALIGNMENT);
+    bool *is_taken = NEW_ARRAY(arena, bool, (int64_t)offsets.peak);
+    for (const int *event = offsets.events.items; event < offsets.events.items + offsets.events.count; event++) {
+        const Slot *slot = &offsets.slots.items[*event < 0 ? ~*event : *event];
+        for (size_t at = slot->offset; at < slot->offset + slot->bytes; at += DATA_ALIGNMENT) {
+            assert_int_equal(is_taken[at], *event < 0);
+            is_taken[at] = *event >= 0;
+        }
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_table_serves_both_lookups_and_products), cmocka_unit_test(a_large_table_is_kept_whole),
-        cmocka_unit_test(regions_are_ordered_and_closed), cmocka_unit_test(planned_memory_gives_the_plain_results)};
+        cmocka_unit_test(regions_are_ordered_and_closed), cmocka_unit_test(live_slots_never_overlap),
+        cmocka_unit_test(planned_memory_gives_the_plain_results)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
