@@ -70,6 +70,21 @@ static DrawnModel draw_winograd(void) {
         NULL);
 }
 
+/* Filters of other shapes, which are cut into pieces. */
+static DrawnModel draw_pieces(void) {
+    const int rank = draw(1, 3), in = draw(16, 40), out = draw(40, 70);
+    Shape x = {rank + 2, {draw(1, 2), in}}, w = {rank + 2, {out, in}}, strides = {rank};
+    for (int i = 0; i < rank; i++) {
+        w.dims[2 + i] = one_in(3) ? 1 : draw(2, 12 / rank);
+        x.dims[2 + i] = 2 * w.dims[2 + i] + draw(0, 60 / rank / rank);
+        strides.dims[i] = 1 + one_in(5);
+    }
+    const char *body =
+        format_text("y = Conv<pads=%s, strides=%s, dilations=%s>(x, random(f32%s, -0.1, 0.1))",
+                    draw_list(2 * rank, 0, 2), dims_text(&strides), draw_list(rank, 1, 2), dims_text(&w));
+    return with_epilogue(format_text("x: f32%s", dims_text(&x)), body, 1, NULL);
+}
+
 /* Over a video: Winograd's method, or a depthwise filter. */
 static DrawnModel draw_frames(void) {
     const bool is_depthwise = one_in(2);
@@ -241,6 +256,7 @@ DRAWN_TEST(conv, 200, "cpu/conv")
 DRAWN_TEST(gated, 30, "cpu/conv")
 DRAWN_TEST(winograd, 40, "winograd 2x2|winograd 4x4")
 DRAWN_TEST(wide_winograd, 5, "winograd")
+DRAWN_TEST(pieces, 30, "winograd 1x4|winograd 4x4")
 DRAWN_TEST(frames, 20, "winograd|depthwise")
 DRAWN_TEST(depthwise, 150, "cpu/depthwise |cpu/depthwise+1x1|cpu/1x1+depthwise |cpu/1x1+depthwise+1x1")
 DRAWN_TEST(pool, 60, "cpu/pool")
@@ -252,10 +268,11 @@ DRAWN_TEST(recurrent, 100, "cpu/RNN|cpu/GRU|cpu/LSTM")
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_conv),          cmocka_unit_test(test_gated),          cmocka_unit_test(test_winograd),
-        cmocka_unit_test(test_wide_winograd), cmocka_unit_test(test_frames),         cmocka_unit_test(test_depthwise),
-        cmocka_unit_test(test_pool),          cmocka_unit_test(test_matmul),         cmocka_unit_test(test_halves),
-        cmocka_unit_test(test_attention),     cmocka_unit_test(test_long_attention), cmocka_unit_test(test_recurrent),
+        cmocka_unit_test(test_conv),          cmocka_unit_test(test_gated),     cmocka_unit_test(test_winograd),
+        cmocka_unit_test(test_wide_winograd), cmocka_unit_test(test_pieces),    cmocka_unit_test(test_frames),
+        cmocka_unit_test(test_depthwise),     cmocka_unit_test(test_pool),      cmocka_unit_test(test_matmul),
+        cmocka_unit_test(test_halves),        cmocka_unit_test(test_attention), cmocka_unit_test(test_long_attention),
+        cmocka_unit_test(test_recurrent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

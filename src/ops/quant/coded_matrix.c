@@ -45,5 +45,5 @@ bool match_coded_matrix(const Node *node, CodedMatrix *m) {
         m->block_stride = m->depth_stride;
         m->parameter_column_stride = depth_axis ? ceil_div(m->depth, m->block) : 1;
     }
-    return m->depth % DEPTH_STEP == 0 && m->block % DEPTH_STEP == 0;
+    return m->block == m->depth || m->block % DEPTH_STEP == 0;
 }

@@ -7,7 +7,7 @@ typedef struct {
     const Node *dequantize, *transpose;   /* the second may be NULL */
     const Tensor *codes, *scales, *zeros; /* the last may be NULL */
     int64_t depth, columns;
-    int64_t block; /* the depth that shares a scale. Both are multiples of 8. */
+    int64_t block; /* the depth that shares a scale: all of it, or a multiple of 8 */
     /* In elements: of the codes, and of the parameters from block to block. */
     int64_t depth_stride, column_stride, block_stride, parameter_column_stride;
 } CodedMatrix;

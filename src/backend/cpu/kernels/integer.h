@@ -88,7 +88,7 @@ typedef struct {
     const uint32_t *words;
     const float *scales; /* a row for each block, as of the zeros */
     const uint8_t *zeros;
-    int64_t depth, block; /* in whole words */
+    int64_t depth, block; /* the second in whole words, unless it is the first */
     int bits;
 } CodedPanel;
 

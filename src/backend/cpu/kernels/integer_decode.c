@@ -21,6 +21,15 @@ INLINE void load_words(const uint32_t *from, vu32 *words) {
     }
 }
 
+INLINE void add_coded_term(Sums sums, const float *a, int64_t a_stride, const vu32 *words, int index, const vf32 *zeros,
+                           const int rows, const int bits) {
+    EACH (v, PANEL_VECTORS) {
+        const vf32 weights = centred_code(words[v], index, zeros[v], bits);
+        EACH (r, rows)
+            vf32_add_product(&sums[r][v], vf32_splat(a[r * a_stride]), weights);
+    }
+}
+
 INLINE void multiply_coded_rows(const CodedPanel *p, const float *a, float *c, const int rows, const int bits) {
     const int vectors = PANEL_VECTORS, per_word = WORD_BITS / bits;
     const uint32_t *from = p->words;
@@ -30,15 +39,16 @@ INLINE void multiply_coded_rows(const CodedPanel *p, const float *a, float *c, c
         vf32 zeros[PANEL_VECTORS];
         FOR_TILE sums[r][v] = vf32_zero();
         load_zeros(p, block, zeros);
-        for (const int64_t end = min_i64(k + p->block, p->depth); k < end; k += per_word, from += WIDTH) {
-            vu32 words[PANEL_VECTORS];
+        const int64_t end = min_i64(k + p->block, p->depth);
+        vu32 words[PANEL_VECTORS];
+        for (; k + per_word <= end; k += per_word, from += WIDTH) {
             load_words(from, words);
             EACH (i, per_word)
-                EACH (v, vectors) {
-                    const vf32 weights = centred_code(words[v], i, zeros[v], bits);
-                    EACH (r, rows)
-                        vf32_add_product(&sums[r][v], vf32_splat(a[r * p->depth + k + i]), weights);
-                }
+                add_coded_term(sums, a + k + i, p->depth, words, i, zeros, rows, bits);
+        }
+        for (int i = 0; k < end; i++, k++) {
+            load_words(from, words);
+            add_coded_term(sums, a + k, p->depth, words, i, zeros, rows, bits);
         }
         FOR_TILE {
             float *total = c + r * WIDTH + v * VF32_LANES;

@@ -141,16 +141,23 @@ typedef struct {
     const float *column_factors;
 } WindowRow;
 
-/* A run of the tiles of Winograd's F(size x size, 3 x 3) on channels-last images. Tiles count across the batch, and
- * across the frames of a video. */
+enum { TILE_AXES = 3 };
+
 typedef struct {
-    int size; /* 2 or 4 */
-    int64_t first, count, tiles_across, tiles_down;
-    int64_t height, width, pixel_stride, channels; /* of the image that is read or written */
-    int64_t pad_top, pad_left;
-    int64_t spacing;                                 /* between the pixels of a tile */
-    int64_t frames, tiled_frames, frame_step, frame; /* the tiles of frame i lie in frame + i * frame_step */
-    float *points; /* (size + 2)^2 matrices, with a row for each tile, in whole vectors */
+    int64_t tiles, pixels, stride;
+    int64_t spacing;     /* between a tile's pixels. So many tiles interleave. */
+    int64_t step, start; /* from tile to tile, and of the first, which may lie in the padding */
+} TileAxis;
+
+/* A run of the tiles of Winograd's F(size, 3), along the last two axes of channels-last images. Tiles count across the
+ * batch. */
+typedef struct {
+    int size;     /* 2 or 4 */
+    bool is_line; /* along the last axis alone, and of size 4 */
+    int64_t first, count;
+    TileAxis axes[TILE_AXES]; /* of the images that are read or written */
+    int64_t image_stride, channels;
+    float *points; /* size + 2 matrices for each of those axes, with a row for each tile, in whole vectors */
     int64_t point_stride, tile_stride;
 } WinogradTiles;
 
@@ -212,8 +219,8 @@ typedef struct {
 
     void (*window)(const WindowRow *row);
 
-    /* From 9 runs of `count` floats, a multiple of the lanes, to a run for each point. */
-    void (*winograd_weights)(int size, int64_t count, const float *taps, float *points);
+    /* From 9 runs, or 3 for a line, of `count` floats, a multiple of the lanes, to a run for each point. */
+    void (*winograd_weights)(int size, bool is_line, int64_t count, const float *taps, float *points);
     void (*winograd_input)(const WinogradTiles *tiles, const float *x);
     void (*winograd_output)(const WinogradTiles *tiles, float *y, const Epilogue *epilogue);
 

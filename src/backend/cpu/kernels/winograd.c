@@ -2,7 +2,7 @@
  * Each is a one-dimensional transform applied down the columns of a tile and then along its rows. */
 #include "backend/cpu/kernels/tier.h"
 
-enum { MAX_SIZE = 4, MAX_POINTS = MAX_SIZE + 2 };
+enum { MAX_SIZE = 4, MAX_POINTS = MAX_SIZE + 2, FRAMES = 0, DOWN, ACROSS };
 
 INLINE vf32 scaled_add(float factor, vf32 x, vf32 y) { return vf32_fma(vf32_splat(factor), x, y); }
 
@@ -56,15 +56,31 @@ INLINE void transform_products(const int size, const vf32 *m, vf32 *y) {
     y[3] = scaled_add(8, difference2, difference1) + m[5];
 }
 
-INLINE void transform_weights(const int size, int64_t count, const float *taps, float *points) {
+/* Runs the statement with `size` and `is_line` as constants. */
+#define WITH_FORM(given_size, given_is_line, ...)                                                                      \
+    do {                                                                                                               \
+        FORM_CASE(given_is_line, 4, true, __VA_ARGS__)                                                                 \
+        FORM_CASE((given_size) == 2, 2, false, __VA_ARGS__)                                                            \
+        FORM_CASE(true, 4, false, __VA_ARGS__)                                                                         \
+    } while (0)
+#define FORM_CASE(condition, its_size, its_is_line, ...)                                                               \
+    if (condition) {                                                                                                   \
+        const int size = its_size;                                                                                     \
+        const bool is_line = its_is_line;                                                                              \
+        __VA_ARGS__;                                                                                                   \
+        break;                                                                                                         \
+    }
+
+INLINE void transform_weights(const int size, const bool is_line, int64_t count, const float *taps, float *points) {
+    const int rows = is_line ? 1 : size + 2, tap_rows = is_line ? 1 : 3;
     for (int64_t at = 0; at < count; at += VF32_LANES) {
         vf32 half[3][MAX_POINTS], line[MAX_POINTS], u[MAX_POINTS];
         EACH (j, 3) {
-            EACH (i, 3)
-                line[i] = vf32_load(taps + (i * 3 + j) * count + at);
-            transform_taps(size, line, half[j]);
+            EACH (i, tap_rows)
+                line[i] = half[j][i] = vf32_load(taps + (i * 3 + j) * count + at);
+            if (!is_line) transform_taps(size, line, half[j]);
         }
-        EACH (i, size + 2) {
+        EACH (i, rows) {
             EACH (j, 3)
                 line[j] = half[j][i];
             transform_taps(size, line, u);
@@ -74,118 +90,121 @@ INLINE void transform_weights(const int size, int64_t count, const float *taps, 
     }
 }
 
-void ISA_NAME(winograd_weights)(int size, int64_t count, const float *taps, float *points) {
-    if (size == 2)
-        transform_weights(2, count, taps, points);
-    else
-        transform_weights(4, count, taps, points);
+void ISA_NAME(winograd_weights)(int tile_size, bool of_line, int64_t count, const float *taps, float *points) {
+    WITH_FORM(tile_size, of_line, transform_weights(size, is_line, count, taps, points));
 }
 
+/* The first pixel of a tile, which may lie in the padding. */
 typedef struct {
-    int64_t top, left, offset; /* of the tile's corner, which may lie in the padding */
+    int64_t at[TILE_AXES], offset;
 } Corner;
 
-/* Tiles with space between their pixels interleave. */
-INLINE int64_t tile_start(const WinogradTiles *t, int64_t index) {
-    return index * t->size - (t->spacing > 1 ? index % t->spacing * (t->size - 1) : 0);
-}
-
 INLINE Corner corner_of(const WinogradTiles *t, int64_t tile) {
-    const int64_t row = tile / t->tiles_across, image = row / t->tiles_down;
-    const int64_t top = tile_start(t, row - image * t->tiles_down) - t->pad_top;
-    const int64_t left = tile_start(t, tile - row * t->tiles_across) - t->pad_left;
-    const int64_t video = image / t->tiled_frames, frame = t->frame + (image - video * t->tiled_frames) * t->frame_step;
-    if (frame < 0 || frame >= t->frames) return (Corner){t->height};
-    return (Corner){top, left, (((video * t->frames + frame) * t->height + top) * t->width + left) * t->pixel_stride};
+    Corner corner = {0};
+    EACH (back, TILE_AXES) {
+        const int i = TILE_AXES - 1 - back;
+        const TileAxis *axis = &t->axes[i];
+        const int64_t rest = axis->tiles > 1 ? tile / axis->tiles : tile, index = tile - rest * axis->tiles;
+        corner.at[i] =
+            axis->start + index * axis->step - (axis->spacing > 1 ? index % axis->spacing * (axis->step - 1) : 0);
+        corner.offset += corner.at[i] * axis->stride;
+        tile = rest;
+    }
+    corner.offset += tile * t->image_stride;
+    return corner;
 }
 
-INLINE bool is_inside(const WinogradTiles *t, Corner corner, int i, int j) {
-    return (uint64_t)(corner.top + i * t->spacing) < (uint64_t)t->height &&
-           (uint64_t)(corner.left + j * t->spacing) < (uint64_t)t->width;
+INLINE bool is_inside(const WinogradTiles *t, const Corner *corner, int axis, int index) {
+    return (uint64_t)(corner->at[axis] + index * t->axes[axis].spacing) < (uint64_t)t->axes[axis].pixels;
 }
 
-INLINE void input_tile(const WinogradTiles *t, const float *x, Corner corner, float *points, const int size,
-                       const bool is_edge) {
-    const int64_t step = t->spacing * t->pixel_stride;
+INLINE int64_t pixel_step(const WinogradTiles *t, int axis) { return t->axes[axis].spacing * t->axes[axis].stride; }
+
+INLINE void input_tile(const WinogradTiles *t, const float *x, const Corner *corner, float *points, const int size,
+                       const bool is_line, const bool is_edge) {
+    const int rows = is_line ? 1 : size + 2;
     for (int64_t c = 0; c < t->channels; c += VF32_LANES) {
         const vpart part = vf32_part(t->channels - c);
         vf32 half[MAX_POINTS][MAX_POINTS], line[MAX_POINTS], v[MAX_POINTS];
-        EACH (i, size + 2) {
-            const int64_t row = corner.offset + i * t->width * step + c;
+        EACH (i, rows) {
+            const int64_t row = corner->offset + i * pixel_step(t, DOWN) + c;
+            const bool has_row = is_inside(t, corner, FRAMES, 0) && is_inside(t, corner, DOWN, i);
             EACH (j, size + 2)
-                line[j] =
-                    is_edge && !is_inside(t, corner, i, j) ? vf32_zero() : vf32_load_part(x + (row + j * step), part);
+                line[j] = is_edge && !(has_row && is_inside(t, corner, ACROSS, j))
+                              ? vf32_zero()
+                              : vf32_load_part(x + (row + j * pixel_step(t, ACROSS)), part);
             transform_pixels(size, line, half[i]);
         }
         EACH (j, size + 2) {
-            EACH (i, size + 2)
-                line[i] = half[i][j];
-            transform_pixels(size, line, v);
-            EACH (i, size + 2)
+            EACH (i, rows)
+                line[i] = v[i] = half[i][j];
+            if (!is_line) transform_pixels(size, line, v);
+            EACH (i, rows)
                 vf32_store(points + (i * (size + 2) + j) * t->point_stride + c, v[i]);
         }
     }
 }
 
-INLINE void input_tiles(const WinogradTiles *given, const float *x, const int size) {
+INLINE void input_tiles(const WinogradTiles *given, const float *x, const int size, const bool is_line) {
     const WinogradTiles t = *given; /* a copy, which no store can alias */
     for (int64_t n = 0; n < t.count; n++) {
         const Corner corner = corner_of(&t, t.first + n);
-        if (is_inside(&t, corner, 0, 0) && is_inside(&t, corner, size + 1, size + 1))
-            input_tile(&t, x, corner, t.points + n * t.tile_stride, size, false);
+        bool is_whole = is_inside(&t, &corner, ACROSS, size + 1) && (is_line || is_inside(&t, &corner, DOWN, size + 1));
+        EACH (axis, TILE_AXES)
+            is_whole &= is_inside(&t, &corner, axis, 0);
+        if (is_whole)
+            input_tile(&t, x, &corner, t.points + n * t.tile_stride, size, is_line, false);
         else
-            input_tile(&t, x, corner, t.points + n * t.tile_stride, size, true);
+            input_tile(&t, x, &corner, t.points + n * t.tile_stride, size, is_line, true);
     }
 }
 
 void ISA_NAME(winograd_input)(const WinogradTiles *tiles, const float *x) {
-    if (tiles->size == 2)
-        input_tiles(tiles, x, 2);
-    else
-        input_tiles(tiles, x, 4);
+    WITH_FORM(tiles->size, tiles->is_line, input_tiles(tiles, x, size, is_line));
+}
+
+INLINE int pixels_inside(const WinogradTiles *t, const Corner *corner, int axis, int count) {
+    while (count && !is_inside(t, corner, axis, count - 1))
+        count--;
+    return count;
 }
 
 INLINE void output_tile(const WinogradTiles *t, float *y, const Epilogue *epilogue, Corner corner, const float *points,
-                        const int size) {
-    int64_t rows = size, columns = size;
-    while (rows && !is_inside(t, corner, (int)rows - 1, 0))
-        rows--;
-    while (columns && !is_inside(t, corner, 0, (int)columns - 1))
-        columns--;
-    const int64_t step = t->spacing * t->pixel_stride;
+                        const int size, const bool is_line) {
+    const int point_rows = is_line ? 1 : size + 2, pixel_rows = is_line ? 1 : size;
+    const int rows = pixels_inside(t, &corner, DOWN, pixel_rows), columns = pixels_inside(t, &corner, ACROSS, size);
+    const int64_t down = pixel_step(t, DOWN), across = pixel_step(t, ACROSS);
     for (int64_t c = 0; c < t->channels; c += VF32_LANES) {
         const vpart part = vf32_part(t->channels - c);
         const vf32 bias = epilogue->bias ? vf32_load_part(epilogue->bias + c, part) : vf32_zero();
         vf32 half[MAX_POINTS][MAX_SIZE], line[MAX_POINTS], pixels[MAX_SIZE];
         EACH (j, size + 2) {
-            EACH (i, size + 2)
+            EACH (i, point_rows)
                 line[i] = vf32_load(points + (i * (size + 2) + j) * t->point_stride + c);
-            transform_products(size, line, half[j]);
+            half[j][0] = line[0];
+            if (!is_line) transform_products(size, line, half[j]);
         }
-        EACH (i, size) {
+        EACH (i, pixel_rows) {
             EACH (j, size + 2)
                 line[j] = half[j][i];
             transform_products(size, line, pixels);
             EACH (j, size) {
                 if (i >= rows || j >= columns) continue;
-                const int64_t at = corner.offset + (i * t->width + j) * step + c;
+                const int64_t at = corner.offset + i * down + j * across + c;
                 vf32 result = pixels[j] + bias;
                 if (epilogue->addend) result += vf32_load_part(epilogue->addend + at, part);
                 vf32_store_part(y + at, part, epilogue_clamps(epilogue) ? epilogue_clamp(epilogue, result) : result);
             }
         }
     }
-    for (int64_t i = 0, at = corner.offset; i < rows; i++, at += t->width * step)
-        epilogue_finish(epilogue, &(Block){y + at, columns, t->channels, step}, at);
+    for (int64_t i = 0, at = corner.offset; i < rows; i++, at += down)
+        epilogue_finish(epilogue, &(Block){y + at, columns, t->channels, across}, at);
 }
 
 void ISA_NAME(winograd_output)(const WinogradTiles *tiles, float *y, const Epilogue *epilogue) {
     const WinogradTiles t = *tiles;
     const Epilogue own = *epilogue;
-    for (int64_t n = 0; n < t.count; n++) {
-        if (t.size == 2)
-            output_tile(&t, y, &own, corner_of(&t, t.first + n), t.points + n * t.tile_stride, 2);
-        else
-            output_tile(&t, y, &own, corner_of(&t, t.first + n), t.points + n * t.tile_stride, 4);
-    }
+    for (int64_t n = 0; n < t.count; n++)
+        WITH_FORM(t.size, t.is_line,
+                  output_tile(&t, y, &own, corner_of(&t, t.first + n), t.points + n * t.tile_stride, size, is_line));
 }

@@ -33,7 +33,7 @@ static bool coded_matmul_takes_producer(const Region *region, const Node *produc
     return match_coded_matrix(region->seed, &matrix) && (producer == matrix.dequantize || producer == matrix.transpose);
 }
 
-static int64_t panel_words(const CodedMatMul *m) { return panel_size(&m->layout) * m->bits / 32; }
+static int64_t panel_words(const CodedMatMul *m) { return ceil_div(m->layout.depth * m->bits, 32) * m->layout.width; }
 
 /* What makes codes of this type unsigned, when it is added. */
 static uint8_t code_offset(const Tensor *codes) { return (uint8_t)-dtype_int_min(codes->dtype); }
@@ -65,7 +65,7 @@ static void pack_coded_panel(const void *context, int64_t index, int worker) {
             const uint8_t *codes = (const uint8_t *)from.codes->data + k * from.depth_stride +
                                    (panel.column + column) * from.column_stride;
             uint32_t word = 0;
-            for (int i = per_word - 1; i >= 0; i--)
+            for (int64_t i = min_i64(per_word, from.depth - k) - 1; i >= 0; i--)
                 word = word << m.bits | (uint8_t)(codes[i * from.depth_stride] + offset);
             words[column] = word;
         }

@@ -1,9 +1,10 @@
-#include "backend/cpu/steps/conv.h"
+#include "backend/cpu/steps/winograd.h"
 
 #include "ops/shape/transpose.h"
 
 /* With so few channels, moving them to the end costs more than it gains. */
 enum { MOST_PLANAR_CHANNELS = 4 };
+enum { FEWEST_WINOGRAD_PIXELS = 48 };
 
 /* Which operand of a Mul before a 1 x 1 convolution has a gate for each image's channels, as in squeeze-and-excite
  * blocks; -1 if neither. */
@@ -45,11 +46,21 @@ static const void *compile_conv(CompileCtx *c, const Region *region) {
     conv->weights = packed_layout(kernels_of(c->backend_state), groups, depth, filter->dims[0] / groups);
     conv->filter = (Unpacked){NULL, 1, depth, conv->is_planar || filter->dims[1] == 1 ? 1 : depth / filter->dims[1]};
     if (!is_weight(node->in[1])) return conv;
-    if (conv->is_planar || !pack_winograd(c, node, conv))
+    conv->winograd = conv->is_planar ? NULL : pack_winograd(c, node, conv);
+    /* A line of unknown length may be a whole recording, or the few frames of a stream. */
+    if (!conv->winograd || (conv->winograd->is_line && !dim_is_const(rows_of(node->out[0]))))
         pack_product_weights(c, node->in[1], conv->is_planar ? AS_PLANAR_FILTERS : AS_FILTERS, &conv->weights,
                              conv->filter,
                              (Operand){rows_of(node->out[0]), conv->is_planar ? last_dim(filter) : filter->dims[1]});
     return conv;
+}
+
+static bool takes_winograd(const ConvPlan *plan) {
+    const Winograd *w = plan->conv->winograd;
+    if (!w || !plan->conv->weights.data) return w;
+    const Tensor *y = plan->epilogue.result;
+    const WindowAxis *line = &plan->window.axes[w->axes[TILE_AXES - 1]];
+    return y->count / last_dim(&y->shape) >= FEWEST_WINOGRAD_PIXELS && line->output >= 2 * w->size * line->dilation;
 }
 
 static Status plan_conv(PlanCtx *c, const Region *region, const void *compiled, const void **plan) {
@@ -62,9 +73,9 @@ static Status plan_conv(PlanCtx *c, const Region *region, const void *compiled, 
                        .filter = plan_tensor(c, node->in[1]),
                        .epilogue = plan_epilogue(c, &conv->epilogue)};
     TRY(image_window(c->diag, node, &plan_tensor(c, node->in[0])->shape, &common.window));
-    *plan = (conv->winograd ? plan_winograd_conv : plan_direct_conv)(c, &common);
     if (conv->weights.pairing) c->name = is_narrow(&conv->weights) ? "conv int16" : "conv paired";
     if (conv->weights.type) c->name = "conv by 16 bits";
+    *plan = (takes_winograd(&common) ? plan_winograd_conv : plan_direct_conv)(c, &common);
     offer_addend(c, region, &conv->epilogue);
     c->flops = 2 * (double)common.epilogue.result->count * (double)conv->weights.depth;
     return OK;

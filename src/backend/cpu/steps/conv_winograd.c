@@ -1,12 +1,13 @@
-/* A 3 x 3 convolution by Winograd's method: a block of tiles is transformed, multiplied point by point, and transformed
- * back, all within the cache. In a video, the frames that a filter meets stand side by side, as more channels. */
-#include "backend/cpu/steps/conv.h"
+/* Runs Winograd's convolution: a block of tiles is transformed, multiplied point by point, and transformed back, all
+ * within the cache. */
+#include "backend/cpu/steps/winograd.h"
 
 /* The items are each block's parts of the panels. With several parts, all tiles are transformed first, in one block. */
 typedef struct {
     ConvPlan common;
+    const Winograd *winograd;
     WinogradTiles input, output;
-    WindowAxis time;
+    int64_t piece_steps[TILE_AXES];
     int64_t tiles, blocks, parts, product_scratch;
     Ranges ranges, shared_tiles;
 } WinogradPlan;
@@ -16,15 +17,18 @@ typedef struct {
     float *shared_points;
 } WinogradJob;
 
-static const Packed *layout_of(const Conv *conv) { return conv->paired_points ? conv->paired_points : &conv->weights; }
+static const Packed *layout_of(const Winograd *w) { return w->paired ? w->paired : &w->point; }
 
+/* A piece's last vector may spill into the next piece, which is written after it. */
 static void transform_input(const WinogradPlan *p, int64_t first, int64_t end, float *points) {
     WinogradTiles tiles = p->input;
     tiles.first = first;
     tiles.count = end - first;
-    for (int64_t tap = 0; tap < p->time.kernel; tap++) {
-        tiles.points = points + tap * tiles.channels;
-        tiles.frame = tap * p->time.dilation - p->time.pad_before;
+    int64_t at[TILE_AXES] = {0};
+    for (int64_t piece = 0; piece < piece_count(p->winograd); piece++, next_index(TILE_AXES, p->winograd->pieces, at)) {
+        tiles.points = points + piece * tiles.channels;
+        for (int i = 0; i < TILE_AXES; i++)
+            tiles.axes[i].start = p->input.axes[i].start + at[i] * p->piece_steps[i];
         p->common.kernels->winograd_input(&tiles, floats_of(p->common.x));
     }
 }
@@ -44,9 +48,9 @@ static void transform_output(const WinogradPlan *p, WinogradTiles *outputs, int6
 /* Point by point, so that each point's rows are scaled once for all these panels. */
 static void multiply_paired_points(const WinogradPlan *p, const float *inputs, WinogradTiles *outputs, Span panels,
                                    float *scratch) {
-    const Packed *points = p->common.conv->paired_points;
+    const Packed *points = p->winograd->paired;
     const int64_t column = panels.first * points->width;
-    for (int point = 0; point < points_of(outputs->size); point++) {
+    for (int point = 0; point < point_count(p->winograd); point++) {
         const Product product = {p->common.kernels,
                                  points[point],
                                  inputs + point * p->input.point_stride,
@@ -62,20 +66,20 @@ static void multiply_paired_points(const WinogradPlan *p, const float *inputs, W
 
 static void multiply_panel(const WinogradPlan *p, const float *inputs, WinogradTiles *outputs, int64_t index) {
     static const int64_t only_tap = 0;
-    const Conv *conv = p->common.conv;
-    const Panel panel = panel_at(&conv->weights, index);
-    const int points = points_of(conv->winograd);
-    const int64_t size = point_size(conv);
-    GemmPanel product = {.c = {outputs->points, outputs->count, conv->weights.width, outputs->tile_stride},
-                         .a = inputs,
-                         .a_stride = p->input.tile_stride,
-                         .tap_offsets = &only_tap,
-                         .taps = 1,
-                         .depth = conv->weights.depth / WINOGRAD_TAPS,
-                         .b = conv->weights.data + index * points * size,
-                         .b_stride = conv->weights.width,
-                         .prefetch_bytes = (int64_t)float_bytes(size)};
-    product.c.columns = round_up(panel.columns, p->common.kernels->lanes);
+    const Packed *weights = &p->winograd->point;
+    const Panel panel = panel_at(weights, index);
+    const int points = point_count(p->winograd);
+    const int64_t size = panel_size(weights);
+    GemmPanel product = {
+        .c = {outputs->points, outputs->count, round_up(panel.columns, p->common.kernels->lanes), outputs->tile_stride},
+        .a = inputs,
+        .a_stride = p->input.tile_stride,
+        .tap_offsets = &only_tap,
+        .taps = 1,
+        .depth = weights->depth,
+        .b = weights->data + index * points * size,
+        .b_stride = weights->width,
+        .prefetch_bytes = (int64_t)float_bytes(size)};
     for (int point = 0; point < points; point++) {
         product.prefetch = product.b + size;
         p->common.kernels->gemm(&product);
@@ -89,18 +93,18 @@ static void multiply_panel(const WinogradPlan *p, const float *inputs, WinogradT
 static void convolve_blocks(const void *context, int64_t first, int64_t end, void *scratch) {
     const WinogradJob *job = context;
     const WinogradPlan *p = job->plan;
-    const Conv *conv = p->common.conv;
+    const Winograd *w = p->winograd;
     WinogradTiles outputs = p->output;
     outputs.points = (float *)scratch + p->product_scratch;
-    float *inputs = p->parts > 1 ? job->shared_points : outputs.points + points_of(outputs.size) * outputs.point_stride;
+    float *inputs = p->parts > 1 ? job->shared_points : outputs.points + point_count(w) * outputs.point_stride;
     for (int64_t item = first; item < end; item++) {
-        const int64_t block = item / p->parts, part = item % p->parts;
-        outputs.first = p->tiles * block / p->blocks;
-        outputs.count = p->tiles * (block + 1) / p->blocks - outputs.first;
-        if (p->parts == 1) transform_input(p, outputs.first, outputs.first + outputs.count, inputs);
-        const Span panels = share_of(packed_panels(layout_of(conv)), part, p->parts);
-        if (conv->paired_points) multiply_paired_points(p, inputs, &outputs, panels, scratch);
-        for (int64_t panel = panels.first; !conv->paired_points && panel < panels.end; panel++)
+        const Span tiles = share_of(p->tiles, item / p->parts, p->blocks),
+                   panels = share_of(packed_panels(layout_of(w)), item % p->parts, p->parts);
+        outputs.first = tiles.first;
+        outputs.count = tiles.end - tiles.first;
+        if (p->parts == 1) transform_input(p, tiles.first, tiles.end, inputs);
+        if (w->paired) multiply_paired_points(p, inputs, &outputs, panels, scratch);
+        for (int64_t panel = panels.first; !w->paired && panel < panels.end; panel++)
             multiply_panel(p, inputs, &outputs, panel);
     }
 }
@@ -112,71 +116,68 @@ static void run_winograd(const RunCtx *c, const ConvPlan *common) {
     run_ranges(c, p->ranges, convolve_blocks, &job);
 }
 
-static WinogradTiles tiles_of(const WinogradPlan *p, const Shape *image, int64_t tile_stride, int64_t block) {
-    const int size = p->common.conv->winograd;
-    const FlatWindow window = flat_window(&p->common.window);
-    const int64_t spacing = window.down.dilation, *sides = image->dims + image->rank - 3;
-    /* The padding keeps the points of one tile out of each other's cache sets. */
-    return (WinogradTiles){.size = size,
-                           .tiles_down = tile_count(window.down.output, size, spacing),
-                           .tiles_across = tile_count(window.across.output, size, spacing),
-                           .height = sides[0],
-                           .width = sides[1],
-                           .pixel_stride = sides[2],
-                           .channels = sides[2],
-                           .spacing = spacing,
-                           .frames = p->time.output,
-                           .tiled_frames = p->time.output,
-                           .frame_step = 1,
-                           .point_stride = (ceil_div(block * tile_stride, MAX_LANES) | 1) * MAX_LANES,
-                           .tile_stride = tile_stride};
+static void plan_tiles(WinogradPlan *p) {
+    const Winograd *w = p->winograd;
+    const Shape *x = &p->common.x->shape, *y = &p->common.epilogue.result->shape;
+    const Strides from = dense_strides(x), to = dense_strides(y);
+    p->input = (WinogradTiles){w->size, w->is_line, .image_stride = from.of[0], .channels = last_dim(x)};
+    p->output = (WinogradTiles){w->size, w->is_line, .image_stride = to.of[0]};
+    p->tiles = y->dims[0];
+    for (int i = 0; i < TILE_AXES; i++) {
+        const WindowAxis axis = w->axes[i] < 0 ? (WindowAxis){1, 1, 1, 1, 1} : p->common.window.axes[w->axes[i]];
+        const int own = (int)max_i64(1 + w->axes[i], 0);
+        const int64_t tiles = tile_count(w, i, axis.output, axis.dilation), step = is_transformed(w, i) ? w->size : 1,
+                      spacing = is_transformed(w, i) ? axis.dilation : 1;
+        p->input.axes[i] = (TileAxis){tiles, axis.input, from.of[own], spacing, step * axis.stride, -axis.pad_before};
+        p->output.axes[i] = (TileAxis){tiles, axis.output, to.of[own], spacing, step};
+        p->piece_steps[i] = axis.dilation * (is_transformed(w, i) ? PIECE_TAPS : 1);
+        p->tiles *= tiles;
+    }
+}
+
+/* The padding keeps the points of one tile out of each other's cache sets. */
+static void lay_out_points(WinogradTiles *tiles, int64_t tile_stride, int64_t block) {
+    tiles->tile_stride = tile_stride;
+    tiles->point_stride = (ceil_div(block * tile_stride, MAX_LANES) | 1) * MAX_LANES;
 }
 
 const ConvPlan *plan_winograd_conv(PlanCtx *c, const ConvPlan *common) {
     const Machine *machine = c->backend_state;
-    const Packed *weights = &common->conv->weights;
-    const Shape *x = &common->x->shape, *y = &common->epilogue.result->shape;
-    const int size = common->conv->winograd, points = points_of(size);
-    const Packed *paired = common->conv->paired_points, *layout = layout_of(common->conv);
-    const int64_t tile = paired ? 8 : common->kernels->tile_rows;
-    const FlatWindow window = flat_window(&common->window);
-    const int64_t lanes = common->kernels->lanes, frame_channels = last_dim(x);
-    const int64_t channels =
-                      round_up((window.time.kernel - 1) * frame_channels + round_up(frame_channels, lanes), lanes),
-                  panels = packed_panels(layout);
+    const Winograd *w = common->conv->winograd;
     WinogradPlan *p = NEW(c->arena, WinogradPlan);
-    p->common = *common;
+    *p = (WinogradPlan){*common, w};
     p->common.run = run_winograd;
-    p->time = window.time;
-    p->tiles = y->dims[0] * p->time.output * tile_count(window.down.output, size, window.down.dilation) *
-               tile_count(window.across.output, size, window.across.dilation);
+    plan_tiles(p);
+    const Packed *layout = layout_of(w);
+    const int points = point_count(w), lanes = common->kernels->lanes;
+    const int64_t tile = w->paired ? 8 : common->kernels->tile_rows, panels = packed_panels(layout),
+                  depth = round_up(layout->depth + (-p->input.channels & (lanes - 1)), lanes);
 
     /* Weights that do not stay in the cache are read again for each block, which then has to be worth it. */
-    const int64_t room = machine->cache * 3 / 4 - packed_size(weights) / WINOGRAD_TAPS * points,
-                  per_tile = points * (channels + (paired ? panels : 1) * layout->width);
+    const int64_t room = machine->cache * 3 / 4 - packed_size(layout) * points,
+                  per_tile = points * (depth + (w->paired ? panels : 1) * layout->width);
     const int64_t most_tiles = room >= tile * per_tile ? clamp_i64(room / per_tile / tile, 2, 4) * tile
                                                        : max_i64(machine->cache * 2 / 3 / per_tile, 5 * tile);
     p->blocks = ceil_div(p->tiles, most_tiles);
-    p->parts = p->blocks == 1 && c->threads > 1 ? (paired ? min_i64(panels, c->threads) : panels) : 1;
-    const double cycles = product_cycles(common->kernels, p->tiles, weights) / WINOGRAD_TAPS * points;
+    p->parts = p->blocks > 1 || c->threads == 1 ? 1 : w->paired ? min_i64(panels, c->threads) : panels;
+    const double cycles = product_cycles(common->kernels, p->tiles, layout) * points;
     if (p->parts == 1)
         p->blocks =
             min_i64(round_up(p->blocks, min_i64(ranges_for(c->threads, p->tiles, cycles).tasks, c->threads)), p->tiles);
     p->ranges = ranges_for(c->threads, p->blocks * p->parts, cycles);
-    p->shared_tiles = ranges_for(c->threads, p->tiles, (double)(p->tiles * points * channels) / 4);
+    p->shared_tiles = ranges_for(c->threads, p->tiles, (double)(p->tiles * points * depth) / 4);
 
     const int64_t block = ceil_div(p->tiles, p->blocks);
-    p->input = tiles_of(p, x, channels, block);
-    p->input.pad_top = window.down.pad_before;
-    p->input.pad_left = window.across.pad_before;
-    p->input.frames = p->time.input;
-    p->input.frame_step = p->time.stride;
-    p->output = tiles_of(p, y, (paired ? ceil_div(panels, p->parts) : 1) * layout->width, block);
+    lay_out_points(&p->input, depth, block);
+    lay_out_points(&p->output, (w->paired ? ceil_div(panels, p->parts) : 1) * layout->width, block);
     p->product_scratch = product_scratch(layout, block);
     const size_t input_bytes = float_bytes(points * p->input.point_stride);
     c->worker_bytes =
         float_bytes(p->product_scratch + points * p->output.point_stride) + (p->parts == 1 ? input_bytes : 0);
     c->scratch_bytes = p->parts == 1 ? 0 : input_bytes;
-    c->name = is_narrow(layout) ? "winograd 2x2 int16" : size == 2 ? "winograd 2x2" : "winograd 4x4";
+    c->name = is_narrow(layout) ? "winograd 2x2 int16"
+              : w->is_line      ? "winograd 1x4"
+              : w->size == 2    ? "winograd 2x2"
+                                : "winograd 4x4";
     return &p->common;
 }

@@ -35,18 +35,17 @@ void pack_panel(const CpuKernels *kernels, const Packed *b, int64_t index, const
         return;
     }
     _Alignas(DATA_ALIGNMENT) float rows[ROWS_AT_ONCE * WIDEST_PANEL];
-    const int64_t taps = max_i64(from->taps, 1), channels = b->depth / taps, frames = max_i64(from->frames, 1);
-    for (int64_t first = 0, channel = 0, tap = 0, frame = 0; first < b->depth; first += ROWS_AT_ONCE) {
+    const int64_t taps = max_i64(from->taps, 1), channels = b->depth / taps;
+    for (int64_t first = 0, channel = 0, tap = 0; first < b->depth; first += ROWS_AT_ONCE) {
         const int64_t count = min_i64(ROWS_AT_ONCE, b->depth - first);
         pack_rows(kernels, b->width, panel, from, first, count, rows);
         for (int64_t i = 0; i < count; i++) {
-            float *row = to + stored_size(b->type, ((tap + frame) * channels + channel) * b->width);
+            float *row = to + stored_size(b->type, (tap * channels + channel) * b->width);
             if (b->type)
                 kernels->narrow(b->type, b->width, row, rows + i * b->width);
             else
                 memcpy(row, rows + i * b->width, float_bytes(b->width));
-            if ((tap += frames) == taps) tap = 0, frame++;
-            if (frame == frames) frame = 0, channel++;
+            if (++tap == taps) tap = 0, channel++;
         }
     }
 }

@@ -38,9 +38,8 @@ static inline Panel panel_at(const Packed *b, int64_t index) {
 typedef struct {
     const void *data;
     int64_t depth_stride, column_stride;
-    int64_t taps;   /* if above 1, its rows come as channels x taps, and are packed as taps x channels */
-    int64_t frames; /* if above 1, the taps come as frames x others, and are packed as others x frames */
-    Elements type;  /* of halves, one of the strides is 1 */
+    int64_t taps;  /* if above 1, its rows come as channels x taps, and are packed as taps x channels */
+    Elements type; /* of halves, one of the strides is 1 */
 } Unpacked;
 
 void pack_panel(const CpuKernels *kernels, const Packed *b, int64_t index, const Unpacked *from, float *to);
@@ -56,10 +55,7 @@ typedef enum {
     AS_FILTERS,
     AS_PLANAR_FILTERS,
     AS_DEPTHWISE,
-    AS_WINOGRAD_2,
-    AS_WINOGRAD_4,
-    AS_PAIRED_WINOGRAD_2,
-    AS_PAIRED_WINOGRAD_4,
+    AS_WINOGRAD,
     PACKING_KINDS
 } PackingKind;
 
