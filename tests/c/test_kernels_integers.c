@@ -221,7 +221,7 @@ static DrawnModel with_float_rows(int depth, int columns, const char *product) {
 }
 
 static DrawnModel draw_coded_weights(void) {
-    const int depth = draw_size(one_in(4) ? 1100 : 100), columns = draw_size(depth > 99 ? 20 : 140),
+    const int depth = 1 + draw_size(one_in(4) ? 1100 : 100), columns = draw_size(depth > 99 ? 20 : 140),
               block = 8 << draw(0, 3);
     const bool is_transposed = one_in(2), is_blocked = one_in(2);
     const char *type = ANY_TEXT("u8", "i8", "u4", "i4");
