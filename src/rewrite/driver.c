@@ -23,6 +23,7 @@ typedef struct {
     const RewriteOptions *options;
     bool is_enabled[COUNT_OF(rules)];
     bool is_late, has_fired;
+    bool has_run_away; /* a sweep has used up its rewrites, so no further rule fires */
     Diag *diag;
     Arena *arena, *scratch;
     Map candidates; /* a RuleList for each operator */
@@ -91,7 +92,7 @@ static Status try_rule(Driver *driver, Notes *notes, int index, Node *node, bool
     if (options->firings_left && !*options->firings_left) return OK;
     const int first_id = node->graph->node_count;
     Builder b = builder_before(driver->diag, node);
-    Rewriter rw = {&b, node->graph->module->dims, options->target, NULL, driver->scratch, notes};
+    Rewriter rw = {&b, node->graph->module->dims, options->target, NULL, driver->scratch, notes, driver->is_late};
     const Outcome outcome = rules[index]->apply(&rw, node);
     if (outcome == REWRITTEN && node->graph->depth == 0)
         TRY_IN(b.status, driver->diag, "rule '%s'", rules[index]->name);
@@ -135,12 +136,12 @@ static Status decompose(Driver *driver, Node *node, bool *fired) {
     return status;
 }
 
-static Status rewrite_node(Driver *driver, Notes *notes, Node *node, bool may_fire, bool *fired) {
+static Status rewrite_node(Driver *driver, Notes *notes, Node *node, bool *fired) {
     if (node->is_stale) TRY(node_infer(driver->diag, node));
     node->is_stale = false;
     if (node->failure) return OK;
     const RuleList *candidates = candidates_for(driver, node->op);
-    for (int i = 0; i < candidates->count && may_fire && !*fired; i++)
+    for (int i = 0; i < candidates->count && !driver->has_run_away && !*fired; i++)
         if (driver->is_late || !rules[candidates->items[i]]->is_late)
             TRY(try_rule(driver, notes, candidates->items[i], node, fired));
     arena_reset(driver->scratch);
@@ -160,16 +161,16 @@ static Status sweep(Driver *driver, Graph *graph, bool visits_all, bool *visited
         *visited = true;
         const int first_id = graph->node_count;
         bool fired = false;
-        if (!node_is_dead(node)) TRY(rewrite_node(driver, &notes, node, budget > 0, &fired));
+        if (!node_is_dead(node)) TRY(rewrite_node(driver, &notes, node, &fired));
 
         if (!fired && !node_is_dead(node) && node->body_count) {
             for (int i = 0; i < node->body_count; i++)
                 TRY(settle(driver, node->bodies[i], visits_all));
             /* Simpler bodies may know more of their outputs, or no longer need a capture. */
             node->is_stale = true;
-            TRY(rewrite_node(driver, &notes, node, budget > 0, &fired));
+            TRY(rewrite_node(driver, &notes, node, &fired));
         }
-        budget -= fired;
+        driver->has_run_away |= fired && --budget == 0;
         driver->has_fired |= fired;
         node->is_stale |= fired;
 

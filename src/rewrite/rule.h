@@ -12,6 +12,7 @@ typedef struct {
     Map results;         /* by a hash of what they compute */
     Map constants;       /* by a hash of their elements */
     Map narrowed;        /* half-precision values that stand for an f32 result */
+    Map fatal_zeros;     /* by a size: whether the graph fails when that is 0 */
 } Notes;
 
 typedef struct {
@@ -21,6 +22,7 @@ typedef struct {
     const char *declined;
     Arena *scratch; /* until the rule returns */
     Notes *notes;
+    bool is_late; /* the late rules have joined in */
 } Rewriter;
 
 typedef enum { NO_MATCH, DECLINED, REWRITTEN } Outcome;

@@ -56,6 +56,9 @@ static void rms_norms(void **state) {
                  "(h: f16[N,8]) x = Cast<to=f32>(h)"
                  "return Mul(random(f16[8]), Cast<to=f16>(Div(x, Sqrt(Add(ReduceMean(Pow(x, 2.0), [-1]), 0.25)))))",
                  "return RMSNormalization<axis=-1, epsilon=0.25>(h, f16[8])", .target = WRITING, .tolerance = 1e-3);
+    /* It must not undo `widen-half`, which would then fire again. */
+    EXPECT_DECLINES("norm-casts", "(h: f16[N,8]) return RMSNormalization(h, f16[8]{1})", "kernels", .target = RUNNING,
+                    .tolerance = 1e-3);
     EXPECT_DECLINES("norm-casts", "(h: f16[N,8]) x = Cast<to=f32>(h) return Cast<to=f16>(" NORMED ")", "wider type");
     EXPECT_DECLINES("norm-casts", "(h: bf16[N,8]) return Cast<to=bf16>(RMSNormalization(Cast<to=f32>(h), f32[8]{1}))",
                     "lacks", .target = WRITING);

@@ -265,6 +265,7 @@ static Outcome norm_casts(Rewriter *rw, Node *root) {
     const DType dtype = root->out[0]->type.dtype;
     if (!widening || widening->in[0]->type.dtype != dtype || root->in[0]->type.dtype != DT_F32) return NO_MATCH;
     GUARD(rw, can_raise(rw, norm->op, dtype), "the target lacks the operator for this type");
+    GUARD(rw, !rw->target->runs || !rw->is_late, "the kernels need the casts");
     GUARD(rw, is_filled_with(norm->in[1], 1) && !node_input(norm, 2), "the scale and the bias need the wider type");
     const Values in = VALUES(widening->in[0], build_cast(rw->b, norm->in[1], dtype));
     return rw_replace(rw, root, build_like(rw->b, norm, norm->attrs, in)[0]);
