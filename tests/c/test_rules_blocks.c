@@ -12,8 +12,8 @@ static void merged_axes_are_transposed_as_they_are(void **state) {
                  "return Transpose<perm=[0,2,3,1]>(x)");
     EXPECT_FIRES("batched-transpose",
                  "(p: f32[N,2,P,4], q: f32[N,2,Q,4]) x = Concat<axis=2>(p, q) s = Shape<start=2, end=3>(x)"
-                 "t = Transpose<perm=[0,2,1]>(Reshape(x, Concat<axis=0>([-1], s, [4])))"
-                 "return Reshape(t, Concat<axis=0>(Shape<end=2>(x), [4], s))",
+                 "t = Transpose<perm=[0,2,1]>(Reshape<allowzero=1>(x, Concat<axis=0>([-1], s, [4])))"
+                 "return Reshape<allowzero=1>(t, Concat<axis=0>(Shape<end=2>(x), [4], s))",
                  "return Transpose<perm=[0,1,3,2]>(Concat<axis=2>(p, q))");
     EXPECT_DECLINES("batched-transpose", SHUFFLE("2,3,4,5", "2,3,20", "0,2,1", "2,5,4,3"), "restore");
     EXPECT_DECLINES("batched-transpose", SHUFFLE("2,6,5", "4,3,5", "0,2,1", "2,5,6"), NULL);

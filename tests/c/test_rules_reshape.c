@@ -12,7 +12,8 @@ static void test_reshape_target(void **state) {
     EXPECT_FIRES("reshape-target", "(x: f32[N,T]) return Reshape(x, Concat<axis=0>([1], Shape(x)))",
                  "return Unsqueeze(x, [0])");
     EXPECT_FIRES("reshape-target",
-                 "(x: f32[N,T,C]) return Reshape(x, Concat<axis=0>(ReduceProd(Shape<end=2>(x)), Shape<start=2>(x)))",
+                 "(x: f32[N,T,C]) s = Concat<axis=0>(ReduceProd(Shape<end=2>(x)), Shape<start=2>(x)) return "
+                 "Reshape<allowzero=1>(x, s)",
                  "return Flatten<axis=2>(x)");
     EXPECT_DECLINES("reshape-target", "(x: f32[N,T]) return Reshape(x, Shape(Transpose(x)))", "no constant gives",
                     .sizes = "N=2 T=5");
@@ -21,6 +22,30 @@ static void test_reshape_target(void **state) {
                     "(x: f32[N,T,8]) s = Shape(x); "
                     "return Reshape(x, Concat<axis=0>(Gather(s, [0]), Mul(Gather(s, [1]), [4]), [2]))",
                     "no constant gives", .sizes = "N=0");
+}
+
+/* The helpers compare the values at the given sizes. */
+static void test_a_computed_size_may_be_0_or_minus_1(void **state) {
+    (void)state;
+    const char *texts[] = {
+        "(x: f32[2,3], y: f32[N]) return Shape(Reshape(x, Concat<axis=0>(Shape(y), [3])))",
+        "(x: f32[2,3], y: f32[N]) return Shape(Reshape(x, Concat<axis=0>(Shape(y), [-1])))",
+        "(x: f32[2,3], y: f32[N]) return Shape(Reshape(x, Concat<axis=0>(Sub(Shape(y), 1), [3])))",
+        "(x: f32[N,T,4]) return Shape(Reshape(x, Concat<axis=0>(ReduceProd(Shape<end=2>(x)), [-1])))",
+        "(x: f32[N,T]) y = Reshape(x, Shape(Transpose(x))) return Add(y, Transpose(x)), Shape(y)",
+    };
+    for (int i = 0; i < COUNT_OF(texts); i++)
+        EXPECT_DECLINES("literal-sizes", texts[i], NULL, .sizes = i == 3 ? "N=2 T=0" : "N=0 T=0");
+}
+
+static void test_literal_sizes(void **state) {
+    (void)state;
+    const char *rows = "(x: f32[N,T,4]) y = MatMul(Reshape(x, [-1,4]), random(f32[4,4]))"
+                       "z = Reshape(y, Concat<axis=0>(Shape<end=2>(x), [4]))";
+    const char *residual = format_text("%s return Add(x, z)", rows);
+    EXPECT_FIRES("literal-sizes", residual, "return Add(x, MatMul(x, f32[4,4]))");
+    EXPECT_DECLINES("literal-sizes", residual, "opset", .target = WRITING, .opset = 13);
+    EXPECT_DECLINES("literal-sizes", format_text("%s return z", rows), "may run", .sizes = "N=0 T=0");
 }
 
 static void test_reshape_chain(void **state) {
@@ -67,7 +92,7 @@ static void test_reshapes_around(void **state) {
     EXPECT_DECLINES("reshapes-around", "(x: f32[2,6]) return Reshape(Add(Reshape(x, [3,4]), random(f32[4])), [2,6])",
                     "changes the rows");
     const char *heads = "(x: f32[N,T,2,3]) y = MatMul(Reshape(x, [-1,6]), random(f32[6,5])); "
-                        "return Reshape(y, Concat<axis=0>(Shape<end=2>(x), [5]))";
+                        "return Reshape<allowzero=1>(y, Concat<axis=0>(Shape<end=2>(x), [5]))";
     EXPECT_FIRES("reshapes-around", heads, "return MatMul(Reshape(x, [0,0,6]), f32[6,5])", .target = RUNNING);
     EXPECT_DECLINES("reshapes-around", heads, "changes the rows", .target = WRITING);
     EXPECT_DECLINES("reshapes-around", "(x: f32[2,6]) return Reshape(Softmax<axis=0>(Reshape(x, [1,2,6])), [2,6])",
@@ -145,11 +170,18 @@ static void test_size_list(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_reshape_target),    cmocka_unit_test(test_reshape_chain),
-        cmocka_unit_test(test_to_reshape),        cmocka_unit_test(test_reshapes_around),
-        cmocka_unit_test(test_transpose_pair),    cmocka_unit_test(test_channel_shuffle),
-        cmocka_unit_test(test_expand_target),     cmocka_unit_test(test_shape_range),
-        cmocka_unit_test(test_transposes_around), cmocka_unit_test(test_size_list),
+        cmocka_unit_test(test_a_computed_size_may_be_0_or_minus_1),
+        cmocka_unit_test(test_literal_sizes),
+        cmocka_unit_test(test_reshape_target),
+        cmocka_unit_test(test_reshape_chain),
+        cmocka_unit_test(test_to_reshape),
+        cmocka_unit_test(test_reshapes_around),
+        cmocka_unit_test(test_transpose_pair),
+        cmocka_unit_test(test_channel_shuffle),
+        cmocka_unit_test(test_expand_target),
+        cmocka_unit_test(test_shape_range),
+        cmocka_unit_test(test_transposes_around),
+        cmocka_unit_test(test_size_list),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,6 +4,8 @@
 #include "formats/wire/protobuf.h"
 #include "ops/math/build.h"
 #include "ops/nn/window.h"
+#include "ops/shape/operands.h"
+#include "ops/shape/reshape.h"
 #include "rewrite/rules/match.h"
 
 static Type input_type(const Draft *d, int index) {
@@ -119,16 +121,9 @@ Status downgrade_empty_axes(Draft *d) {
     return OK;
 }
 
-static bool is_known_empty(const Type *type) {
-    for (int i = 0; i < type->shape.rank; i++)
-        if (type->shape.dims[i] == 0) return true;
-    return false;
-}
-
-/* The attribute matters only for an empty tensor, and a computed size is not taken to be 0. */
 Status downgrade_reshape_zeros(Draft *d) {
-    if (d->node->failure || !(is_known_empty(&d->node->in[0]->type) || is_known_empty(&d->node->out[0]->type)))
-        draft_drop_attr(d, "allowzero");
+    const InferCtx c = node_context(d->b->diag, builder_arena(d->b), d->node);
+    if (d->node->failure || reshape_may_copy_zeros(&c)) draft_drop_attr(d, "allowzero");
     return OK;
 }
 

@@ -26,12 +26,16 @@ static bool slice_whole_shape(Builder *b, const Node *node, Value **out) {
     return true;
 }
 
-/* Only a Reshape of nothing comes here. */
-static bool make_empty(Builder *b, const Node *node, Value **out) {
-    const Type *type = &node->out[0]->type;
-    if (!type->dtype || type->dtype == DT_STRING) return false;
-    Value *target = shape_is_static(&type->shape) ? build_ints(b, shape_dims(&type->shape)) : node->in[1];
-    out[0] = build_cast(b, EMIT(b, ConstantOfShape, target), type->dtype);
+/* Gives the operand a size of 0 wherever the target has one, so that copying it changes nothing. */
+static bool match_zeros(Builder *b, const Node *node, Value **out) {
+    const int rank = value_rank(node->out[0]);
+    if (rank == UNRANKED) return false;
+    int64_t column[MAX_RANK] = {-1};
+    for (int i = 1; i < rank; i++)
+        column[i] = 1;
+    Value *x = EMIT(b, Reshape, node->in[0], build_ints(b, (Ints){column, rank}));
+    x = EMIT(b, Expand, x, build_cast(b, build_cast(b, node->in[1], DT_BOOL), DT_I64));
+    out[0] = EMIT(b, Reshape, x, node->in[1]);
     return true;
 }
 
@@ -135,7 +139,7 @@ static const struct {
     {"OptionalGetElement OptionalHasElement", ask_plain_value},
     {"Pad", pad_all_axes},
     {"ReduceSum " OTHER_REDUCTIONS, reduce_new_axis},
-    {"Reshape", make_empty},
+    {"Reshape", match_zeros},
     {"Resize", resize_all_axes},
     {"Shape", slice_whole_shape},
     {SOFTMAXES, move_axis_last},

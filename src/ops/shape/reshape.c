@@ -1,4 +1,6 @@
 /* The operators that keep the bytes and change the shape. */
+#include "ops/shape/reshape.h"
+
 #include "ops/ops.h"
 
 /* The size that -1 stands for. Equal sizes cancel first, since a product cannot be divided by a sum. */
@@ -10,7 +12,55 @@ static Dim remaining_size(DimPool *pool, Shape from, Shape to, int inferred) {
     return dim_div(pool, shape_product(pool, &from, 0, from.rank), shape_product(pool, &to, 0, to.rank));
 }
 
-/* A symbolic size in a target is taken to be a size, never the 0 or -1 that would mean something else. */
+/* Whether d is 0 whenever `factor` is. */
+static bool vanishes_with(DimPool *pool, Dim d, Dim factor) {
+    if (d == 0 || dim_equal(d, factor) || dim_at_least(pool, factor, 1)) return true;
+    DimParts parts = dim_parts(pool, factor);
+    if (parts.kind == DIM_MUL || parts.kind == DIM_MIN || parts.kind == DIM_BROADCAST)
+        return vanishes_with(pool, d, parts.left) && vanishes_with(pool, d, parts.right);
+    parts = dim_parts(pool, d);
+    if (parts.kind == DIM_ADD)
+        return vanishes_with(pool, parts.left, factor) && vanishes_with(pool, parts.right, factor);
+    return (parts.kind == DIM_MUL || parts.kind == DIM_BROADCAST) &&
+           (vanishes_with(pool, parts.left, factor) || vanishes_with(pool, parts.right, factor));
+}
+
+bool reshape_may_copy_zeros(const InferCtx *c) {
+    const Shape *from = &c->in[0]->shape;
+    const Ints target = known_dims(c, 1);
+    bool infers = false, is_same = true;
+    for (int i = 0; i < target.count; i++) {
+        const Dim size = target.items[i];
+        infers |= size == -1;
+        is_same &= size == -1 || vanishes_with(c->dims, i < from->rank ? from->dims[i] : DIM_UNKNOWN, size);
+    }
+    return target.items && (infers || is_same); /* a size of 0 beside a -1 fails */
+}
+
+/* Whether the result has no 0 on its other axes, where a 0 in the target copies the input's size. */
+static bool others_have_elements(DimPool *pool, const Shape *from, const Shape *to, int axis) {
+    for (int i = 0; i < to->rank; i++)
+        if (i != axis && i < from->rank && !dim_at_least(pool, to->dims[i], 1) && !dim_at_least(pool, from->dims[i], 1))
+            return false;
+    return true;
+}
+
+/* A symbolic size in a target may turn out to be the -1 or the 0 that means something else. */
+static Dim computed_size(DimPool *pool, const Shape *from, const Shape *to, int axis, bool zero_copies, bool infers) {
+    const Dim size = to->dims[axis];
+    const bool is_known = from->rank != UNRANKED, copies = zero_copies && (!is_known || axis < from->rank);
+    if (is_known && axis < from->rank && dim_equal(size, from->dims[axis])) return size;
+    /* If the sizes make up the input's elements, a -1 among them fails, and a 0 means that there are none. */
+    const bool is_complete = is_known && !infers &&
+                             dim_equal(shape_product(pool, to, 0, to->rank), shape_product(pool, from, 0, from->rank));
+    if (!is_complete && !infers && !dim_at_least(pool, size, 0)) return DIM_UNKNOWN;
+    if (!copies || dim_at_least(pool, size, 1)) return size;
+    if (!is_known) return DIM_UNKNOWN;
+    const Dim own = from->dims[axis];
+    if (vanishes_with(pool, own, size) || (is_complete && others_have_elements(pool, from, to, axis))) return size;
+    return dim_max(pool, size, dim_mul(pool, own, dim_sub(pool, 1, dim_min(pool, size, 1))));
+}
+
 static Status reshape_infer(InferCtx *c) {
     const Shape *from = &c->in[0]->shape;
     Shape *to = &c->out[0].shape;
@@ -37,6 +87,10 @@ static Status reshape_infer(InferCtx *c) {
         }
         to->dims[i] = size;
     }
+    const Shape stated = *to;
+    for (int i = 0; i < target.count; i++)
+        if (!dim_is_const(target.items[i]))
+            to->dims[i] = computed_size(c->dims, from, &stated, i, zero_copies, inferred >= 0);
 
     const Dim count = from->rank == UNRANKED ? DIM_UNKNOWN : shape_product(c->dims, from, 0, from->rank);
     const Dim given = shape_product(c->dims, to, 0, to->rank);

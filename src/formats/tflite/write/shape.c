@@ -35,8 +35,8 @@ static Value *build_reshape_target(Choice *c) {
     for (int i = 0; i < count; i++) {
         const Dim size = known ? tensor_int(known, i) : DIM_UNKNOWN;
         sizes[i] = build_element(b, target, i);
-        /* A size that was read from a shape is 0 only for an empty tensor. */
-        if (i >= value_rank(x) || (size != 0 && size != DIM_UNKNOWN)) continue;
+        const bool is_literal = dim_is_const(size) ? size != 0 : dim_equal(size, shape_of(c->node->out[0])->dims[i]);
+        if (i >= value_rank(x) || is_literal) continue;
         copies = true;
         Value *own = build_size(b, x, i);
         sizes[i] = size == 0 ? own : EMIT(b, Where, EMIT(b, Equal, sizes[i], build_int(b, 0)), own, sizes[i]);
