@@ -38,6 +38,9 @@ typedef struct {
     const bool *has_inputs; /* for each output */
     VEC(Trial) trials;
     Verification *verification;
+    PointChoice choice;
+    double half_tolerance;
+    bool is_too_noisy; /* half precision explains an error in which a fault could hide */
 } Comparer;
 
 static Status open_side(Comparer *c, const Subject *subject, Side *side) {
@@ -245,6 +248,12 @@ static void conclude_agreement(Comparer *c) {
     for (const Trial *trial = c->trials.items; trial < c->trials.items + c->trials.count; trial++) {
         if (!is_telling(c, trial)) continue;
         const Reading *worst = worst_reading(c, trial);
+        if (c->half_tolerance && worst->error > c->half_tolerance) {
+            c->is_too_noisy = true;
+            *v = (Verification){0};
+            conclude(c, UNVERIFIED, "on the inputs that were tried, rounding to 16 bits could hide a fault");
+            return;
+        }
         if (worst->error > LARGEST_TELLING_ERROR) {
             reason = "on the inputs that were tried, rounding alone changes the outputs entirely";
             continue;
@@ -252,7 +261,7 @@ static void conclude_agreement(Comparer *c) {
         VEC_PUSH(c->arena, v->samples, trial->sample->description);
         if (worst->error < v->error) continue;
         v->error = worst->error;
-        v->tolerance = fmin(reading_tolerance(worst), LARGEST_TELLING_ERROR);
+        v->tolerance = fmin(reading_tolerance(worst), c->half_tolerance ? c->half_tolerance : LARGEST_TELLING_ERROR);
     }
     conclude(c, v->samples.count ? VERIFIED : UNVERIFIED, v->samples.count ? NULL : reason);
 }
@@ -261,7 +270,8 @@ static void conclude_agreement(Comparer *c) {
 static Status run_both(void *context) {
     Comparer *c = context;
     pair_random_draws(c->scratch, c->source.module, c->result.module);
-    c->probes.points = choose_points(c->scratch, c->source.module, c->result.module, c->job->compares_all);
+    c->probes.points = choose_points(c->scratch, c->source.module, c->result.module, c->choice);
+    c->half_tolerance = half_tolerance(c->source.module->graph);
     c->has_inputs = outputs_with_inputs(c->scratch, c->source.module->graph);
     TRY(record_trials(c));
     /* Only a difference needs both models in memory at once. */
@@ -293,10 +303,23 @@ static Status open_and_compare(Comparer *c) {
     return OK;
 }
 
-Status compare_models(Diag *diag, Arena *arena, const Comparison *comparison, Verification *result) {
-    *result = (Verification){0};
-    Comparer c = {comparison, diag, arena, arena_create(arena), .verification = result};
-    const Status status = open_and_compare(&c);
-    arena_destroy(c.scratch);
+static Status compare_at_points(Comparer *c) {
+    *c->verification = (Verification){0};
+    c->scratch = arena_create(c->arena);
+    const Status status = open_and_compare(c);
+    arena_destroy(c->scratch);
     return status;
+}
+
+Status compare_models(Diag *diag, Arena *arena, const Comparison *comparison, Verification *result) {
+    Comparer whole = {comparison, diag, arena, .verification = result,
+                      .choice = comparison->compares_all ? ALL_COMPARED : FEEDERS_PINNED};
+    TRY(compare_at_points(&whole));
+    if (!whole.is_too_noisy) return OK;
+    /* Errors cannot grow from layer to layer if each starts from the source's values. */
+    Verification by_layer;
+    TRY(compare_at_points(&(Comparer){comparison, diag, arena, .verification = &by_layer, .choice = ALL_PINNED}));
+    /* Unrelated models may use one name for different tensors. */
+    if (by_layer.verdict != MISMATCH || comparison->is_derived) *result = by_layer;
+    return OK;
 }

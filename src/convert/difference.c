@@ -14,10 +14,18 @@ Tensor real_view(const Tensor *tensor) {
                     .data = tensor->data};
 }
 
+/* A Loop that never turns gives a stack of nothing, with 0 for whichever sizes of its items it cannot tell. */
+static bool are_empty_stacks(const Shape *a, const Shape *b) {
+    bool are_alike = a->rank == b->rank && a->rank > 0 && !a->dims[0] && !b->dims[0];
+    for (int i = 1; are_alike && i < a->rank; i++)
+        are_alike = a->dims[i] == b->dims[i] || !a->dims[i] || !b->dims[i];
+    return are_alike;
+}
+
 bool tensors_match_in_type(const Tensor *a, const Tensor *b) {
     if (a->is_absent || b->is_absent) return a->is_absent == b->is_absent;
     if (a->is_sequence || b->is_sequence) return a->is_sequence == b->is_sequence && a->count == b->count;
-    return a->dtype == b->dtype && shape_equal(&a->shape, &b->shape);
+    return a->dtype == b->dtype && (shape_equal(&a->shape, &b->shape) || are_empty_stacks(&a->shape, &b->shape));
 }
 
 static bool same_string(const Tensor *a, int64_t i, const Tensor *b, int64_t j) {

@@ -109,7 +109,7 @@ static Point *add_point(Arena *arena, Points *points, const char *name, bool is_
     return point;
 }
 
-Points choose_points(Arena *arena, const Module *source, const Module *result, bool takes_all) {
+Points choose_points(Arena *arena, const Module *source, const Module *result, PointChoice choice) {
     Points points = {.output_count = source->graph->sink->in_count};
     for (int i = 0; i < points.output_count; i++)
         add_point(arena, &points, source->graph->output_names[i], false);
@@ -121,8 +121,9 @@ Points choose_points(Arena *arena, const Module *source, const Module *result, b
     find_feeders(&c, result->graph, RESULT);
     for (int i = 0; i < c.names.count; i++) {
         const Name *name = c.names.items[i];
-        const bool is_pinned = name->feeds_choice[SOURCE] && name->feeds_choice[RESULT];
-        if (!is_pinned && !(takes_all && is_shared(name))) continue;
+        const bool is_pinned =
+            choice == ALL_PINNED ? is_shared(name) : name->feeds_choice[SOURCE] && name->feeds_choice[RESULT];
+        if (!is_pinned && !(choice == ALL_COMPARED && is_shared(name))) continue;
         Point *point = add_point(arena, &points, name->value[SOURCE]->name, is_pinned);
         *map_slot_text(arena, &points.inner, point->name) = point;
     }

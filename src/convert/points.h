@@ -18,8 +18,11 @@ typedef struct {
     Map inner; /* the other points, by name; each names exactly one computed tensor in each model */
 } Points;
 
-/* The outputs and the pinned tensors, and with `takes_all` every other tensor that both models name. */
-Points choose_points(Arena *arena, const Module *source, const Module *result, bool takes_all);
+/* Which of the tensors that both models name are points. */
+typedef enum { FEEDERS_PINNED, ALL_COMPARED, ALL_PINNED } PointChoice;
+
+/* The outputs, the tensors that feed a choice, and whatever else was asked for. */
+Points choose_points(Arena *arena, const Module *source, const Module *result, PointChoice choice);
 
 /* Whether the value is a tensor that only running can tell. */
 static inline bool is_computed(const Value *value) {

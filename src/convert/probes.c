@@ -28,6 +28,21 @@ static Precision precision_of(DType dtype) {
     }
 }
 
+double half_tolerance(const Graph *graph) {
+    double tolerance = 0;
+    FOR_EACH_NODE (node, graph) {
+        for (int i = 0; i < node->body_count; i++)
+            tolerance = fmax(tolerance, half_tolerance(node->bodies[i]));
+        bool is_computing = false;
+        for (int i = 0; i < node->in_count; i++)
+            is_computing |= node->in[i] && is_computed(node->in[i]);
+        for (int i = 0; is_computing && i < node->out_count; i++)
+            if (dtype_in(node->out[i]->type.dtype, BIT(DT_F16) | BIT(DT_BF16)))
+                tolerance = fmax(tolerance, precision_of(node->out[i]->type.dtype).tolerance);
+    }
+    return tolerance;
+}
+
 double reading_tolerance(const Reading *reading) {
     const DType dtype = reading->expected.count ? reading->expected.items[0].dtype : DT_UNKNOWN;
     return fmax(precision_of(dtype).tolerance, NOISE_MARGIN * reading->noise);
@@ -94,6 +109,9 @@ static Status count_eval(EvalCtx *c) {
     return pass_on(c, c->in[0]);
 }
 
+/* Below it the steps between numbers stop shrinking. */
+static const double SMALLEST_NORMAL_F16 = 0x1p-14;
+
 static bool looks_exact(double x, int significant_bits) {
     uint64_t bits;
     memcpy(&bits, &x, sizeof bits);
@@ -111,7 +129,9 @@ static Status shake_eval(EvalCtx *c) {
         for (int64_t i = 0; i < length; i++) {
             const double error = shake * (2 * random_unit(&probes->random) - 1);
             /* Toward zero for the largest numbers, which must not overflow. */
-            if (!looks_exact(reals[i], precision.exact_bits))
+            if (x->dtype == DT_F16 && reals[i] != 0 && fabs(reals[i]) < SMALLEST_NORMAL_F16)
+                reals[i] += error * SMALLEST_NORMAL_F16;
+            else if (!looks_exact(reals[i], precision.exact_bits))
                 reals[i] *= 1 + (fabs(reals[i]) > 6e4 && error > 0 ? -error : error);
         }
         store_reals(x->dtype, tensor_at(&c->out[0], start), length, reals);

@@ -45,5 +45,8 @@ Status add_probes(Diag *diag, Module *module, Probes *probes, bool shakes);
 /* Records or compares a point's value. Returns the tensor that the run goes on with. */
 const Tensor *observe(const Probes *probes, const Point *point, const Tensor *tensor);
 
+/* The error that passes at once in a tensor of the coarsest 16-bit float that the graph computes in; 0 without one. */
+double half_tolerance(const Graph *graph);
+
 /* The largest error that rounding explains. */
 double reading_tolerance(const Reading *reading);

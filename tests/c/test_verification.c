@@ -87,6 +87,30 @@ static void test_slight_faults_are_no_rounding(void **state) {
                   "(x: f32[4,64]) y = LayerNormalization(x, random(f32[64])) return y", "y");
 }
 
+static Value *to_scaled_elu(Builder *b, Node *node) {
+    return attr_find(node->attrs, "alpha") ? NULL : EMIT_WITH(b, Elu, ATTRS(float_attr("alpha", 1.03)), node->in[0]);
+}
+
+/* Each layer enlarges the errors of those before it, and folding its scale rounds its weights anew. */
+static void test_half_precision_hides_no_fault(void **state) {
+    (void)state;
+    const char *text = "(x: f16[4,32]) e = Elu(x) h0 = Sin(e)";
+    for (int i = 0; i < 5; i++)
+        text = format_text("%s h%d = Sin(Mul(MatMul(h%d, random(f16[32,32])), f16[]{0.7}))", text, i + 1, i);
+    expect_caught(&op_Elu, to_scaled_elu, format_text("%s return h5", text), "e");
+    expect_caught(&op_Elu, to_scaled_elu, format_text("%s return Cast<to=f32>(h5) as y", text), "e");
+}
+
+static void test_a_noisy_half_precision_layer_is_not_verified(void **state) {
+    (void)state;
+    const char *text =
+        "(x: f16[4,32]) y = Sub(Mul(Add(MatMul(x, random(f16[32,32])), f16[]{300}), f16[]{0.7}), f16[]{210})"
+        "return y";
+    const planish_verification *v = &convert_text(text, NULL, PLANISH_OK)->verification;
+    assert_int_equal(v->verdict, PLANISH_UNVERIFIED);
+    assert_non_null(strstr(v->reason, "16 bits"));
+}
+
 static Value *to_one_wrong_element(Builder *b, Node *node) {
     Value *x = node->in[0];
     return EMIT(b, ScatterElements, EMIT(b, Mul, x, build_scalar(b, DT_F32, 2)), build_ints(b, INTS(0)),
@@ -213,6 +237,8 @@ int main(void) {
         cmocka_unit_test(test_names_the_first_tensor_and_the_rule_among_many),
         cmocka_unit_test(test_inputs_reach_past_a_clip),
         cmocka_unit_test(test_slight_faults_are_no_rounding),
+        cmocka_unit_test(test_half_precision_hides_no_fault),
+        cmocka_unit_test(test_a_noisy_half_precision_layer_is_not_verified),
         cmocka_unit_test(test_one_wrong_element_shows_among_many),
         cmocka_unit_test(test_a_mask_does_not_hide_a_fault),
         cmocka_unit_test(test_a_fault_shows_where_the_choice_is_the_same),
