@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from support import assert_same_results, count_nodes, run_onnxruntime, run_planish
+from support import assert_same_results, count_nodes, one_node_model, run_onnxruntime, run_planish
 from traps import CASES
 
 import planish
@@ -27,3 +27,10 @@ def test_converted(trap):
         assert_same_results(run_onnxruntime(simplified, feeds), run_onnxruntime(model, feeds))
     assert count_nodes(simplified.graph) <= (trap.max_nodes or count_nodes(model.graph))
     assert simplified.ByteSize() <= (trap.max_bytes or np.inf)
+
+
+@pytest.mark.parametrize("backend", ["cpu", "reference"])
+def test_a_sequence_without_steps_keeps_its_state(backend):
+    x, w, state = np.zeros((0, 1, 2), np.float32), np.ones((1, 2, 2), np.float32), np.float32([[[3, 4]]])
+    model, feeds = one_node_model("RNN", [x, w, w, None, None, state], outputs=2, constant=(1, 2), hidden_size=2)
+    np.testing.assert_array_equal(run_planish(model, feeds, backend=backend)["y1"], state)

@@ -137,7 +137,8 @@ typedef struct {
     int64_t length, batch, width, size;
     const double *x, *w, *r, *bias, *peepholes;
     double *y, *h, *c;
-    double *gates; /* with room for one more */
+    double *gates;    /* with room for one more */
+    bool has_lengths; /* a length of 0 then gives a state of zeros, as in ONNX Runtime */
 } Layer;
 
 static void run_sequence(const Layer *layer, int direction, int64_t sequence, int64_t steps) {
@@ -166,7 +167,7 @@ static void run_sequence(const Layer *layer, int direction, int64_t sequence, in
         (r->gates == 4 ? lstm_step : r->gates == 3 ? gru_step : rnn_step)(&cell);
         memcpy(layer->y + y_row * n, cell.h, (size_t)n * sizeof(double));
     }
-    for (int64_t j = 0; j < n && !steps; j++)
+    for (int64_t j = 0; j < n && !steps && layer->has_lengths; j++)
         cell.h[j] = cell.c[j] = 0;
 }
 
@@ -181,6 +182,7 @@ static Status recurrent_eval(EvalCtx *c) {
     const int64_t batch = x[!r.is_batch_first], size = c->in[RECURRENT_R]->shape.dims[2], units = r.directions * size;
     const Layer layer = {.recurrence = r,
                          .length = x[r.is_batch_first],
+                         .has_lengths = c->in[RECURRENT_LENGTHS] != NULL,
                          .batch = batch,
                          .width = x[2],
                          .size = size,

@@ -196,7 +196,7 @@ static void run_sweep(Sweep *s, float *scratch) {
     for (int64_t row = 0; row < s->count; row++)
         for (int i = 0; i < COUNT_OF(states); i++) {
             const float *initial = floats_of(p->in[RECURRENT_INITIAL_H + i]);
-            if (initial && steps_of(p, s->first + row))
+            if (initial && (!p->in[RECURRENT_LENGTHS] || steps_of(p, s->first + row)))
                 memcpy(states[i] + row * size, initial + state_offset(s, row), float_bytes(size));
             else
                 memset(states[i] + row * size, 0, float_bytes(size));
