@@ -2,6 +2,7 @@
 #include "ops/math/number.h"
 #include "ops/math/numerals.h"
 #include "ops/ops.h"
+#include "ops/shape/narrow_sizes.h"
 
 #define CASTABLE_TYPES (NUMBER_TYPES | NARROW_FLOAT_TYPES | NARROW_INT_TYPES | BIT(DT_BOOL) | BIT(DT_STRING))
 
@@ -90,6 +91,8 @@ static Status cast_eval_dims(EvalCtx *c) {
     for (int64_t i = 0; i < c->out[0].count; i++) {
         const bool is_nonzero = dim_at_least(c->dims, from[i], 1) || dim_at_least(c->dims, -1, from[i]);
         to[i] = !to_bool || from[i] == 0 ? from[i] : is_nonzero ? 1 : DIM_UNKNOWN;
+        const bool may_wrap = attr_int(c->attrs, "to", 0) == DT_I32 && !size_fits_32_bits(c->dims, to[i]);
+        if (may_wrap) to[i] = dim_is_const(to[i]) ? (int32_t)to[i] : DIM_UNKNOWN;
     }
     return OK;
 }

@@ -74,7 +74,7 @@ static Status fill_dense(Reader *r, Bytes bytes, Tensor *tensor) {
 }
 
 /* The dtype stays unknown if the tensor is no constant. */
-static Status read_constant(Reader *r, FlatTable table, Tensor *tensor) {
+static Status read_constant(Reader *r, FlatTable table, bool is_dynamic, Tensor *tensor) {
     Bytes bytes;
     DType dtype;
     Shape shape;
@@ -86,7 +86,7 @@ static Status read_constant(Reader *r, FlatTable table, Tensor *tensor) {
         return unsupported(r->diag, "its data is %s", r->is_circle ? "compressed" : "in another file");
     const FlatTable sparsity = flat_table(table, Tensor_sparsity);
     const bool is_empty = shape_product(NULL, &shape, 0, shape.rank) == 0;
-    if (!dtype || (!bytes.size && !is_empty && !sparsity.buffer)) return OK;
+    if (!dtype || (is_dynamic && !bytes.size) || (!bytes.size && !is_empty && !sparsity.buffer)) return OK;
 
     TRY(tensor_describe(r->diag, dtype, &shape, tensor));
     if (is_empty) return tensor_allocate(r->diag, r->module->weights, dtype, &shape, tensor);
@@ -106,7 +106,7 @@ static Status new_tensor(Reader *r, DType dtype, const Shape *shape, Tensor **te
 static Status read_block_parameter(Reader *r, FlatVector tensors, int64_t index, DType dtype, const Shape *shape,
                                    const Tensor **parameter) {
     Tensor given, *converted;
-    TRY(read_constant(r, flat_table_at(tensors, index), &given));
+    TRY(read_constant(r, flat_table_at(tensors, index), false, &given));
     if (!dtype_is_float(given.dtype) && !dtype_is_int(given.dtype)) return fail(r->diag, "its blocks have no scales");
     if (given.count != shape_product(NULL, shape, 0, shape->rank))
         return fail(r->diag, "its blocks need parameters of shape %s", shape_text(shape).text);
@@ -179,7 +179,7 @@ static Status read_slot(Reader *r, Graph *graph, FlatVector tensors, FlatTable t
     Tensor constant;
     TRY(read_dtype(r, table, &slot->dtype));
     TRY(read_shape(r, signature.count ? signature : flat_vector(table, Tensor_shape), &slot->shape));
-    TRY(read_constant(r, table, &constant));
+    TRY(read_constant(r, table, !shape_is_static(&slot->shape), &constant));
     /* Few runtimes know 2-bit integers, and in memory they are 4-bit ones already. */
     if (slot->dtype == DT_I2) slot->dtype = DT_I4;
     if (constant.dtype) {

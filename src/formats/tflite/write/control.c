@@ -47,6 +47,11 @@ While while_start(Builder *outer, Graph *body, Value *limit) {
 }
 
 Value *while_item(While *loop, Value *x, int axis) {
+    const DType dtype = x->type.dtype;
+    if (dtype == DT_U16 || dtype == DT_U32 || dtype == DT_BF16) { /* which GATHER lacks */
+        Value *wide = build_cast(loop->outer, x, dtype == DT_BF16 ? DT_F32 : DT_I64);
+        return build_cast(&loop->inner, while_item(loop, wide, axis), dtype);
+    }
     Shape shape = *shape_of(x);
     shape_splice(loop->inner.diag, &shape, axis, 1, (Ints){0});
     return emit(&loop->inner, BUILTIN_GATHER, OPTIONS(Gather_axis, axis), VALUES(while_capture(loop, x), loop->counter),
@@ -68,6 +73,8 @@ static bool is_counted(const While *loop) { return loop->count && !loop->starts 
 /* With a count the stack is filled in place. Otherwise it grows, from a spare item: XNNPACK takes no empty tensor. */
 Status while_stack(While *loop, Value *item, int *position) {
     Builder *b = &loop->inner, *outer = loop->outer;
+    if (!dtype_in(item->type.dtype, ARITHMETIC | BIT(DT_I8) | BIT(DT_I16) | BIT(DT_F16) | BIT(DT_BOOL)))
+        return fail_as(ERROR_UNSUPPORTED, b->diag, "it cannot stack %s", dtype_name(item->type.dtype));
     Shape shape = *shape_of(item);
     TRY(shape_splice(b->diag, &shape, 0, 0, INTS(DIM_UNKNOWN)));
     Value *sizes[MAX_RANK] = {build_ints(outer, INTS(1))};

@@ -1,5 +1,6 @@
 /* Elementwise operators that TFLite has, or nearly has. */
 #include "formats/tflite/write/select.h"
+#include "ops/shape/narrow_sizes.h"
 #include "rewrite/rules/match.h"
 
 #include <math.h>
@@ -25,13 +26,13 @@ static Status select_broadcast(Choice *c) {
 }
 
 /* Sizes do, as every size in TFLite. */
-static bool fits_32_bits(const Value *value) {
+static bool fits_32_bits(const Choice *c, const Value *value) {
     const Node *cast = made_by(value, BUILTIN_CAST);
     if (cast) return dtype_in(cast->in[0]->type.dtype, BIT(DT_I32) | BIT(DT_I16) | BYTE_TYPES | BIT(DT_BOOL));
     const Tensor *known = value->type.constant ? value->type.constant : value->type.contents;
     for (int64_t i = 0; known && i < known->count; i++) {
         const int64_t element = tensor_int(known, i);
-        if ((is_const(value) || dim_is_const(element)) && element != (int32_t)element) return false;
+        if (!size_fits_32_bits(is_const(value) ? NULL : c->node->graph->module->dims, element)) return false;
     }
     return known;
 }
@@ -39,7 +40,7 @@ static bool fits_32_bits(const Value *value) {
 /* For an operator that stops at int32. */
 static Status select_narrowly(Choice *c) {
     if (c->in[0]->type.dtype != DT_I64) return select_broadcast(c);
-    if (!fits_32_bits(c->in[0]) || !fits_32_bits(c->in[1])) return refuse(c, "it cannot compute in int64");
+    if (!fits_32_bits(c, c->in[0]) || !fits_32_bits(c, c->in[1])) return refuse(c, "it cannot compute in int64");
     Builder *b = c->b;
     return give(c,
                 build_cast(b, EMIT(b, Div, build_cast(b, c->in[0], DT_I32), build_cast(b, c->in[1], DT_I32)), DT_I64));
