@@ -3,15 +3,16 @@
 from pathlib import Path
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from bench.case import Array, Tensors
 from bench.engines import Runner
 
 
-def load(path: Path, threads: int = 1) -> Runner:
-    """Runs a file with XNNPACK, on inputs of any size that it allows. Names are the tensors' own."""
-    interpreter = Interpreter(str(path), num_threads=threads)
+def load(path: Path, threads: int = 1, delegates: bool = True) -> Runner:
+    """Runs a file on inputs of any size that it allows, by default with XNNPACK. Names are the tensors' own."""
+    resolver = OpResolverType.AUTO if delegates else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    interpreter = Interpreter(str(path), num_threads=threads, experimental_op_resolver_type=resolver)
     inputs = {tensor["name"]: tensor["index"] for tensor in interpreter.get_input_details()}
     outputs = {tensor["name"]: tensor["index"] for tensor in interpreter.get_output_details()}
     shapes: dict[str, tuple[int, ...]] | None = None

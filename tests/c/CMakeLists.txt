@@ -27,10 +27,12 @@ foreach(library IN ITEMS planish_static planish_shared)
   set_tests_properties(example_${library} PROPERTIES PASS_REGULAR_EXPRESSION "^1 with probability (0\\.9|1\\.0)[0-9]\n$")
 endforeach()
 
-# For tools/operators.py and the tests that use it.
-add_executable(print_operators print_operators.c)
-target_include_directories(print_operators PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(print_operators PRIVATE planish_objects)
+# For tools/operators.py and the Python tests.
+foreach(name IN ITEMS print_operators print_reach)
+  add_executable(${name} ${name}.c)
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${name} PRIVATE planish_objects)
+endforeach()
 
 # These plant wrong rules in the place of the one rule that the driver never applies.
 get_target_property(cli_sources planish_cli SOURCES)

@@ -52,8 +52,8 @@ def count_nodes(graph):
     return sum(node.op_type != "Constant" for node in graph.node) + sum(map(count_nodes, bodies))
 
 
-def run_onnxruntime(model, feeds):
-    """Runs a ModelProto or a file in ONNX Runtime, without its optimisations. Gives a dict, as Planish does."""
+def load_onnxruntime(model):
+    """Loads a ModelProto or a file in ONNX Runtime, without its optimisations. Each run gives a dict."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -62,7 +62,12 @@ def run_onnxruntime(model, feeds):
     options.log_severity_level = 4
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
     session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
-    return dict(zip((output.name for output in session.get_outputs()), session.run(None, feeds), strict=True))
+    names = [output.name for output in session.get_outputs()]
+    return lambda feeds: dict(zip(names, session.run(None, feeds), strict=True))
+
+
+def run_onnxruntime(model, feeds):
+    return load_onnxruntime(model)(feeds)
 
 
 def run_planish(model, feeds, **options):

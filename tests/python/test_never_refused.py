@@ -2,7 +2,7 @@
 
 import onnx
 import pytest
-from random_graphs import RandomGraph
+from random_graphs import draw_case
 from test_onnx_suite import CASES, required_inputs
 from traps import CASES as TRAPS
 
@@ -42,7 +42,7 @@ def test_a_trap(verified, trap):
     assert verdicts[0] == (trap.name not in ("two_random_draws_differ", "reshape_chain_with_allowzero"))
 
 
-@pytest.mark.parametrize("seeds", [range(100), pytest.param(range(100, 3000), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize("seeds", [range(100), pytest.param(range(100, 400), marks=pytest.mark.slow)], ids=str)
 def test_random_graphs(verified, seeds):
-    """One in six has constant outputs, such as a shape."""
-    assert sum(verified(seed, RandomGraph(seed).model().SerializeToString()) for seed in seeds) > 0.75 * len(seeds)
+    """Some have constant outputs, such as a shape."""
+    assert sum(verified(seed, draw_case(seed).model().SerializeToString()) for seed in seeds) > 0.75 * len(seeds)

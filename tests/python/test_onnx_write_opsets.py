@@ -5,8 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
-from random_graphs import BATCH, LENGTH, RandomGraph
-from support import assert_same_results, make_model, one_node_model, run_onnxruntime
+from support import assert_same_results, make_model, one_node_model, run_onnxruntime, value_info
 from test_onnx_opsets import FORMS, assert_same, floats, forms, ints, reals
 from written import operators_in, opset_of, rewritten, written_back
 
@@ -98,14 +97,13 @@ def test_a_scan_over_a_batch_comes_back():
     assert_same(run_onnxruntime(result, feeds), run_onnxruntime(source, feeds))
 
 
-@pytest.mark.parametrize("seed", range(100))
-def test_a_random_model_at_opset_11(seed):
-    """Both as it is converted, and as a source, on which the rules must keep to what the opset has."""
-    graph = RandomGraph(seed)
-    source, feeds = graph.model(), graph.feeds(BATCH, LENGTH)
-    expected = run_onnxruntime(source, feeds)
-    for result in rewritten(source, opset=11), rewritten(written_back(source, opset=11)):
-        assert_same_results(run_onnxruntime(result, feeds), expected)
+@pytest.mark.parametrize("shape", [(2, 3), (0, 3), (2, 0), (0, 0)], ids=str)
+def test_a_size_of_0_stays_a_size_without_allowzero(shape):
+    nodes = [helper.make_node("Reshape", ["x", "sizes"], ["y"], allowzero=1)]
+    feeds = {"x": reals(*shape), "sizes": ints(shape[1], 1, shape[0])}
+    ports = [value_info("x", feeds["x"], ["N", "T"]), value_info("sizes", feeds["sizes"])]
+    source = make_model(nodes, ports, ["y"])
+    assert_same_results(run_onnxruntime(rewritten(source, opset=11), feeds), run_onnxruntime(source, feeds))
 
 
 def test_one_error_lists_all_that_an_opset_lacks():

@@ -7,7 +7,6 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 from circle_schema.v0_9.circle.Model import Model as CircleModel
 from onnx import helper
-from random_graphs import BATCH, LENGTH, RandomGraph
 from support import (
     DIGITS,
     assert_same_results,
@@ -66,16 +65,32 @@ def test_tflite_stays_as_it_was(corpus, out, subtests):
             assert out.stat().st_size < source.stat().st_size + 8192  # room for the parts of a fused layer
 
 
-@pytest.mark.parametrize("seed", range(100))
-def test_random_graphs(seed, out):
-    graph = RandomGraph(seed)
-    model, feeds = graph.model(), graph.feeds(BATCH, LENGTH)
-    try:
-        planish.convert(model.SerializeToString(), out, verify=False)
-    except planish.UnsupportedError as error:
-        assert "cannot express the model" in str(error)
-    else:
-        assert_same_results(litert.load(out)(feeds), run_onnxruntime(model, feeds))
+def test_an_empty_input_stays_dynamic(out):
+    x = reals(3, 0)
+    model = make_model([node("Neg", ["x"], ["y"])], [value_info("x", x, ["N", 0])], ["y"])
+    planish.convert(model.SerializeToString(), out)
+    assert planish.load(out).run({"x": x})["y"].shape == (3, 0)
+
+
+def test_a_huge_multiple_of_a_size_is_not_divided_in_32_bits(out):
+    nodes = [node("Shape", ["x"], ["s"]), node("Mul", ["s", "huge"], ["m"]), node("Div", ["m", "three"], ["y"])]
+    model = make_model(nodes, [value_info("x", reals(5), ["N"])], ["y"], {"huge": 2**30, "three": 3})
+    with pytest.raises(planish.UnsupportedError, match="Div: it cannot compute in int64"):
+        planish.convert(model.SerializeToString(), out)
+
+
+def scan_model(x):
+    port = [value_info(name, x[0]) for name in ("sum", "row", "next")]
+    body = helper.make_graph([node("Add", ["sum", "row"], ["next"])], "body", port[:2], port[2:])
+    scan = node("Scan", ["first", "x"], ["y"], body=body, num_scan_inputs=1)
+    return make_model([scan], {"x": x}, ["y"], {"first": x[0]})
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.uint32])
+def test_a_scan_over_a_type_that_gather_lacks(dtype, out):
+    x = np.arange(12, dtype=dtype).reshape(4, 3)
+    planish.convert(scan_model(x).SerializeToString(), out)
+    assert_same_results(litert.load(out)({"x": x}), {"y": x[0] + x.sum(0, dtype)})
 
 
 IMAGE = reals(2, 4, 9, 8)

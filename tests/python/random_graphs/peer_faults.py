@@ -1,0 +1,105 @@
+"""Where a peer departs from the specification, or refuses what that allows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from random_graphs.case import all_nodes, is_float
+from random_graphs.rounding import reference
+
+ORT, LITERT = "ONNX Runtime", "LiteRT"
+ANYONE = "anyone"
+WINDOWS = "Conv ConvInteger QLinearConv ConvTranspose MaxPool AveragePool"
+
+
+@dataclass(frozen=True)
+class PeerFault:
+    peer: str
+    name: str
+    ops: str  # empty for any
+    applies: Callable  # to a node and the arrays of its inputs and outputs
+    kinds: str = "values types error crash"
+
+
+def has_empty(node, inputs, outputs):
+    return any(array is not None and not array.size for array in inputs + outputs)
+
+
+def has_no_number(node, inputs, outputs):
+    arrays = (array for array in inputs + outputs if array is not None and is_float(array.dtype))
+    return any(not np.isfinite(array.astype(np.float64)).all() for array in arrays)
+
+
+def reflects(node, inputs, outputs):
+    return node.attributes["mode"] == "reflect"
+
+
+def overflows(node, inputs, outputs):
+    return has_no_number(node, [], outputs) and not has_no_number(node, inputs, [])
+
+
+def has_infinity(node, inputs, outputs):
+    return any(array is not None and is_float(array.dtype) and np.isinf(array).any() for array in outputs)
+
+
+def has_nan(node, inputs, outputs):
+    return any(array is not None and is_float(array.dtype) and np.isnan(array).any() for array in inputs)
+
+
+def pads_less_than_nothing(node, inputs, outputs):
+    sizes = zip(node.attributes["kernel_shape"], node.attributes["strides"], strict=True)
+    return "auto_pad" in node.attributes and any(kernel < stride for kernel, stride in sizes)
+
+
+PEER_FAULTS = [
+    # ONNX leaves these open: how precise the steps are, whether a weight of 0 skips its operand, and how NaN ranks.
+    PeerFault(ANYONE, "an overflow that other rounding avoids", "", overflows, "values"),
+    PeerFault(ANYONE, "infinities meet weights of 0", "Conv ConvTranspose Resize", has_no_number, "values"),
+    PeerFault(ANYONE, "the largest of NaNs", "MaxPool", has_nan, "values"),
+    # The formula for the output's size gives 0, or counts windows in the padding. It refuses, or rounds up to 1.
+    PeerFault(ORT, "empty images, and windows that fit nowhere", WINDOWS, has_empty),
+    # The definition is NumPy's mean, which is NaN. It gives 0, or crashes.
+    PeerFault(ORT, "the mean of nothing", "ReduceMean", has_empty),
+    # Without a step the state stays as it is. It gives memory that it never wrote, or crashes.
+    PeerFault(ORT, "sequences without steps", "RNN GRU LSTM", has_empty),
+    PeerFault(ORT, "empty operands", "Attention InstanceNormalization Gather", has_empty, "error crash"),
+    # SAME pads by at least 0.
+    PeerFault(ORT, "SAME with a stride beyond the window", "MaxPool AveragePool", pads_less_than_nothing),
+    # The definition is NumPy's, which reflects again.
+    PeerFault(ORT, "reflecting further than an axis is long", "Pad", reflects, "error"),
+    PeerFault(LITERT, "reflecting further than an axis is long", "Pad", reflects, "error"),
+    PeerFault(LITERT, "empty operands", f"{WINDOWS} Softmax Exp GatherND Resize", has_empty, "error crash"),
+    PeerFault(LITERT, "infinities become the largest float", "", has_infinity, "values"),
+]
+
+
+def inner_values(case, feeds):
+    """The array of each tensor outside the bodies."""
+    nodes, sources = case.live_nodes()
+    values = [y for node in nodes for y in node.outputs if y.shape is not None]
+    model = replace(case, outputs=values).model()
+    for port in model.graph.output:
+        port.ClearField("type")
+    arrays = feeds | reference(model).run({port.name: feeds[port.name] for port in model.graph.input})
+    return {value: arrays.get(value.name, value.array) for value in sources + values}
+
+
+def meets(fault, case, arrays):
+    """A body's tensors cannot be seen, so those around it stand for them."""
+    for outer in case.live_nodes()[0]:
+        inputs, outputs = ([arrays.get(value) for value in side] for side in (outer.reads(), outer.outputs))
+        nodes = (node for node in all_nodes([outer]) if not fault.ops or node.op in fault.ops.split())
+        if any(fault.applies(node, inputs, outputs) for node in nodes):
+            return True
+    return False
+
+
+def recorded_fault(peer, case, all_feeds, kind):
+    """The name of one that explains a failure of that kind on some of the feeds, or None."""
+    for feeds in all_feeds:
+        arrays = inner_values(case, feeds)
+        for fault in PEER_FAULTS:
+            if fault.peer in (peer, ANYONE) and kind in fault.kinds.split() and meets(fault, case, arrays):
+                return fault.name
+    return None
