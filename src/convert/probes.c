@@ -118,10 +118,9 @@ static bool looks_exact(double x, int significant_bits) {
     return !(bits << (11 + significant_bits)) || (fabs(x) <= UINT8_MAX && x == (int)x);
 }
 
-static Status shake_eval(EvalCtx *c) {
+static Status shake_by(EvalCtx *c, Precision precision) {
     Probes *probes = ((const Probe *)c->op->params)->probes;
     const Tensor *x = c->in[0];
-    const Precision precision = precision_of(x->dtype);
     const double shake = precision.shake * probes->shake_sign;
     double reals[STRETCH];
     FOR_EACH_STRETCH (start, length, x->count) {
@@ -139,6 +138,11 @@ static Status shake_eval(EvalCtx *c) {
     return OK;
 }
 
+static Status shake_eval(EvalCtx *c) { return shake_by(c, precision_of(c->in[0]->dtype)); }
+
+/* An integer layer rounds its bias to a step of its sums, which tips more ties than rounding floats does. */
+static Status shake_sums_eval(EvalCtx *c) { return shake_by(c, (Precision){.shake = 0x1p-10, .exact_bits = 12}); }
+
 static const OpDef *probe_op(Module *module, Probes *probes, const Point *point, Status (*eval)(EvalCtx *)) {
     Probe *probe = NEW(module->arena, Probe);
     const OpDef op = {.name = "Probe",
@@ -153,7 +157,7 @@ static const OpDef *probe_op(Module *module, Probes *probes, const Point *point,
 
 typedef struct {
     Probes *probes;
-    const OpDef *count, *shake; /* `shake` may be NULL */
+    const OpDef *count, *shake, *shake_sums; /* `shake` may be NULL */
 } Prober;
 
 /* Returns the probe's output, which takes over all the uses of the value. */
@@ -171,11 +175,21 @@ static Value *shaken(const Prober *prober, Builder *b, Value *value) {
 
 static bool only_moves(const OpDef *op) { return (op->flags & OP_RESHAPES) || (op->eval && op->eval_dims == op->eval); }
 
+static bool is_quantized_sum(const Node *node, const Value *value) {
+    const bool sums = node->op == &op_Conv || node->op == &op_ConvTranspose || node->op == &op_Gemm ||
+                      (node->op == &op_Add && (is_const(node->in[0]) || is_const(node->in[1])));
+    const Use *use = has_one_use(value) && is_computed(value) ? value->uses : NULL;
+    if (use && (use->user->op == &op_Relu || use->user->op == &op_Clip)) use = use->user->out[0]->uses;
+    return sums && use && use->user->op == &op_QuantizeLinear && use->index == 0;
+}
+
 static void probe_outputs(const Prober *prober, Builder *b, const Node *node) {
     for (int i = 0; i < node->out_count; i++) {
         const char *name = node->out[i]->name;
         const Point *point = name ? map_get_text(&prober->probes->points.inner, name) : NULL;
         Value *value = only_moves(node->op) ? node->out[i] : shaken(prober, b, node->out[i]);
+        if (prober->shake && !(point && point->is_pinned) && is_quantized_sum(node, value))
+            value = insert_probe(b, prober->shake_sums, value);
         if (point) insert_probe(b, probe_op(b->graph->module, prober->probes, point, observe_eval), value);
     }
 }
@@ -202,7 +216,8 @@ static Status probe_graph(Diag *diag, const Prober *prober, Graph *graph) {
 
 Status add_probes(Diag *diag, Module *module, Probes *probes, bool shakes) {
     const Prober prober = {probes, probe_op(module, probes, NULL, count_eval),
-                           shakes ? probe_op(module, probes, NULL, shake_eval) : NULL};
+                           shakes ? probe_op(module, probes, NULL, shake_eval) : NULL,
+                           probe_op(module, probes, NULL, shake_sums_eval)};
     Graph *graph = module->graph;
     TRY(probe_graph(diag, &prober, graph));
     /* Shaking the inputs stands for rounding the first layer's weights. */

@@ -79,6 +79,24 @@ def test_a_huge_multiple_of_a_size_is_not_divided_in_32_bits(out):
         planish.convert(model.SerializeToString(), out)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_rounding_a_float_bias_is_no_mismatch(seed, out):
+    rng = np.random.default_rng(seed)
+    nodes = [
+        node("QuantizeLinear", ["x", "step", "zero"], ["codes"]),
+        node("DequantizeLinear", ["codes", "step", "zero"], ["reals"]),
+        node("DequantizeLinear", ["w", "w_step", "zero"], ["weights"]),
+        node("Conv", ["reals", "weights", "bias"], ["sums"]),
+        node("QuantizeLinear", ["sums", "step", "zero"], ["result"]),
+        node("DequantizeLinear", ["result", "step", "zero"], ["y"]),
+    ]
+    constants = {"step": np.float32(0.02), "w_step": np.float32(0.00213), "zero": np.int8(0)}
+    constants |= {"w": rng.integers(-127, 128, (4, 3, 3, 3), np.int8), "bias": rng.uniform(-1, 1, 4).astype(np.float32)}
+    model = make_model(nodes, {"x": reals(1, 3, 12, 12)}, ["y"], constants)
+    assert planish.convert(model.SerializeToString(), out).verification
+    assert census(out)["DEQUANTIZE"] == 1
+
+
 def scan_model(x):
     port = [value_info(name, x[0]) for name in ("sum", "row", "next")]
     body = helper.make_graph([node("Add", ["sum", "row"], ["next"])], "body", port[:2], port[2:])
