@@ -13,7 +13,7 @@ from support import DIGITS, load_onnxruntime
 
 import planish
 from bench import litert
-from random_graphs.peer_faults import LITERT, ORT, recorded_fault
+from random_graphs.peer_faults import CHECKER, LITERT, ORT, recorded_fault
 from random_graphs.rounding import Expectation
 
 
@@ -148,7 +148,9 @@ class Checker:
                 return None
             return Fault("writing ONNX", f"error: {error}")
         if (reason := invalidity(written)) and not invalidity(self.model):
-            return Fault("writing ONNX", f"invalid: {reason}")
+            if not (name := recorded_fault(CHECKER, self.case, [self.expectations[0].feeds], "invalid")):
+                return Fault(CHECKER, f"invalid: {reason}")
+            self.tally[f"{CHECKER}: {name}"] = 1
         return self.check_peer(ORT, lambda: load_onnxruntime(written), written.SerializeToString())
 
     def check_tflite(self):

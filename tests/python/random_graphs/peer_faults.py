@@ -9,7 +9,7 @@ from random_graphs.case import all_nodes, is_float
 from random_graphs.rounding import reference
 
 ORT, LITERT = "ONNX Runtime", "LiteRT"
-ANYONE = "anyone"
+CHECKER, ANYONE = "ONNX's checker", "anyone"
 WINDOWS = "Conv ConvInteger QLinearConv ConvTranspose MaxPool AveragePool"
 
 
@@ -43,6 +43,10 @@ def has_infinity(node, inputs, outputs):
     return any(array is not None and is_float(array.dtype) and np.isinf(array).any() for array in outputs)
 
 
+def rounds_up(node, inputs, outputs):
+    return node.attributes.get("ceil_mode")
+
+
 def has_nan(node, inputs, outputs):
     return any(array is not None and is_float(array.dtype) and np.isnan(array).any() for array in inputs)
 
@@ -59,6 +63,8 @@ PEER_FAULTS = [
     PeerFault(ANYONE, "the largest of NaNs", "MaxPool", has_nan, "values"),
     # The formula for the output's size gives 0, or counts windows in the padding. It refuses, or rounds up to 1.
     PeerFault(ORT, "empty images, and windows that fit nowhere", WINDOWS, has_empty),
+    # A window that would start in the padding is dropped. Below opset 22, shape inference counts it.
+    PeerFault(CHECKER, "rounding up into the padding", "MaxPool AveragePool", rounds_up, "invalid"),
     # The definition is NumPy's mean, which is NaN. It gives 0, or crashes.
     PeerFault(ORT, "the mean of nothing", "ReduceMean", has_empty),
     # Without a step the state stays as it is. It gives memory that it never wrote, or crashes.
@@ -69,7 +75,7 @@ PEER_FAULTS = [
     # The definition is NumPy's, which reflects again.
     PeerFault(ORT, "reflecting further than an axis is long", "Pad", reflects, "error"),
     PeerFault(LITERT, "reflecting further than an axis is long", "Pad", reflects, "error"),
-    PeerFault(LITERT, "empty operands", f"{WINDOWS} Softmax Exp GatherND Resize", has_empty, "error crash"),
+    PeerFault(LITERT, "empty operands", f"{WINDOWS} Softmax Exp Gather GatherND Resize", has_empty, "error crash"),
     PeerFault(LITERT, "infinities become the largest float", "", has_infinity, "values"),
 ]
 
