@@ -1,24 +1,23 @@
 # Other processors under qemu-user, from an x86-64 Debian machine.
 ARM_LIBRARIES = $(PLANISH_CACHE)/arm64
-ARM_OPTIONS = --toolchain cmake/aarch64.cmake -DCMAKE_FIND_ROOT_PATH=$(ARM_LIBRARIES) -DPLANISH_PYTHON=OFF
+ARM_OPTIONS = --toolchain cmake/aarch64.cmake -DCMAKE_FIND_ROOT_PATH=$(ARM_LIBRARIES) -DPLANISH_PYTHON=OFF \
+    -DPLANISH_WERROR=ON
 # Lists of its own keep Arm's packages out of the system's.
 ARM_APT = apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::State::Status=/dev/null \
     -o Dir::State::Lists=$(ARM_LIBRARIES)/lists -o Dir::Cache=$(ARM_LIBRARIES)/cache
-test_emulated = PLANISH_ARM_BUILD=$(CURDIR)/build/$(1) $(call using,release) $(PYTHON) -m pytest -q tests/emulated
+TEST_EMULATED = $(call using,release) $(PYTHON) -m pytest -q tests/emulated
 
-.PHONY: test-emulated test-emulated-fully cross-compiler
+.PHONY: test-emulated test-emulated-fully build-arm
 
-# Barely optimised, since compiling takes longer than these tests.
-test-emulated: build cross-compiler
-	$(call build,arm-quick,$(ARM_OPTIONS) -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-Og)
-	PLANISH_TEST_FACTOR=0.1 $(call test_emulated,arm-quick) -m "not slow"
+test-emulated: build build-arm
+	PLANISH_TEST_FACTOR=0.1 $(TEST_EMULATED) -m "not slow"
 
-test-emulated-fully: build cross-compiler
-	$(call build,arm,$(ARM_OPTIONS) -DPLANISH_WERROR=ON)
-	$(call test_emulated,arm)
+test-emulated-fully: build build-arm
+	$(TEST_EMULATED)
 
-cross-compiler: environment $(ARM_LIBRARIES)/unpacked
+build-arm: environment $(ARM_LIBRARIES)/unpacked
 	@tools/need gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+	$(call build,arm,$(ARM_OPTIONS))
 
 $(ARM_LIBRARIES)/unpacked:
 	mkdir -p $(@D)/lists/partial $(@D)/cache

@@ -44,7 +44,7 @@ HERE = Processor((), BUILD)
 # The Cortex-A53 has nothing beyond ARMv8.0, and 64 KiB is the largest page that Linux uses on Arm.
 ARM = Processor(
     ("qemu-aarch64", "-cpu", "cortex-a53", "-p", "65536", "-L", "/usr/aarch64-linux-gnu"),
-    Path(os.environ["PLANISH_ARM_BUILD"]),
+    ROOT / "build" / "arm",
     "neon",
 )
 PROCESSORS = {
