@@ -1,6 +1,8 @@
 /* Elementwise chains, norms, reductions, data movement and layout against the reference back end. */
 #include "support/draw.h"
 
+#include <stdlib.h>
+
 static const char *const functions[] = {"Neg",
                                         "Abs",
                                         "Sqrt",
@@ -42,8 +44,11 @@ static DrawnModel draw_function(void) {
 
 /* Whole numbers times a power of two give ties, and the powers reach the denormal and the infinite halves. */
 static DrawnModel draw_halves(void) {
+    /* qemu-user 7.2 flushes the denormal halves that F16C loads, which no processor does. */
+    const char *emulated = getenv("PLANISH_TEST_EMULATED");
+    const char *least = emulated && strstr(emulated, "avx2") ? "0.00006103515625" : "0.00000001490116119384765625";
     const char *x = format_text("Concat<axis=0>(Mul(Round(Mul(x, 8192.0)), %s), special)",
-                                ANY_TEXT("0.00000001490116119384765625", "0.0009765625", "0.3", "1.0", "16.0"));
+                                ANY_TEXT(least, "0.0009765625", "0.3", "1.0", "16.0"));
     return (DrawnModel){format_text("(x: f32[%d], special: f32[5] = [nan, -inf, 0.0, 65519.0, 65520.0]) "
                                     "half = Cast<to=%s>(%s) return half, Cast<to=f32>(half)",
                                     draw_size(2000), ANY_TEXT("f16", "bf16"), x),

@@ -75,7 +75,7 @@ def c_tests():
 
 @pytest.mark.parametrize(("processor", "program"), list(c_tests()))
 def test_c(processor, program):
-    process = processor.start(f"tests/c/{program}", PLANISH_TEST_EMULATED="1")
+    process = processor.start(f"tests/c/{program}", PLANISH_TEST_EMULATED=processor.isas)
     assert process.returncode == 0, process.stdout + process.stderr
 
 
@@ -152,7 +152,7 @@ def test_traps_on_arm(trap, tmp_path):
 
 
 def is_numpy_number(array):
-    return array.dtype.kind in "biuf" and array.dtype.isbuiltin == 1
+    return array.dtype.kind in "biuf" and array.dtype.type.__module__ == "numpy"
 
 
 @pytest.mark.slow

@@ -34,6 +34,9 @@ INLINE void vf32_transpose(vf32 *rows) {
 INLINE vu32 vu32_load_bytes(const uint8_t *p, vpart part) {
     return vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(load_few_bytes(p, part, VF32_LANES)))));
 }
+#define HAS_HALF_LOADS 1
+INLINE vu32 vu32_load_halves(const void *p) { return vmovl_u16((uint16x4_t)vld1_u8(p)); }
+INLINE vf32 vf32_load_f16(const void *p) { return vcvt_f32_f16((float16x4_t)vld1_u8(p)); }
 INLINE vu32 vu32_dot_halves(vu32 a, vu32 b) {
     const int16x8_t x = (int16x8_t)a, y = (int16x8_t)b;
     return (vu32)vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
