@@ -2,7 +2,7 @@
 #include "backend/cpu/kernels/halves.h"
 #include "backend/cpu/kernels/tile.h"
 
-enum { HALF_TILE_ROWS = MOST_HALF_ROWS / 2, TERMS = VF32_REGISTERS > 16 ? 1 : 4 };
+enum { HALF_TILE_ROWS = 4, TERMS = VF32_REGISTERS > 16 ? 1 : 4 };
 
 INLINE void add_term(Sums sums, const float *const *a, int64_t k, const float *b, const int rows, const int vectors,
                      Prefetch *prefetch, Elements type) {
@@ -67,7 +67,8 @@ INLINE void multiply_tile(const GemmPanel *p, int64_t row, const int rows, const
 
 INLINE void multiply_panel(const GemmPanel *p, const int vectors, const bool has_halves) {
     /* A narrow tile is taller, so that enough independent sums hide the latency of a multiply-add. */
-    const int tallest = has_halves ? HALF_TILE_ROWS : vectors == PANEL_VECTORS ? TILE_ROWS : MAX_TILE_ROWS;
+    /* With halves, such tiles are too rare to be worth the code. */
+    const int tallest = vectors == PANEL_VECTORS ? TILE_ROWS : has_halves ? HALF_TILE_ROWS : MAX_TILE_ROWS;
     Prefetch prefetch =
         prefetch_over(p, ceil_div(p->c.rows, tallest) * p->taps * p->depth * (vectors / 2) / (TERMS > 1 ? 2 : 1));
     for (int64_t row = 0, finished = 0; row < p->c.rows;) {

@@ -55,8 +55,6 @@ static inline Epilogue epilogue_at(const Epilogue *whole, int64_t offset, int64_
     return part;
 }
 
-enum { MOST_HALF_ROWS = 8 };
-
 /* c = a * b for one panel of b, of at most panel_columns columns.
  * A row of a is `taps` runs of `depth` floats, so that a convolution reads its input in place. */
 typedef struct {
@@ -68,7 +66,7 @@ typedef struct {
     int64_t taps, depth;
     const float *b; /* its rows can be read in whole vectors */
     int64_t b_stride;
-    Elements b_type;   /* halves pay for at most MOST_HALF_ROWS rows */
+    Elements b_type;   /* floats or halves */
     Epilogue epilogue; /* the addend may be c itself */
     /* Fetched into the cache along the way: the weights that come next. */
     const void *prefetch;

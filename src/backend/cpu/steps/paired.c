@@ -3,7 +3,13 @@
 #include <math.h>
 #include <stdatomic.h>
 
-enum { SAMPLED_COLUMNS = 256, FEWEST_ROWS = 8, MAX_STRETCH_BLOCKS = 8, MOST_UNROUNDED_WEIGHTS = 64 * 64 };
+enum {
+    SAMPLED_COLUMNS = 256,
+    FEWEST_ROWS = 8,
+    MOST_ROWS_FOR_HALVES = 32,
+    MAX_STRETCH_BLOCKS = 8,
+    MOST_UNROUNDED_WEIGHTS = 64 * 64
+};
 
 /* The depth is cut into stretches, whose products add up in c, and those into blocks, which have scales of their own.
  */
@@ -182,7 +188,9 @@ void pack_product_weights(CompileCtx *c, const Value *constant, PackingKind kind
     if (!*shared) {
         from.data = constant->type.constant->data;
         from.type = elements_of(constant->type.dtype);
-        b->type = smallest_exact_type(kernels_of(c->backend_state), constant->type.constant);
+        /* Widening costs a few percent, which only few rows win back in reading the weights. */
+        if (from.type || !dim_is_const(a.rows) || a.rows <= MOST_ROWS_FOR_HALVES)
+            b->type = smallest_exact_type(kernels_of(c->backend_state), constant->type.constant);
         if (method == PLAIN || !pair_weights(c, b, &from, method)) {
             b->data = arena_data(c->arena, float_bytes(stored_size(b->type, packed_size(b))));
             pack_panels(kernels_of(c->backend_state), c->pool, b, &from);

@@ -5,6 +5,8 @@
 
 /* A panel of this depth, and the next one on its way in, take half of a second-level cache of 1 MB. */
 enum { MAX_DEPTH = 1024 };
+/* So few rows would not repay widening the halves for the paired kernel. */
+enum { MOST_HALF_ROWS = 8 };
 
 static int64_t even_share(int64_t count, int64_t most) {
     return count > most ? ceil_div(count, ceil_div(count, most)) : count;
@@ -16,9 +18,8 @@ Epilogue stretch_epilogue(const GemmPanel *whole, bool is_first, bool is_last) {
     return epilogue;
 }
 
-/* A stretch of the depth at a time, which is widened first if many rows meet it. `weights_end` bounds the prefetching.
- */
-static void multiply_stretches(const Product *p, const GemmPanel *whole, const float *weights_end) {
+/* `weights_end` bounds the prefetching. */
+static void multiply_deep_panel(const CpuKernels *kernels, const GemmPanel *whole, const float *weights_end) {
     const int64_t depth_step = even_share(whole->depth, MAX_DEPTH);
     const int64_t tap_step = even_share(whole->taps, MAX_DEPTH / depth_step);
     GemmPanel part = *whole;
@@ -30,15 +31,10 @@ static void multiply_stretches(const Product *p, const GemmPanel *whole, const f
             part.depth = min_i64(depth_step, whole->depth - k);
             part.epilogue =
                 stretch_epilogue(whole, !tap && !k, tap + part.taps == whole->taps && k + part.depth == whole->depth);
-            const int64_t weights = part.taps * part.depth * part.b_stride;
-            const float *next = part.b + stored_size(p->b.type, weights);
+            const float *next = part.b + stored_size(part.b_type, part.taps * part.depth * part.b_stride);
             part.prefetch = next;
             part.prefetch_bytes = weights_end ? (int64_t)float_bytes(min_i64(next - part.b, weights_end - next)) : 0;
-            if (part.b_type != p->b.type) {
-                p->kernels->widen(p->b.type, weights, p->scratch, part.b);
-                part.b = p->scratch;
-            }
-            p->kernels->gemm(&part);
+            kernels->gemm(&part);
             part.b = next;
         }
 }
@@ -59,10 +55,10 @@ static void multiply_plain(const Product *p, const GemmPanel *whole, Span panels
     const Packed *b = &p->b;
     const float *weights_end = prefetches ? weights_at(b, packed_size(b)) : NULL;
     GemmPanel part = *whole;
-    part.b_type = whole->c.rows <= MOST_HALF_ROWS ? b->type : ELEMENTS_F32;
+    part.b_type = b->type;
     const float *a = whole->a;
     if (p->gates) {
-        const Block gated = {p->scratch + widened_size(b), whole->c.rows, b->depth, b->depth};
+        const Block gated = {p->scratch, whole->c.rows, b->depth, b->depth};
         p->kernels->pointwise((PointFunction){POINT_MUL}, &gated, (RowOperand[]){{a, b->depth}, {p->gates}});
         a = gated.data;
     }
@@ -76,8 +72,8 @@ static void multiply_plain(const Product *p, const GemmPanel *whole, Span panels
         const int64_t next = (index + 1) * panel_size(b);
         aim_prefetch(p, &part, panels, index,
                      (Span){next, prefetches && next < packed_size(b) ? next + panel_size(b) : next});
-        if (b->depth > MAX_DEPTH || part.b_type != b->type)
-            multiply_stretches(p, &part, weights_end);
+        if (b->depth > MAX_DEPTH)
+            multiply_deep_panel(p->kernels, &part, weights_end);
         else
             p->kernels->gemm(&part);
     }
@@ -85,10 +81,10 @@ static void multiply_plain(const Product *p, const GemmPanel *whole, Span panels
 
 static int64_t most_rows(const Packed *b) { return b->pairing ? MAX_PAIRED_ROWS : MAX_BLOCK_ROWS; }
 
-int64_t widened_size(const Packed *b) { return b->type ? min_i64(b->depth, MAX_DEPTH) * b->width : 0; }
+int64_t widened_size(const Packed *b) { return b->type ? min_i64(b->depth, MAX_PAIRED_WORDS) * b->width : 0; }
 
 int64_t product_scratch(const Packed *b, int64_t rows) {
-    return widened_size(b) + (b->pairing ? min_i64(rows, MAX_PAIRED_ROWS) * PAIRED_PITCH : 0);
+    return b->pairing ? widened_size(b) + min_i64(rows, MAX_PAIRED_ROWS) * PAIRED_PITCH : 0;
 }
 
 int64_t gate_scratch(const Packed *b, int64_t rows) {
