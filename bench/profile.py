@@ -17,9 +17,10 @@ from bench.engines import Mode
 
 
 @dataclass(frozen=True)
-class ReferenceShare:
-    share: float  # of the time of all steps
-    step: str | None  # None if no step runs on the reference back end
+class Summary:
+    ms: float | None  # of a run through the C interface; None for a job of many runs
+    share: float  # that the slowest step on the reference back end has of the time of all steps
+    step: str | None  # its name; None if there is no such step
 
 
 def report(case: Case, threads: int, mode: Mode, *flags: str) -> str | None:
@@ -43,15 +44,15 @@ def report(case: Case, threads: int, mode: Mode, *flags: str) -> str | None:
     return process.stdout
 
 
-def largest_reference_share(case: Case, threads: int, mode: Mode) -> ReferenceShare | None:
-    """The slowest step on the reference back end, or None without a profile."""
+def summarize(case: Case, threads: int, mode: Mode) -> Summary | None:
+    """None without a profile."""
     text = report(case, threads, mode, "--json")
     if text is None:
         return None
-    steps = json.loads(text)["steps"]
-    on_reference = [step for step in steps if step["backend"] == "reference"]
+    found = json.loads(text)
+    on_reference = [step for step in found["steps"] if step["backend"] == "reference"]
     if not on_reference:
-        return ReferenceShare(0.0, None)
+        return Summary(found["p20_ms"], 0.0, None)
     slowest = max(on_reference, key=lambda step: step["ms"])
-    total_ms = sum(step["ms"] for step in steps)
-    return ReferenceShare(slowest["ms"] / total_ms if total_ms else 0.0, slowest["name"])
+    total_ms = sum(step["ms"] for step in found["steps"])
+    return Summary(found["p20_ms"], slowest["ms"] / total_ms if total_ms else 0.0, slowest["name"])

@@ -26,6 +26,7 @@ def print_legend() -> None:
     print("Ratios are a peer's time over ours: above 1, Planish is faster. ORT is ONNX Runtime.")
     print("Errors are against ORT, or for a TFLite model against LiteRT.")
     print("The peers run in f32, but for 'OV bf16', which is OpenVINO in bf16 and never counts as the fastest.")
+    print("Engines are called from Python; 'from C' is Planish as `planish bench` times it, right afterwards.")
     print("'reference' is the largest share of the time that one step spends on the reference back end.")
 
 
@@ -48,6 +49,7 @@ class SpeedTable:
     def __init__(self, threads: int, precision: str, peak: float | None, native: str) -> None:
         engines = contenders(precision, native)
         self._columns = [_Column(engine, partial(_time, engine), _milliseconds) for engine in engines]
+        self._columns.insert(1, _Column("from C", _time_from_c, _milliseconds))
         for label, peers in _ratios(native).items():
             if peers[0] in engines:
                 self._columns.append(_Column(label, methodcaller("ratio", *peers), partial(number, style=".2f")))
@@ -81,11 +83,15 @@ def _error(engine: str, speed: Speed) -> float | None:
 
 
 def _reference_share(speed: Speed) -> float | None:
-    return speed.reference.share if speed.reference else None
+    return speed.command.share if speed.command else None
+
+
+def _time_from_c(speed: Speed) -> float | None:
+    return speed.command.ms if speed.command else None
 
 
 def _print_remarks(speeds: Sequence[Speed]) -> None:
-    shares = [(s.reference.share, s.model, s.reference.step) for s in speeds if s.reference and s.reference.step]
+    shares = [(s.command.share, s.model, s.command.step) for s in speeds if s.command and s.command.step]
     if shares:
         share, model, step = max(shares)
         print(f"Largest share on the reference back end: {share:.1%} of {model}, in {step}")

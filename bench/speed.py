@@ -26,7 +26,7 @@ class Speed:
     ms: dict[str, float] = field(default_factory=dict)
     errors: dict[str, float] = field(default_factory=dict)  # against the native engine
     failures: dict[str, str] = field(default_factory=dict)
-    reference: profile.ReferenceShare | None = None
+    command: profile.Summary | None = None
 
     def __post_init__(self) -> None:
         self.error_bound = max(self.error_bound, _ROUNDING_BOUNDS[self.mode.precision])
@@ -50,7 +50,7 @@ def measure(case: Case, threads: int, seconds: float, mode: Mode) -> Speed:
     inputs = [case.feeds(seed) for seed in range(_DISTINCT_INPUTS)]
     compare(speed, lambda loader: loader(case.path, threads), inputs, seconds, _LEAST_RUNS_PER_ROUND)
     if PLANISH in speed.ms:
-        speed.reference = profile.largest_reference_share(case, threads, mode)
+        speed.command = profile.summarize(case, threads, mode)
     return speed
 
 

@@ -1,5 +1,6 @@
 """Times whole jobs, and finds the calls in them that are worth profiling."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -20,8 +21,9 @@ def measure(job: Job, threads: int, seconds: float, mode: engines.Mode) -> speed
     result = speed.Speed(job.name, threads, None, job.error_bound, mode)
     speed.compare(result, load, [{}], seconds, least_runs=1)  # a job is long enough to warm the caches itself
     if PLANISH in result.ms and ONNX_RUNTIME in result.ms:
-        shares = [profile.largest_reference_share(case, threads, mode) for case in typical_calls(job)]
-        result.reference = max(filter(None, shares), key=lambda reference: reference.share, default=None)
+        calls = [profile.summarize(case, threads, mode) for case in typical_calls(job)]
+        worst = max(filter(None, calls), key=lambda summary: summary.share, default=None)
+        result.command = worst and replace(worst, ms=None)
     return result
 
 
