@@ -1,5 +1,6 @@
 /* Col2Im: adds each column of the input, a block of pixels, to the place of its window in an image. */
 #include "ir/walk.h"
+#include "ops/math/number.h"
 #include "ops/nn/window.h"
 #include "ops/ops.h"
 #include "ops/shape/operands.h"
@@ -40,19 +41,52 @@ static Status col2im_infer(InferCtx *c) {
     return shape_splice(c->diag, &c->out[0].shape, 2, 0, shape_dims(&image));
 }
 
-/* The pixel that each of a channel's `count` inputs belongs to, or -1 if it lies in the padding. */
-static int64_t *target_pixels(Arena *arena, const Window *window, Ints block, int64_t count) {
+/* Adjacent inputs of one channel that miss the padding, and the pixel that the first belongs to. */
+typedef struct {
+    int64_t input, pixel, count;
+} Run;
+
+/* One run for each row of windows under each tap. */
+static Run *list_runs(Arena *arena, const Window *window, Ints block, int64_t count) {
     const Shape counts = window_counts(window);
-    int64_t *pixels = NEW_ARRAY(arena, int64_t, count), tap[MAX_RANK] = {0}, place[MAX_RANK] = {0};
+    const int last = window->rank - 1;
+    Run *runs = NEW_ARRAY(arena, Run, count);
+    int64_t tap[MAX_RANK] = {0}, place[MAX_RANK] = {0};
     for (int64_t i = 0; i < count; i++) {
-        for (int a = 0; a < window->rank && pixels[i] >= 0; a++) {
+        const WindowAxis *row = &window->axes[last];
+        const IndexRange inside =
+            steps_inside(tap[last] * row->dilation - row->pad_before, row->stride, row->output, row->input);
+        runs[i] = (Run){i * row->output + inside.first, 0, inside.count};
+        place[last] = inside.first;
+        for (int a = 0; a <= last && runs[i].count; a++) {
             const WindowAxis *axis = &window->axes[a];
             const int64_t at = place[a] * axis->stride + tap[a] * axis->dilation - axis->pad_before;
-            pixels[i] = at >= 0 && at < axis->input ? pixels[i] * axis->input + at : -1;
+            if (at >= 0 && at < axis->input)
+                runs[i].pixel = runs[i].pixel * axis->input + at;
+            else
+                runs[i].count = 0;
         }
-        if (!next_index(window->rank, counts.dims, place)) next_index(window->rank, block.items, tap);
+        if (!next_index(last, counts.dims, place)) next_index(window->rank, block.items, tap);
     }
-    return pixels;
+    return runs;
+}
+
+/* Integers wrap, and the others add up in double. */
+VECTORIZED static void add_runs(Domain domain, const Run *runs, int64_t count, int64_t stride,
+                                const Number *restrict inputs, Number *restrict sums) {
+    for (const Run *run = runs; run < runs + count; run++) {
+        const Number *from = inputs + run->input;
+        Number *to = sums + run->pixel;
+        if (domain == AS_REAL && stride == 1)
+            for (int64_t i = 0; i < run->count; i++)
+                (&to->real)[i] += (&from->real)[i];
+        else if (domain == AS_REAL)
+            for (int64_t i = 0; i < run->count; i++)
+                to[i * stride].real += from[i].real;
+        else
+            for (int64_t i = 0; i < run->count; i++)
+                to[i * stride].bits += from[i].bits;
+    }
 }
 
 static Status col2im_eval(EvalCtx *c) {
@@ -60,26 +94,19 @@ static Status col2im_eval(EvalCtx *c) {
     const Ints block = input_ints(c, BLOCK_SHAPE);
     Window window;
     TRY(window_resolve(c->diag, NULL, c->attrs, spatial_dims(&y->shape), block, &window));
+    if (!window.rank) return copy_bytes(y->data, x->data, tensor_bytes(y)), OK;
+    const WindowAxis *row = &window.axes[window.rank - 1];
     const int64_t planes = shape_span(&y->shape, 0, 2), count = x->count / planes, area = y->count / planes;
-    const int64_t *pixels = target_pixels(c->scratch, &window, block, count);
-
-    /* Integers wrap, and the others add up in double. */
-    const bool is_real = dtype_is_float(x->dtype);
-    const double *reals = is_real ? tensor_reals(c->scratch, x) : NULL;
-    const int64_t *ints = is_real ? NULL : tensor_ints(c->scratch, x);
-    void *sums = NEW_ARRAY(c->scratch, int64_t, y->count);
-    for (int64_t plane = 0; plane < planes; plane++)
-        for (int64_t i = 0; i < count; i++) {
-            if (pixels[i] < 0) continue;
-            if (is_real)
-                ((double *)sums)[plane * area + pixels[i]] += reals[plane * count + i];
-            else
-                ((uint64_t *)sums)[plane * area + pixels[i]] += (uint64_t)ints[plane * count + i];
-        }
-    if (is_real)
-        tensor_set_reals(y, sums);
-    else
-        tensor_set_ints(y, sums);
+    const int64_t run_count = count ? count / row->output : 0;
+    const Run *runs = list_runs(c->scratch, &window, block, run_count);
+    const Domain domain = domain_of(x->dtype);
+    Number *inputs = NEW_ARRAY(c->scratch, Number, count), *sums = NEW_ARRAY(c->scratch, Number, area);
+    for (int64_t plane = 0; plane < planes; plane++) {
+        load_numbers(domain, x->dtype, tensor_at(x, plane * count), 1, count, inputs);
+        memset(sums, 0, (size_t)area * sizeof *sums);
+        add_runs(domain, runs, run_count, row->stride, inputs, sums);
+        store_numbers(domain, y->dtype, tensor_at(y, plane * area), area, sums);
+    }
     return OK;
 }
 
