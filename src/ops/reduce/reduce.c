@@ -121,9 +121,11 @@ static Status reduce_eval_dims(EvalCtx *c) { return reduce(c, true); }
 #define FOLD(name, Element, member, formula)                                                                           \
     static void name(int64_t count, Number *totals, int64_t step, const Number *xs, DimPool *dims) {                   \
         (void)dims;                                                                                                    \
+        Element total = totals->member; /* along a reduced axis, it stays in a register */                             \
         for (int64_t i = 0; i < count; i++) {                                                                          \
-            const Element total = totals[i * step].member, x = xs[i].member;                                           \
-            totals[i * step].member = (formula);                                                                       \
+            const Element x = xs[i].member;                                                                            \
+            if (step) total = totals[i * step].member;                                                                 \
+            totals[i * step].member = total = (formula);                                                               \
         }                                                                                                              \
     }
 
