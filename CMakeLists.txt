@@ -75,8 +75,8 @@ add_library(planish_core OBJECT ${core_sources})
 target_include_directories(planish_core PUBLIC src include PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(planish_core PUBLIC planish_json Threads::Threads m)
 include(src/backend/cpu/tiers.cmake)
-# Reference evaluations are plain loops, which the compiler turns into vector code. No result changes.
-list(FILTER core_sources INCLUDE REGEX "/src/(ops/|ir/(numeric|walk)\\.c)")
+# Reference evaluations and strided copies are plain loops, which the compiler turns into vector code. No result changes.
+list(FILTER core_sources INCLUDE REGEX "/src/(ops/|(ir/numeric|ir/walk|backend/cpu/steps/strided)\\.c)")
 set_source_files_properties(${core_sources} PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-trapping-math")
 set_source_files_properties(src/api/library.c PROPERTIES COMPILE_DEFINITIONS PLANISH_VERSION="${PROJECT_VERSION}")
 

@@ -28,6 +28,11 @@ static const char *const functions[] = {"Neg",
                                         "Elu<alpha=0.5>",
                                         "Selu",
                                         "Relu",
+                                        "Atan",
+                                        "Sign",
+                                        "Softsign",
+                                        "Celu<alpha=0.7>",
+                                        "ThresholdedRelu<alpha=0.3>",
                                         "IsNaN"};
 
 /* Each function alone, over small and large arguments and those that are not numbers. */
@@ -40,6 +45,33 @@ static DrawnModel draw_function(void) {
     return (DrawnModel){
         format_text("(x: f32[%d], special: f32[3] = [nan, inf, 0.0]) return %s", 100 + draw_size(200), y),
         "cpu/elementwise", 1e-6};
+}
+
+/* Every pair of some awkward operands. Finite ones alone take another way, and whole powers must be exact. */
+static DrawnModel draw_power(void) {
+    const char *last = ANY_TEXT("4.0", "5.0", "inf", "-inf", "nan");
+    const char *awkward =
+        format_text("[0.0, -0.0, 1.0, -1.0, 2.0, 3.0, -3.0, 0.5, -7.5, 10.0, 1e30, -1e30, 1e-30, %s]", last);
+    return (DrawnModel){format_text("(a: f32[14] = %s, b: f32[14] = %s, x: f32[%d]) all = Pow(Unsqueeze(a, [1]), b) "
+                                    "whole = Round(Mul(x, 9.0)) "
+                                    "return Log(all), Atan(all), Pow(Abs(x), Mul(x, 9.0)), "
+                                    "Cast<to=i64>(Pow(whole, Floor(Abs(Mul(x, 7.0)))))",
+                                    awkward, awkward, draw_size(300)),
+                        "cpu/elementwise", 1e-6};
+}
+
+static DrawnModel draw_bytes(void) {
+    const char *type = ANY_TEXT("u8", "i8");
+    if (one_in(2))
+        return (DrawnModel){format_text("(x: f32[%d], special: f32[6] = [nan, inf, -inf, 1e19, -3e9, 255.9]) "
+                                        "return Cast<to=%s>(Concat<axis=0>(Mul(x, %s), special))",
+                                        draw_size(300), type, ANY_TEXT("2.0", "300.0", "1e9")),
+                            "cpu/elementwise"};
+    /* These weights are exact, so ties are rounded alike. */
+    return (DrawnModel){format_text("(x: %s[1,%d,%d,%d]) return Resize<mode=\"%s\">(x, _, %s)", type, 2 * draw(1, 9),
+                                    2 * draw(1, 9), 2 * draw(1, 9), ANY_TEXT("linear", "cubic"),
+                                    ANY_TEXT("[1.0,1.0,0.5,0.5]", "[1.0,2.0,0.5,1.0]")),
+                        "cpu/resize"};
 }
 
 /* Whole numbers times a power of two give ties, and the powers reach the denormal and the infinite halves. */
@@ -111,13 +143,30 @@ static DrawnModel draw_norm(void) {
     return (DrawnModel){format_text("(x: f32%s) return %s", dims_text(&x), y), "cpu/norm", 1e-5};
 }
 
+/* Also where the squares are beyond a float, and where a line is all zeros. */
+static DrawnModel draw_lp_norm(void) {
+    const Shape x = draw_shape(draw(1, 4), 600);
+    return (DrawnModel){format_text("(x: f32%s) return LpNormalization<axis=%d, p=%d>(Mul(Relu(x), %s))", dims_text(&x),
+                                    draw(-x.rank, x.rank - 1), draw(1, 2),
+                                    ANY_TEXT("1.0", "1.0", "1e-25", "3e38", "inf")),
+                        "cpu/lp norm", 1e-6};
+}
+
+static DrawnModel draw_lowered(void) {
+    const Shape x = draw_shape(draw(2, 4), 70);
+    const char *y = one_in(2) ? format_text("LRN<size=%d, alpha=0.3, beta=%s>(x)", draw(1, 6), ANY_TEXT("0.75", "0.5"))
+                              : format_text("ReduceLogSumExp<keepdims=%d>(Mul(x, %s), %s)", draw(0, 1),
+                                            ANY_TEXT("1.0", "1000.0", "inf"), ANY_TEXT("[0]", "[-1]", "[1,0]", "_"));
+    return (DrawnModel){format_text("(x: f32%s) return %s", dims_text(&x), y), "cpu/elementwise", 1e-5};
+}
+
 static DrawnModel draw_reduce(void) {
     const Shape x = draw_shape(draw(1, 5), 900);
     Shape axes = {0};
     for (int i = 0; i < x.rank; i++)
         if (one_in(2) || (i == x.rank - 1 && !axes.rank)) axes.dims[axes.rank++] = i;
     return (DrawnModel){format_text("(x: f32%s) return Reduce%s<keepdims=%d>(Add(x, 0.5), %s)", dims_text(&x),
-                                    ANY_TEXT("Mean", "Sum", "Max", "Min", "SumSquare", "L2"), draw(0, 1),
+                                    ANY_TEXT("Mean", "Sum", "Max", "Min", "SumSquare", "L2", "L1"), draw(0, 1),
                                     dims_text(&axes)),
                         NULL, 1e-5};
 }
@@ -131,6 +180,66 @@ static DrawnModel draw_resize(void) {
                     draw(0, 2), draw(2, 20), draw(2, 20), 1 + draw_size(40), ANY_TEXT("nearest", "linear", "cubic"),
                     ANY_TEXT("half_pixel", "align_corners", "asymmetric"), scales),
         "cpu/resize", 1e-6};
+}
+
+static DrawnModel draw_grid_sample(void) {
+    const int rank = draw(1, 3), batch = draw(1, 2);
+    Shape x = {rank + 2, {batch, draw_size(90)}}, grid = {rank + 2, {batch}};
+    for (int i = 0; i < rank; i++)
+        x.dims[2 + i] = draw(1, 6), grid.dims[1 + i] = i ? draw(1, 3) : draw_size(150);
+    grid.dims[rank + 1] = rank;
+    return (DrawnModel){
+        format_text("(x: f32%s, grid: f32%s) return GridSample<mode=\"%s\", padding_mode=\"%s\", align_corners=%d>"
+                    "(%s, Mul(grid, %s))",
+                    dims_text(&x), dims_text(&grid), ANY_TEXT("linear", "nearest", "cubic"),
+                    ANY_TEXT("zeros", "border", "reflection"), draw(0, 1), one_in(5) ? "Div(x, Relu(x))" : "x",
+                    ANY_TEXT("1.0", "1.0", "3.0", "inf")),
+        "cpu/grid sample", 1e-6};
+}
+
+static DrawnModel draw_roi_align(void) {
+    const int count = draw(0, 6);
+    return (DrawnModel){
+        format_text("(x: f32[2,%d,%d,%d], rois: f32[%d,4]) return RoiAlign<output_height=%d, output_width=%d, "
+                    "sampling_ratio=%d, spatial_scale=%s, coordinate_transformation_mode=\"%s\">"
+                    "(x, Add(rois, [0.5,0.5,1.5,1.5]), random(i64[%d], 0, 2))",
+                    draw_size(90), draw(1, 14), draw(1, 14), count, draw(1, 4), draw(1, 4), DRAW_FROM(int, 0, 0, 2, 5),
+                    ANY_TEXT("2.0", "9.0"), ANY_TEXT("half_pixel", "output_half_pixel"), count),
+        "cpu/roi align", 1e-6};
+}
+
+static DrawnModel draw_deform_conv(void) {
+    const int groups = draw(1, 2), offset_groups = draw(1, 2), rows = draw(1, 3), columns = draw(1, 3);
+    const int stride = draw(1, 2), dilation = draw(1, 2), taps = offset_groups * rows * columns;
+    const int height = draw(4, 9), width = draw(4, 9);
+    const char *pixels = format_text("%d,%d", (height + 1 - rows) / stride + 1, width + 2 - (columns - 1) * dilation);
+    return (DrawnModel){
+        format_text("(x: f32[%s], offsets: f32[2,%d,%s], mask: f32[2,%d,%s]) return DeformConv<group=%d, "
+                    "offset_group=%d, strides=[%d,1], dilations=[1,%d], pads=[1,2,0,0]>"
+                    "(x, random(f32[6,%d,%d,%d]), Mul(offsets, 3.0), %s, %s)",
+                    one_in(2) ? "N,4,H,W" : format_text("2,4,%d,%d", height, width), 2 * taps, pixels, taps, pixels,
+                    groups, offset_groups, stride, dilation, 4 / groups, rows, columns, ANY_TEXT("_", "random(f32[6])"),
+                    ANY_TEXT("_", "mask")),
+        "cpu/grid sample", 1e-5, format_text("N=2 H=%d W=%d", height, width)};
+}
+
+static DrawnModel draw_gather_elements(void) {
+    Shape x = draw_shape(draw(1, 3), 3000), indices = x;
+    const int axis = draw(0, x.rank - 1), length = (int)++x.dims[axis];
+    x.dims[x.rank - 1] += axis < x.rank - 1 && one_in(2);
+    return (DrawnModel){format_text("(x: %s%s) return GatherElements<axis=%d>(x, random(%s%s, %d, %d))",
+                                    ANY_TEXT("f32", "u8", "i64"), dims_text(&x), axis, ANY_TEXT("i32", "i64"),
+                                    dims_text(&indices), -length, length),
+                        "cpu/gather elements"};
+}
+
+/* Pixels of a few channels, to planes and back. */
+static DrawnModel draw_planes(void) {
+    const int ways = draw(2, 5), pixels = draw_size(3000);
+    const bool weaves = one_in(2);
+    return (DrawnModel){
+        format_text("(x: %s[2,%d,%d]) return Transpose<perm=[0,2,1]>(x), Slice(x, [1], [9999], [%d], [%d])",
+                    ANY_TEXT("f32", "u8"), weaves ? ways : pixels, weaves ? pixels : ways, 1 + weaves, ways)};
 }
 
 static DrawnModel draw_copy(void) {
@@ -150,6 +259,9 @@ static DrawnModel draw_copy(void) {
         format_text("p, q = Split<axis=%d>(x, [%d,%d]) y = Concat<axis=%d>(q, x, p)", axis, cut, size - cut, axis),
         format_text("y = Pad(x, %s)", draw_list(2 * x.rank, 0, 2)),
         format_text("y = Pad(x, [%d,%d], _, [%d])", -cut, draw(0, 2), axis),
+        format_text("y = Pad<mode=\"%s\">(x, [%d,%d], _, [%d])",
+                    size ? ANY_TEXT("reflect", "edge", "wrap") : "constant", draw(size > 1 ? -1 : 0, 7), draw(0, 7),
+                    axis),
         format_text("y = Expand(Unsqueeze(x, [%d]), %s)", x.rank, draw_list(1, 2, 20)),
         format_text("y = Gather<axis=%d>(x, random(i64%s, %d, %d))", axis, size ? draw_list(draw(0, 2), 1, 9) : "[0]",
                     -size, size));
@@ -175,16 +287,18 @@ static DrawnModel draw_layout(void) {
     const char *y = "y0 = Conv<pads=[1,1,1,1]>(x, random(f32[6,6,3,3], -0.2, 0.2))";
     const int count = draw(1, 5);
     for (int i = 0; i < count; i++) {
-        const char *step = ANY_TEXT(
-            "Conv(v, random(f32[6,6,1,1]))", "Mul(v, Sigmoid(v))", "Add(v, random(f32[6,1,1]))", "Mul(v, gain)",
-            "Softmax<axis=1>(v)", "Mul(v, Sigmoid(Conv(GlobalAveragePool(v), random(f32[6,6,1,1]))))",
-            "Slice(Concat<axis=1>(v, Neg(v)), [0,3], [9,9])", "Pad<mode=\"edge\">(v, [0,0,1,0,0,0,2,1])",
-            "Pad(v, [1,2], 0.5, [-1])", "Resize(v, _, [1.0,1.0,2.0,1.5])", "Tile(v, [1,1,2,1])",
-            "Gather<axis=1>(v, [5,0,1,1,3,2])", "Sub(v, Unsqueeze(ReduceMax<keepdims=0>(v, [2]), [2]))",
-            "Add(v, Unsqueeze(Gather<axis=1>(v, 2), [1]))",
-            "Unsqueeze(MaxPool<kernel_shape=[2], pads=[1,0]>(Reshape(v, [0,0,-1])), [2])",
-            "Add(v, Cast<to=f32>(Gather(Shape(v), 3)))", "Transpose<perm=[0,1,3,2]>(v)",
-            "Transpose<perm=[0,3,1,2]>(Relu(Transpose<perm=[0,2,3,1]>(v)))");
+        const char *step =
+            ANY_TEXT("Conv(v, random(f32[6,6,1,1]))", "Mul(v, Sigmoid(v))", "Add(v, random(f32[6,1,1]))",
+                     "Mul(v, gain)", "Softmax<axis=1>(v)", "LpNormalization<axis=1>(v)",
+                     "GridSample(v, Expand(random(f32[1,3,4,2]), Concat<axis=0>(Shape<end=1>(v), [1,1,1])))",
+                     "Mul(v, Sigmoid(Conv(GlobalAveragePool(v), random(f32[6,6,1,1]))))",
+                     "Slice(Concat<axis=1>(v, Neg(v)), [0,3], [9,9])", "Pad<mode=\"edge\">(v, [0,0,1,0,0,0,2,1])",
+                     "Pad(v, [1,2], 0.5, [-1])", "Resize(v, _, [1.0,1.0,2.0,1.5])", "Tile(v, [1,1,2,1])",
+                     "Gather<axis=1>(v, [5,0,1,1,3,2])", "Sub(v, Unsqueeze(ReduceMax<keepdims=0>(v, [2]), [2]))",
+                     "Add(v, Unsqueeze(Gather<axis=1>(v, 2), [1]))",
+                     "Unsqueeze(MaxPool<kernel_shape=[2], pads=[1,0]>(Reshape(v, [0,0,-1])), [2])",
+                     "Add(v, Cast<to=f32>(Gather(Shape(v), 3)))", "Transpose<perm=[0,1,3,2]>(v)",
+                     "Transpose<perm=[0,3,1,2]>(Relu(Transpose<perm=[0,2,3,1]>(v)))");
         Text line = text_start(test_arena());
         for (const char *c = step; *c; c++)
             if (*c == 'v' && (c[-1] == '(' || c[-1] == ' '))
@@ -207,15 +321,27 @@ DRAWN_TEST(norm, 80, "cpu/norm")
 DRAWN_TEST(reduce, 120, "cpu/reduce")
 DRAWN_TEST(resize, 50, "cpu/resize")
 DRAWN_TEST(copy, 300, "cpu/copy|cpu/gather")
+DRAWN_TEST(power, 12, "cpu/elementwise")
+DRAWN_TEST(bytes, 30, "cpu/resize")
+DRAWN_TEST(lp_norm, 40, "cpu/lp norm")
+DRAWN_TEST(lowered, 40, "cpu/reduce")
+DRAWN_TEST(grid_sample, 50, "cpu/grid sample")
+DRAWN_TEST(roi_align, 30, "cpu/roi align")
+DRAWN_TEST(deform_conv, 20, "cpu/conv")
+DRAWN_TEST(gather_elements, 30, "cpu/gather elements")
+DRAWN_TEST(planes, 40, "cpu/copy")
 DRAWN_TEST(shuffle, 50, "cpu/shuffle")
 DRAWN_TEST(layout, 200, "cpu/conv")
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_function), cmocka_unit_test(test_halves), cmocka_unit_test(test_chain),
-        cmocka_unit_test(test_softmax),  cmocka_unit_test(test_norm),   cmocka_unit_test(test_reduce),
-        cmocka_unit_test(test_resize),   cmocka_unit_test(test_copy),   cmocka_unit_test(test_shuffle),
-        cmocka_unit_test(test_layout),
+        cmocka_unit_test(test_function),  cmocka_unit_test(test_halves),      cmocka_unit_test(test_chain),
+        cmocka_unit_test(test_softmax),   cmocka_unit_test(test_norm),        cmocka_unit_test(test_reduce),
+        cmocka_unit_test(test_resize),    cmocka_unit_test(test_copy),        cmocka_unit_test(test_shuffle),
+        cmocka_unit_test(test_layout),    cmocka_unit_test(test_power),       cmocka_unit_test(test_bytes),
+        cmocka_unit_test(test_lp_norm),   cmocka_unit_test(test_lowered),     cmocka_unit_test(test_grid_sample),
+        cmocka_unit_test(test_roi_align), cmocka_unit_test(test_deform_conv), cmocka_unit_test(test_gather_elements),
+        cmocka_unit_test(test_planes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

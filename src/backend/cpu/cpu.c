@@ -21,9 +21,13 @@ static const Kernel *const steps[] = {
     &softmax_step,
     &norm_step,
     &reduce_step,
+    &lp_norm_step,
     &resize_step,
+    &grid_sample_step,
+    &roi_align_step,
     &shuffle_step,
     &gather_step,
+    &gather_elements_step,
     &copy_step,
     &elementwise_step,
 };

@@ -1,4 +1,6 @@
 /* GridSample, and AffineGrid, which makes grids for it. A grid's coordinates run from -1 to 1, innermost axis first. */
+#include "ops/image/grid.h"
+
 #include "ir/walk.h"
 #include "ops/image/interpolate.h"
 #include "ops/math/build.h"
@@ -7,23 +9,25 @@
 #include "ops/shape/slice.h"
 #include "ops/shape/transpose.h"
 
-typedef enum { LINEAR, NEAREST, CUBIC } Filter;
-typedef enum { ZEROS, BORDER, REFLECTION } Padding;
-enum { WIDEST_FILTER = 4 };
-static const int filter_widths[] = {[LINEAR] = 2, [NEAREST] = 1, [CUBIC] = WIDEST_FILTER};
-
-typedef struct {
-    Filter filter;
-    Padding padding;
-    bool aligns_corners, is_single;
-    Ints sizes; /* of the input's spatial axes */
-} Sampler;
+enum { WIDEST_FILTER = 4, LONGEST_RUN = 128, TAPS_PER_RUN = 2048 };
+static const int filter_widths[] = {[GRID_LINEAR] = 2, [GRID_NEAREST] = 1, [GRID_CUBIC] = WIDEST_FILTER};
 
 static Status read_sampler(Diag *diag, Attrs attrs, Sampler *s) {
     int filter, padding;
     TRY(attr_choice(diag, attrs, "mode", "linear nearest cubic", &filter));
     TRY(attr_choice(diag, attrs, "padding_mode", "zeros border reflection", &padding));
-    *s = (Sampler){(Filter)filter, (Padding)padding, attr_int(attrs, "align_corners", 0)};
+    *s = (Sampler){(GridFilter)filter, (GridPadding)padding, attr_int(attrs, "align_corners", 0)};
+    return OK;
+}
+
+Status sampler_resolve(Diag *diag, Attrs attrs, Ints sizes, DType grid, Sampler *s) {
+    TRY(read_sampler(diag, attrs, s));
+    s->sizes = sizes;
+    s->is_single = grid != DT_F64;
+    s->taps = 1;
+    for (int axis = 0; axis < sizes.count; axis++)
+        s->taps *= filter_widths[s->filter];
+    s->longest_run = min_i64(ceil_div(TAPS_PER_RUN, s->taps), LONGEST_RUN);
     return OK;
 }
 
@@ -32,7 +36,7 @@ static Status grid_sample_infer(InferCtx *c) {
     Sampler s;
     TRY(read_sampler(c->diag, c->attrs, &s));
     TRY(check_spatial(c->diag, x));
-    if (s.filter != NEAREST && !dtype_in(c->in[0]->dtype, NUMBER_TYPES | BIT(DT_BOOL)))
+    if (s.filter != GRID_NEAREST && !dtype_in(c->in[0]->dtype, NUMBER_TYPES | BIT(DT_BOOL)))
         return fail_as(ERROR_UNSUPPORTED, c->diag, "%s elements cannot be interpolated", dtype_name(c->in[0]->dtype));
     Shape *y = &c->out[0].shape, expected = shape_unknown(x->rank);
     expected.dims[0] = x->dims[0];
@@ -43,111 +47,135 @@ static Status grid_sample_infer(InferCtx *c) {
 }
 
 /* In pixels. What is absurdly far, or NaN, becomes merely very far. */
-static double pixel_coordinate(const Sampler *s, double given, int64_t size) {
-    const double shifted = round_to_single(s->is_single, given + 1);
-    const double stretched = round_to_single(s->is_single, shifted * (double)(size - s->aligns_corners));
-    const double x = (s->aligns_corners ? stretched : round_to_single(s->is_single, stretched - 1)) / 2;
+static ALWAYS_INLINE double pixel_coordinate(bool is_single, double unaligned, double given, double size) {
+    const double shifted = round_to_single(is_single, given + 1);
+    const double stretched = round_to_single(is_single, shifted * (size - 1 + unaligned));
+    const double x = round_to_single(is_single, stretched - unaligned) / 2;
     return x > 0x1p52 ? 0x1p52 : x >= -0x1p52 ? x : -0x1p52;
 }
 
-/* The pixel that stands in for an index, or -1 for a zero. */
-static int64_t padded_index(const Sampler *s, int64_t index, int64_t size) {
+/* The mirrors stand on the centres of the outermost pixels, or on their outer edges. */
+static int64_t reflected_index(const Sampler *s, int64_t index, int64_t size) {
     if (index >= 0 && index < size) return index;
-    if (s->padding == ZEROS || !size) return -1;
-    if (s->padding == BORDER || size == 1) return clamp_i64(index, 0, size - 1);
-    /* The mirrors stand on the centres of the outermost pixels, or on their outer edges. */
     const int64_t period = 2 * (size - s->aligns_corners), phase = index - floor_div(index, period) * period;
     return phase < size ? phase : period - phase - !s->aligns_corners;
 }
 
-typedef struct {
-    int64_t offset;
-    double weight;
-} Tap;
-
-/* The pixels of a plane that one grid point reads; those that are zeros are left out. Returns their number. */
-static int64_t point_taps(const Sampler *s, const double *point, Tap *taps) {
-    const int width = filter_widths[s->filter];
-    int64_t count = 1;
-    taps[0] = (Tap){0, 1};
-    for (int axis = 0; axis < s->sizes.count; axis++) {
-        const int64_t size = s->sizes.items[axis];
-        const double x = pixel_coordinate(s, point[s->sizes.count - 1 - axis], size);
-        const int64_t first = s->filter == NEAREST ? (int64_t)nearbyint(x) : (int64_t)floor(x) - width / 2 + 1;
-        Tap along[WIDEST_FILTER];
-        int found = 0;
-        for (int64_t i = first; i < first + width; i++) {
-            const double distance = (double)i - x;
-            along[found] = (Tap){padded_index(s, i, size),
-                                 s->filter == CUBIC ? cubic_weight(distance, -0.75) : linear_weight(distance)};
-            found += along[found].offset >= 0;
-        }
-        /* From the back, so that the product of the axes so far grows in place. */
-        for (int64_t t = count - 1; t >= 0; t--)
-            for (int i = found - 1; i >= 0; i--)
-                taps[t * found + i] = (Tap){taps[t].offset * size + along[i].offset, taps[t].weight * along[i].weight};
-        count *= found;
-    }
-    return count;
+/* Each index becomes the pixel that stands in for it, or -1 for a zero. */
+static ALWAYS_INLINE void pad_indices(const Sampler *s, int64_t size, int64_t count, int64_t *indices) {
+    if (s->padding == GRID_ZEROS || !size)
+        for (int64_t i = 0; i < count; i++)
+            indices[i] = (uint64_t)indices[i] < (uint64_t)size ? indices[i] : -1;
+    else if (s->padding == GRID_BORDER || size == 1)
+        for (int64_t i = 0; i < count; i++)
+            indices[i] = clamp_i64(indices[i], 0, size - 1);
+    else
+        for (int64_t i = 0; i < count; i++)
+            indices[i] = reflected_index(s, indices[i], size);
 }
 
-/* The taps of a run of grid points, which every channel uses: those of point i end at ends[i]. */
 typedef struct {
-    Tap *taps;
-    int64_t *ends, count;
+    int64_t indices[WIDEST_FILTER][LONGEST_RUN];
+    double weights[WIDEST_FILTER][LONGEST_RUN];
+} AxisTaps;
+
+static ALWAYS_INLINE void find_axis_taps(const Sampler *s, int64_t size, int64_t count, double *x, AxisTaps *along) {
+    const double unaligned = !s->aligns_corners;
+    for (int64_t i = 0; s->is_single && i < count; i++)
+        x[i] = pixel_coordinate(true, unaligned, x[i], (double)size);
+    for (int64_t i = 0; !s->is_single && i < count; i++)
+        x[i] = pixel_coordinate(false, unaligned, x[i], (double)size);
+    for (int64_t i = 0; s->filter == GRID_NEAREST && i < count; i++)
+        x[i] = nearbyint(x[i]);
+    const int width = filter_widths[s->filter];
+    for (int t = 0; t < width; t++) {
+        const int shift = t - (width - 1) / 2;
+        for (int64_t i = 0; i < count; i++)
+            along->indices[t][i] = (int64_t)floor(x[i]) + shift;
+        pad_indices(s, size, count, along->indices[t]);
+        if (s->filter == GRID_CUBIC)
+            for (int64_t i = 0; i < count; i++)
+                along->weights[t][i] = cubic_weight(floor(x[i]) + shift - x[i], -0.75);
+        else
+            for (int64_t i = 0; i < count; i++)
+                along->weights[t][i] = linear_weight(floor(x[i]) + shift - x[i]);
+    }
+}
+
+/* Multiplies the `taps` of the axes so far by those of one more. From the back, so that they grow in place. */
+VECTORIZED static void add_axis_taps(const Sampler *s, int64_t size, int64_t count, double *coordinates, int64_t taps,
+                                     int64_t *pixels, double *weights) {
+    AxisTaps along;
+    find_axis_taps(s, size, count, coordinates, &along);
+    const int width = filter_widths[s->filter];
+    for (int64_t t = taps * width - 1; t >= 0; t--) {
+        const int64_t from = t / width * count, to = t * count, *indices = along.indices[t % width];
+        for (int64_t i = 0; i < count; i++)
+            pixels[to + i] = (pixels[from + i] | indices[i]) < 0 ? -1 : pixels[from + i] * size + indices[i];
+        for (int64_t i = 0; i < count; i++)
+            weights[to + i] = weights[from + i] * along.weights[t % width][i];
+    }
+}
+
+void grid_taps(const Sampler *s, const Tensor *grid, int64_t first, int64_t count, int64_t *pixels, double *weights) {
+    const int rank = s->sizes.count;
+    fill_elements(pixels, &(int64_t){0}, count, sizeof *pixels);
+    fill_elements(weights, &(double){1}, count, sizeof *weights);
+    int64_t taps = 1;
+    for (int axis = 0; axis < rank; axis++, taps *= filter_widths[s->filter]) {
+        double coordinates[LONGEST_RUN];
+        load_reals(grid->dtype, tensor_at(grid, first * rank + rank - 1 - axis), rank, count, coordinates);
+        add_axis_taps(s, s->sizes.items[axis], count, coordinates, taps, pixels, weights);
+    }
+}
+
+/* The taps of a run of grid points, which every channel uses. */
+typedef struct {
+    int64_t *pixels;
+    double *weights;
+    int64_t taps, count;
 } Run;
 
-static void interpolate_run(const Run *run, const double *plane, double *y) {
-    for (int64_t i = 0, t = 0; i < run->count; i++) {
-        double sum = 0;
-        for (; t < run->ends[i]; t++)
-            sum += run->taps[t].weight * plane[run->taps[t].offset];
-        y[i] = sum;
+static void interpolate_run(const Run *run, const double *plane, DType dtype, char *y) {
+    double sums[LONGEST_RUN];
+    for (int64_t i = 0; i < run->count; i++) {
+        sums[i] = 0;
+        for (int64_t t = i; t < run->taps * run->count; t += run->count)
+            if (run->pixels[t] >= 0) sums[i] += run->weights[t] * plane[run->pixels[t]];
     }
+    store_reals(dtype, y, run->count, sums);
 }
 
-static void copy_run(const Run *run, DType dtype, const char *plane, char *y) {
+static void copy_run(const Run *run, const char *plane, DType dtype, char *y) {
     const size_t size = dtype_size(dtype);
-    for (int64_t i = 0, t = 0; i < run->count; t = run->ends[i++], y += size)
-        memcpy(y, t < run->ends[i] ? plane + (size_t)run->taps[t].offset * size : zero_element(dtype), size);
+    for (int64_t i = 0; i < run->count; i++, y += size)
+        memcpy(y, run->pixels[i] >= 0 ? plane + (size_t)run->pixels[i] * size : zero_element(dtype), size);
 }
 
 static Status grid_sample_eval(EvalCtx *c) {
-    enum { TAPS_PER_RUN = 2048 };
-    const Tensor *x = c->in[0], *y = &c->out[0];
+    const Tensor *x = c->in[0], *grid = c->in[1], *y = &c->out[0];
     Sampler s;
-    TRY(read_sampler(c->diag, c->attrs, &s));
-    s.sizes = spatial_dims(&x->shape);
-    s.is_single = c->in[1]->dtype != DT_F64;
-    int64_t most_taps = 1;
-    for (int axis = 0; axis < s.sizes.count; axis++)
-        most_taps *= filter_widths[s.filter];
-
+    TRY(sampler_resolve(c->diag, c->attrs, spatial_dims(&x->shape), grid->dtype, &s));
     const int64_t channels = x->shape.dims[1], pixels = shape_span(&x->shape, 2, x->shape.rank);
-    const int64_t points = shape_span(&y->shape, 2, y->shape.rank), longest = ceil_div(TAPS_PER_RUN, most_taps);
-    const double *point = tensor_reals(c->scratch, c->in[1]);
-    const double *reals = s.filter == NEAREST ? NULL : tensor_reals(c->scratch, x);
-    double *results = NEW_ARRAY(c->scratch, double, longest);
-    Run run = {NEW_ARRAY(c->scratch, Tap, longest * most_taps), NEW_ARRAY(c->scratch, int64_t, longest)};
+    const int64_t points = shape_span(&y->shape, 2, y->shape.rank), room = s.longest_run * s.taps;
+    const double *reals = s.filter == GRID_NEAREST ? NULL : tensor_reals(c->scratch, x);
+    Run run = {NEW_ARRAY(c->scratch, int64_t, room), NEW_ARRAY(c->scratch, double, room), s.taps};
     for (int64_t item = 0; item < x->shape.dims[0]; item++)
-        for (int64_t first = 0; first < points; first += longest) {
-            run.count = min_i64(longest, points - first);
-            for (int64_t i = 0, end = 0; i < run.count; i++, point += s.sizes.count)
-                run.ends[i] = end += point_taps(&s, point, run.taps + end);
+        for (int64_t first = 0; first < points; first += s.longest_run) {
+            run.count = min_i64(s.longest_run, points - first);
+            grid_taps(&s, grid, item * points + first, run.count, run.pixels, run.weights);
             for (int64_t plane = item * channels; plane < (item + 1) * channels; plane++) {
                 char *to = tensor_at(y, plane * points + first);
-                if (reals) {
-                    interpolate_run(&run, reals + plane * pixels, results);
-                    store_reals(y->dtype, to, run.count, results);
-                } else {
-                    copy_run(&run, y->dtype, tensor_at(x, plane * pixels), to);
-                }
+                if (s.filter == GRID_NEAREST)
+                    copy_run(&run, tensor_at(x, plane * pixels), y->dtype, to);
+                else
+                    interpolate_run(&run, reals + plane * pixels, y->dtype, to);
             }
         }
     return OK;
 }
 
-/* A Tap for every point of the grid. A weight of 1 is NULL. */
+/* A tap for every point of the grid. A weight of 1 is NULL. */
 typedef struct {
     Value *offset, *weight;
 } TapValues;
@@ -157,24 +185,25 @@ static Value *build_shifted(Builder *b, Value *x, double shift) {
     return shift == 0 ? x : EMIT(b, Add, x, build_scalar(b, x->type.dtype, shift));
 }
 
-/* As padded_index(), on floats. */
+/* As pad_indices(), on floats. */
 static TapValues build_tap(Builder *b, const Sampler *s, Value *index, Value *weight, Value *size) {
     const DType dtype = index->type.dtype;
-    if (s->padding == REFLECTION) {
+    if (s->padding == GRID_REFLECTION) {
         Value *period = build_scaled(b, build_shifted(b, size, -s->aligns_corners), 2);
         period = EMIT(b, Max, period, build_scalar(b, dtype, 1));
         Value *phase = EMIT(b, Sub, index, EMIT(b, Mul, EMIT(b, Floor, EMIT(b, Div, index, period)), period));
         index = EMIT(b, Min, phase, EMIT(b, Sub, build_shifted(b, period, -!s->aligns_corners), phase));
     }
     Value *inside = EMIT(b, Min, EMIT(b, Max, index, build_scalar(b, dtype, 0)), build_shifted(b, size, -1));
-    if (s->padding == ZEROS) weight = build_product(b, weight, build_cast(b, EMIT(b, Equal, inside, index), dtype));
+    if (s->padding == GRID_ZEROS)
+        weight = build_product(b, weight, build_cast(b, EMIT(b, Equal, inside, index), dtype));
     return (TapValues){build_cast(b, inside, DT_I64), weight};
 }
 
 static void build_axis_taps(Builder *b, const Sampler *s, Value *given, Value *size, TapValues *taps) {
     Value *stretched = EMIT(b, Mul, build_shifted(b, given, 1), build_shifted(b, size, -s->aligns_corners));
     Value *x = build_scaled(b, build_shifted(b, stretched, -!s->aligns_corners), 0.5);
-    if (s->filter == NEAREST) {
+    if (s->filter == GRID_NEAREST) {
         taps[0] = build_tap(b, s, EMIT(b, Round, x), NULL, size);
         return;
     }
@@ -190,7 +219,8 @@ static Status grid_sample_decompose(Builder *b, const Node *node, Value **out) {
     TRY(read_sampler(b->diag, node->attrs, &s));
     Value *x = build_widened(b, node->in[0]), *grid = build_widened(b, node->in[1]);
     const int rank = value_rank(x) - 2, width = filter_widths[s.filter];
-    if (s.filter == CUBIC || rank < 1 || rank > MOST_AXES || !dtype_is_float(x->type.dtype))
+    if (s.filter == GRID_CUBIC || rank < 1 || rank > MOST_AXES || !dtype_is_float(x->type.dtype) ||
+        is_channels_last(node->attrs))
         return fail_as(ERROR_UNSUPPORTED, b->diag, "only linear and nearest sampling of floats can be decomposed");
     Value *points = build_transpose(b, EMIT(b, Reshape, grid, build_ints(b, INTS(0, -1, rank))), INTS(0, 2, 1));
 
@@ -226,6 +256,7 @@ const OpDef op_GridSample = {.name = "GridSample",
                              .signature = "T U -> T",
                              .types = {0, FLOAT_TYPES},
                              .attrs = "align_corners:i mode:s padding_mode:s",
+                             .flags = OP_HAS_LAYOUT,
                              .infer = grid_sample_infer,
                              .eval = grid_sample_eval,
                              .decompose = grid_sample_decompose};

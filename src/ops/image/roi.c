@@ -1,10 +1,11 @@
 /* RoiAlign and MaxRoiPool: each region of interest is cut into a grid of bins, and each bin is pooled. */
+#include "ops/image/roi.h"
+
 #include "ops/image/interpolate.h"
 #include "ops/ops.h"
 #include "ops/shape/operands.h"
 
 enum { IMAGES, REGIONS, BATCH_INDICES };
-enum { VERTICAL, HORIZONTAL };
 /* Samples along one side of a bin, as asked for and as a region's size may imply. They bound the work. */
 enum { MAX_SAMPLING_RATIO = 256, MAX_SAMPLES = 1 << 20 };
 
@@ -44,43 +45,68 @@ static Status roi_align_infer(InferCtx *c) {
     return check_shape(c, BATCH_INDICES, "batch_indices", &SHAPE(c->out[0].shape.dims[0]));
 }
 
-/* A place between two pixels of one axis. */
-typedef struct {
-    int64_t low, high;
-    double low_weight, high_weight;
-} Sample;
-
-/* One side of a region. Samples outside the image are zeros, and are left out: bin i has those from starts[i] on. */
-typedef struct {
-    int64_t size, bins, per_bin;
-    VEC(Sample) samples;
-    int *starts;
-} Side;
-
-static Status place_samples(EvalCtx *c, const Alignment *a, double from, double to, Side *side) {
-    const bool is_single = c->in[REGIONS]->dtype != DT_F64;
+static Status place_side(Diag *diag, const Alignment *a, bool is_single, double from, double to, int64_t bins,
+                         RoiSide *side) {
     const double shift = a->is_unshifted ? 0 : 0.5;
     const double start = round_to_single(is_single, from * a->scale) - shift;
     double extent = round_to_single(is_single, round_to_single(is_single, to * a->scale) - shift - start);
     if (a->is_unshifted && extent < 1) extent = 1;
-    const double bin = round_to_single(is_single, extent / (double)side->bins);
+    const double bin = round_to_single(is_single, extent / (double)bins);
     if (a->sampling_ratio <= 0 && bin > MAX_SAMPLES)
-        return fail_as(ERROR_UNSUPPORTED, c->diag, "a region's bins span %g pixels, but the limit is %d", bin,
+        return fail_as(ERROR_UNSUPPORTED, diag, "a region's bins span %g pixels, but the limit is %d", bin,
                        MAX_SAMPLES);
 
     side->per_bin = a->sampling_ratio > 0 ? a->sampling_ratio : bin > 0 ? (int64_t)ceil(bin) : 0;
-    side->samples.count = 0;
-    for (int64_t b = 0; b < side->bins; b++) {
-        for (int64_t i = 0; i < side->per_bin && side->size; i++) {
-            const double at = start + bin * ((double)b + ((double)i + 0.5) / (double)side->per_bin);
-            if (!(at >= -1 && at <= (double)side->size)) continue;
-            const double x = fmin(fmax(at, 0), (double)side->size - 1), fraction = x - floor(x);
-            const Sample sample = {(int64_t)x, min_i64((int64_t)x + 1, side->size - 1), 1 - fraction, fraction};
-            VEC_PUSH(c->scratch, side->samples, sample);
+    side->start = start;
+    side->bin = bin;
+    return OK;
+}
+
+Status place_rois(Diag *diag, Attrs attrs, int64_t batch, const Dim *sizes, const Tensor *regions,
+                  const Tensor *batch_indices, Roi *rois) {
+    Alignment a;
+    TRY(read_alignment(diag, attrs, &a));
+    const int64_t bins[] = {attr_int(attrs, "output_height", 1), attr_int(attrs, "output_width", 1)};
+    for (int64_t r = 0; r < batch_indices->count; r++) {
+        rois[r].image = tensor_int(batch_indices, r);
+        TRY(check_image(diag, rois[r].image, batch));
+        double corners[4];
+        load_reals(regions->dtype, tensor_at(regions, 4 * r), 1, 4, corners);
+        for (int i = VERTICAL; i <= HORIZONTAL; i++) {
+            rois[r].sides[i].size = sizes[i];
+            TRY(place_side(diag, &a, regions->dtype != DT_F64, corners[1 - i], corners[3 - i], bins[i],
+                           &rois[r].sides[i]));
         }
-        side->starts[b + 1] = side->samples.count;
     }
     return OK;
+}
+
+bool roi_sample(const RoiSide *side, int64_t bin, int64_t i, RoiSample *sample) {
+    const double at = side->start + side->bin * ((double)bin + ((double)i + 0.5) / (double)side->per_bin);
+    if (!side->size || !(at >= -1 && at <= (double)side->size)) return false;
+    const double last = (double)side->size - 1, x = at < 0 ? 0 : at > last ? last : at;
+    const int64_t low = (int64_t)x;
+    const double fraction = x - (double)low;
+    *sample = (RoiSample){low, min_i64(low + 1, side->size - 1), 1 - fraction, fraction};
+    return true;
+}
+
+/* The samples of a side that lie inside the image, for all channels to use: bin i has those from starts[i] on. */
+typedef struct {
+    int64_t size, bins, per_bin;
+    VEC(RoiSample) samples;
+    int *starts;
+} Side;
+
+static void list_samples(Arena *arena, const RoiSide *placed, Side *side) {
+    side->per_bin = placed->per_bin;
+    side->samples.count = 0;
+    for (int64_t b = 0; b < side->bins; b++) {
+        RoiSample sample;
+        for (int64_t i = 0; i < side->per_bin; i++)
+            if (roi_sample(placed, b, i, &sample)) VEC_PUSH(arena, side->samples, sample);
+        side->starts[b + 1] = side->samples.count;
+    }
 }
 
 /* The maximum is ONNX's: over the weighted pixels, not over the interpolated samples. */
@@ -90,10 +116,10 @@ static double pool_bin(const double *plane, const Side *sides, int64_t row, int6
     int64_t inside = 0;
     double sum = 0, most = -INFINITY;
     for (int i = rows->starts[row]; i < rows->starts[row + 1]; i++) {
-        const Sample *v = &rows->samples.items[i];
+        const RoiSample *v = &rows->samples.items[i];
         const double *upper = plane + v->low * columns->size, *lower = plane + v->high * columns->size;
         for (int j = columns->starts[column]; j < columns->starts[column + 1]; j++, inside++) {
-            const Sample *h = &columns->samples.items[j];
+            const RoiSample *h = &columns->samples.items[j];
             const double terms[] = {
                 v->low_weight * h->low_weight * upper[h->low], v->low_weight * h->high_weight * upper[h->high],
                 v->high_weight * h->low_weight * lower[h->low], v->high_weight * h->high_weight * lower[h->high]};
@@ -114,14 +140,15 @@ static Status roi_align_eval(EvalCtx *c) {
     for (int i = VERTICAL; i <= HORIZONTAL; i++)
         sides[i] =
             (Side){x_dims[2 + i], y->shape.dims[2 + i], .starts = NEW_ARRAY(c->scratch, int, y->shape.dims[2 + i] + 1)};
-    const double *x = tensor_reals(c->scratch, c->in[IMAGES]), *region = tensor_reals(c->scratch, c->in[REGIONS]);
+    Roi *rois = NEW_ARRAY(c->scratch, Roi, y->shape.dims[0]);
+    TRY(place_rois(c->diag, c->attrs, x_dims[0], x_dims + 2, c->in[REGIONS], c->in[BATCH_INDICES], rois));
+    const double *x = tensor_reals(c->scratch, c->in[IMAGES]);
     const int64_t per_region = shape_span(&y->shape, 1, 4);
     double *pooled = NEW_ARRAY(c->scratch, double, per_region);
-    for (int64_t r = 0; r < y->shape.dims[0]; r++, region += 4) {
-        const int64_t image = tensor_int(c->in[BATCH_INDICES], r);
-        TRY(check_image(c->diag, image, x_dims[0]));
-        TRY(place_samples(c, &a, region[1], region[3], &sides[VERTICAL]));
-        TRY(place_samples(c, &a, region[0], region[2], &sides[HORIZONTAL]));
+    for (int64_t r = 0; r < y->shape.dims[0]; r++) {
+        const int64_t image = rois[r].image;
+        for (int i = VERTICAL; i <= HORIZONTAL; i++)
+            list_samples(c->scratch, &rois[r].sides[i], &sides[i]);
         double *next = pooled;
         for (int64_t plane = image * x_dims[1]; plane < (image + 1) * x_dims[1]; plane++)
             for (int64_t row = 0; row < sides[VERTICAL].bins; row++)
@@ -137,6 +164,7 @@ const OpDef op_RoiAlign = {.name = "RoiAlign",
                            .types = {FLOAT_TYPES},
                            .attrs = "coordinate_transformation_mode:s mode:s output_height:i output_width:i "
                                     "sampling_ratio:i spatial_scale:f",
+                           .flags = OP_HAS_LAYOUT,
                            .infer = roi_align_infer,
                            .eval = roi_align_eval};
 

@@ -1,4 +1,6 @@
 /* GatherElements and ScatterElements: each index stands for the element at its own place, but for one axis. */
+#include "ops/index/elements.h"
+
 #include "ir/walk.h"
 #include "ops/index/slices.h"
 #include "ops/ops.h"
@@ -21,32 +23,47 @@ typedef struct {
     Walk walk; /* over the indices, following the data with the axis held at 0 */
     Cursor cursor;
     int64_t column, length, stride; /* the place in the walk's row; the size and stride of the axis */
-    const int64_t *index;
+    const Tensor *indices;
+    int64_t next;
 } Locator;
 
-static Status locator_start(const EvalCtx *c, Locator *locator) {
+static Status locator_start(const EvalCtx *c, int64_t first, Locator *locator) {
     const Shape *data = &c->in[0]->shape;
     int axis;
     TRY(checked_axis(c->diag, attr_int(c->attrs, "axis", 0), data->rank, &axis));
     Strides strides = dense_strides(data);
-    *locator = (Locator){.length = data->dims[axis], .stride = strides.of[axis], .index = index_values(c, 1)};
+    *locator = (Locator){.length = data->dims[axis], .stride = strides.of[axis], .indices = c->in[1], .next = first};
     strides.of[axis] = 0;
     walk_init(&locator->walk, &c->in[1]->shape, 1, &strides);
+    if (!first) return OK;
+    walk_seek(&locator->walk, first / locator->walk.length, &locator->cursor);
+    locator->column = first % locator->walk.length;
     return OK;
 }
 
-static Status locate(Diag *diag, Locator *locator, int64_t count, int64_t *restrict positions) {
+/* Turns indices into positions in place. False, with nothing changed, if one is out of range. */
+VECTORIZED static bool locate_run(const Locator *locator, int64_t count, int64_t *indices) {
     const int64_t step = locator->walk.step[0], length = locator->length, stride = locator->stride;
+    const int64_t base = locator->cursor.offset[0] + locator->column * step;
+    int64_t strays = 0;
+    for (int64_t i = 0; i < count; i++)
+        strays |= (indices[i] < -length) | (indices[i] >= length);
+    if (strays) return false;
+    for (int64_t i = 0, start = base; i < count; i++, start += step)
+        indices[i] = start + (indices[i] < 0 ? indices[i] + length : indices[i]) * stride;
+    return true;
+}
+
+static Status locate(Diag *diag, Locator *locator, int64_t count, int64_t *positions) {
+    load_ints(locator->indices->dtype, tensor_at(locator->indices, locator->next), 1, count, positions);
+    locator->next += count;
     while (count) {
         const int64_t run = min_i64(count, locator->walk.length - locator->column);
-        const int64_t base = locator->cursor.offset[0] + locator->column * step, *indices = locator->index;
-        for (int64_t i = 0; i < run; i++) {
-            int64_t index;
-            TRY(checked_index(diag, indices[i], length, &index));
-            *positions++ = base + i * step + index * stride;
-        }
+        if (!locate_run(locator, run, positions))
+            for (int64_t i = 0; i < run; i++)
+                TRY(checked_index(diag, positions[i], locator->length, &positions[i]));
         count -= run;
-        locator->index += run;
+        positions += run;
         locator->column += run;
         if (locator->column < locator->walk.length) continue;
         locator->column = 0;
@@ -60,18 +77,20 @@ static Status gather_elements_infer(InferCtx *c) {
     return check_indices(c);
 }
 
-static Status gather_elements_eval(EvalCtx *c) {
+Status gather_elements_between(const EvalCtx *c, int64_t first, int64_t end) {
     const Tensor *y = &c->out[0];
     Locator locator;
-    TRY(locator_start(c, &locator));
+    TRY(locator_start(c, first, &locator));
     int64_t positions[512]; /* few enough to stay in the cache between the two loops */
-    for (int64_t done = 0; done < y->count; done += COUNT_OF(positions)) {
-        const int64_t count = min_i64(y->count - done, COUNT_OF(positions));
+    for (int64_t done = first; done < end; done += COUNT_OF(positions)) {
+        const int64_t count = min_i64(end - done, COUNT_OF(positions));
         TRY(locate(c->diag, &locator, count, positions));
         gather_slices(tensor_at(y, done), c->in[0]->data, (Positions){positions, count}, tensor_element_size(y));
     }
     return OK;
 }
+
+static Status gather_elements_eval(EvalCtx *c) { return gather_elements_between(c, 0, c->out[0].count); }
 
 const OpDef op_GatherElements = {.name = "GatherElements",
                                  .signature = "T I -> T",
@@ -90,7 +109,7 @@ static Status scatter_elements_infer(InferCtx *c) {
 
 static Status scatter_elements_eval(EvalCtx *c) {
     Locator locator;
-    TRY(locator_start(c, &locator));
+    TRY(locator_start(c, 0, &locator));
     const int64_t count = c->in[1]->count;
     int64_t *positions = arena_data(c->scratch, (size_t)count * sizeof *positions);
     TRY(locate(c->diag, &locator, count, positions));

@@ -1,8 +1,9 @@
-#include "ops/math/lines.h"
+#include "ops/norm/lp_norm.h"
+
 #include "ops/ops.h"
 
-static void divide_by_norm(Number *line, int64_t length, const void *context) {
-    const bool is_euclidean = *(const int64_t *)context == 2;
+void divide_by_norm(Number *line, int64_t length, const void *context) {
+    const bool is_euclidean = *(const bool *)context;
     double sum = 0;
     for (int64_t i = 0; i < length; i++)
         sum += is_euclidean ? line[i].real * line[i].real : fabs(line[i].real);
@@ -18,8 +19,8 @@ static Status lp_norm_infer(InferCtx *c) {
 }
 
 static Status lp_norm_eval(EvalCtx *c) {
-    const int64_t p = attr_int(c->attrs, "p", 2);
-    return map_lines(c, attr_int(c->attrs, "axis", -1), divide_by_norm, &p);
+    const bool is_euclidean = attr_int(c->attrs, "p", 2) == 2;
+    return map_lines(c, attr_int(c->attrs, "axis", -1), divide_by_norm, &is_euclidean);
 }
 
 const OpDef op_LpNormalization = {.name = "LpNormalization",

@@ -83,6 +83,14 @@ static void grow(Box *box, PadMode mode, const void *constant, int axis, int64_t
     }
 }
 
+void fill_border(const Pad *pad, const Tensor *y, const Shape *kept, int64_t offset, const void *constant) {
+    Box box = {y, dense_strides(&y->shape), *kept, offset};
+    for (int axis = kept->rank - 1; axis >= 0; axis--) {
+        grow(&box, pad->mode, constant, axis, kept->dims[axis], 1, pad->after[axis]);
+        grow(&box, pad->mode, constant, axis, kept->dims[axis], -1, pad->before[axis]);
+    }
+}
+
 static Status pad_eval(EvalCtx *c) {
     const Tensor *x = c->in[0], *y = &c->out[0];
     const InferCtx operands = eval_context(c);
@@ -98,18 +106,14 @@ static Status pad_eval(EvalCtx *c) {
         return OK;
     }
     const Strides x_strides = dense_strides(&x->shape);
-    Box box = {y, dense_strides(&y->shape), kept, 0};
-    int64_t x_offset = 0;
+    const Strides y_strides = dense_strides(&y->shape);
+    int64_t x_offset = 0, y_offset = 0;
     for (int i = 0; i < kept.rank; i++) {
         x_offset -= min_i64(pad.before[i], 0) * x_strides.of[i];
-        box.offset += max_i64(pad.before[i], 0) * box.strides.of[i];
+        y_offset += max_i64(pad.before[i], 0) * y_strides.of[i];
     }
-    copy_strided(&kept, tensor_element_size(y), tensor_at(y, box.offset), box.strides, tensor_at(x, x_offset),
-                 x_strides);
-    for (int axis = kept.rank - 1; axis >= 0; axis--) {
-        grow(&box, pad.mode, constant, axis, kept.dims[axis], 1, pad.after[axis]);
-        grow(&box, pad.mode, constant, axis, kept.dims[axis], -1, pad.before[axis]);
-    }
+    copy_strided(&kept, tensor_element_size(y), tensor_at(y, y_offset), y_strides, tensor_at(x, x_offset), x_strides);
+    fill_border(&pad, y, &kept, y_offset, constant);
     return OK;
 }
 

@@ -12,3 +12,5 @@ typedef struct {
 
 /* The input must be ranked. The constant, input 2, is left to the caller. */
 Status pad_resolve(const InferCtx *c, Pad *pad);
+/* Pads the box `kept`, which is not empty and lies `offset` elements into y already. */
+void fill_border(const Pad *pad, const Tensor *y, const Shape *kept, int64_t offset, const void *constant);

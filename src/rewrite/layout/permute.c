@@ -168,6 +168,7 @@ static const struct {
     {&op_Gather, move_gather},
     {&op_Softmax, move_last_axis},
     {&op_LogSoftmax, move_last_axis},
+    {&op_LpNormalization, move_last_axis},
     {&op_ArgMax, move_arg_max},
     {&op_ArgMin, move_arg_max},
     {&op_QuantizeLinear, move_quantization},
@@ -176,6 +177,7 @@ static const struct {
     {&op_ReduceSum, move_reduction},
     {&op_ReduceMax, move_reduction},
     {&op_ReduceMin, move_reduction},
+    {&op_ReduceL1, move_reduction},
     {&op_ReduceL2, move_reduction},
     {&op_ReduceSumSquare, move_reduction},
 };

@@ -32,13 +32,13 @@ static Outcome go_channels_last(Rewriter *rw, Node *node) {
                       build_restored(rw->b, build_like(rw->b, node, attrs, (Values){in, COUNT_OF(in)})[0], &order));
 }
 
-const Rule rule_channels_last = {
-    .name = "channels-last",
-    .summary = "run convolutions and pools with the channels as the last axis",
-    .roots = {&op_Conv, &op_ConvInteger, &op_ConvTranspose, &op_MaxPool, &op_AveragePool, &op_InstanceNormalization},
-    .is_late = true,
-    .serves_kernels = true,
-    .apply = go_channels_last};
+const Rule rule_channels_last = {.name = "channels-last",
+                                 .summary = "run convolutions, pools and samplers with the channels as the last axis",
+                                 .roots = {&op_Conv, &op_ConvInteger, &op_ConvTranspose, &op_MaxPool, &op_AveragePool,
+                                           &op_InstanceNormalization, &op_GridSample, &op_RoiAlign},
+                                 .is_late = true,
+                                 .serves_kernels = true,
+                                 .apply = go_channels_last};
 
 static bool is_in_channels_first(const Value *value) {
     Permutation order;

@@ -194,7 +194,18 @@ typedef struct {
     int32_t target, to, writable;   /* nothing is writable until the vector's last move */
 } Pick;
 
-typedef enum { FOLD_SUM, FOLD_SUM_OF_SQUARES, FOLD_MAX, FOLD_MIN } Fold;
+/* Each row of y is a weighted sum of rows of x. A negative index stands for a row of zeros. */
+typedef struct {
+    Block y;
+    const float *x;
+    int64_t x_stride, taps;
+    const int64_t *indices;
+    const double *weights;
+    int64_t row_step, tap_step; /* through both of those */
+    bool adds;                  /* to what y holds */
+} Blend;
+
+typedef enum { FOLD_SUM, FOLD_SUM_OF_SQUARES, FOLD_SUM_OF_SIZES, FOLD_MAX, FOLD_MIN } Fold;
 
 typedef struct {
     const char *name;
@@ -227,9 +238,7 @@ typedef struct {
     /* Between dense runs. Narrowing rounds to halves, and for integers takes whole numbers that fit. */
     void (*widen)(Elements type, int64_t count, float *to, const void *from);
     void (*narrow)(Elements type, int64_t count, void *to, const float *from);
-    /* y = the sum of weights[i] * the row at x + indices[i] * x_stride. */
-    void (*blend)(int64_t count, float *y, const float *x, int64_t x_stride, int64_t taps, const int64_t *indices,
-                  const double *weights);
+    void (*blend)(const Blend *blend);
     /* Every block has the rows of the first target. */
     void (*shuffle)(const Pick *picks, int64_t count, const Block *targets, const Block *sources);
     void (*recurrent_cell)(int gates, const RecurrentCell *cell);

@@ -15,6 +15,15 @@ INLINE vf32 quantized(vf32 quotient, vf32 zero, float lowest) {
     return vf32_min(vf32_max(vf32_round(quotient) + zero, vf32_splat(lowest)), vf32_splat(lowest + UINT8_MAX));
 }
 
+/* As Cast does it: toward zero, saturated to 64 bits, and then wrapped around. NaN becomes 0. */
+INLINE vf32 wrapped_to_byte(vf32 x, vf32 lowest) {
+    const vbool is_small = vf32_less(vf32_abs(x), vf32_splat(0x1p31f)); /* larger floats are multiples of 256 */
+    const vf32 large = -truth(vf32_less_equal(vf32_splat(0x1p63f), x));
+    const vi32 whole = __builtin_convertvector(vf32_select(is_small, x, large), vi32);
+    const vi32 low = __builtin_convertvector(lowest, vi32);
+    return __builtin_convertvector((whole & UINT8_MAX) ^ -low, vf32) + lowest;
+}
+
 /* tanh(log(1 + e)) is n / (n + 2), with n = e * (e + 2). */
 INLINE vf32 mish(vf32 x) {
     const vf32 e = vf32_exp(vf32_min(vf32_splat(20), x)), n = e * (e + 2);
@@ -24,10 +33,40 @@ INLINE vf32 mish(vf32 x) {
 /* Unlike a square root, it is positive at -0 and at minus infinity. */
 INLINE vf32 half_power(vf32 x) { return vf32_sqrt(vf32_select(vf32_equal(x, vf32_splat(-INFINITY)), -x, x + 0)); }
 
-static __attribute__((noinline)) vf32 power(vf32 x, vf32 y) {
+static __attribute__((noinline)) vf32 power_by_lanes(vf32 x, vf32 y) {
     for (int i = 0; i < VF32_LANES; i++)
         x[i] = powf(x[i], y[i]);
     return x;
+}
+
+/* |x|^y for finite operands. It works in double, so that a result which a float can hold, such as 3^2, is exact. */
+INLINE vf32 power_of_size(vf32 x, vf32 y) {
+    typedef double Wide __attribute__((vector_size(2 * sizeof(vf32))));
+    vf32 exponent;
+    const Wide m = __builtin_convertvector(mantissa_near_one(x, &exponent), Wide);
+    const Wide s = (m - 1) / (m + 1), square = s * s;
+    Wide series = square * (2 * M_LOG2E / 13);
+    UNROLL for (int k = 11; k > 1; k -= 2) series = (series + 2 * M_LOG2E / k) * square;
+    const Wide log_of_x = (series + 2 * M_LOG2E) * s + __builtin_convertvector(exponent, Wide);
+    const Wide t = log_of_x * __builtin_convertvector(y, Wide);
+
+    const vf32 rough = vf32_select(vf32_equal(x, vf32_zero()), y * -INFINITY, __builtin_convertvector(t, vf32));
+    const vf32 n = vf32_round(vf32_min(vf32_max(rough, vf32_splat(-200)), vf32_splat(200)));
+    const Wide r = (t - __builtin_convertvector(n, Wide)) * M_LN2;
+    double coefficient = 1.0 / 362880; /* 1 / 9! */
+    series = r * coefficient;
+    UNROLL for (int k = 9; k > 1; k--) series = (series + (coefficient *= k)) * r;
+    const vf32 fraction = __builtin_convertvector(series + 1, vf32);
+    const vf32 size = vf32_scale(vf32_select(vf32_less(vf32_abs(n), vf32_splat(200)), fraction, vf32_splat(1)), n);
+    return vf32_select(vf32_equal(y, vf32_zero()), vf32_splat(1), size);
+}
+
+static __attribute__((noinline)) vf32 power(vf32 x, vf32 y) {
+    if (vf32_sum(x * 0 + y * 0) != 0) return power_by_lanes(x, y);
+    const vf32 size = power_of_size(x, y), half = y * 0.5f;
+    const vf32 if_whole = vf32_select(vf32_equal(vf32_round(half), half), size, vf32_copy_sign(size, x));
+    const vf32 otherwise = vf32_select(vf32_less(x, vf32_zero()), vf32_splat(NAN), size);
+    return vf32_select(vf32_equal(vf32_round(y), y), if_whole, otherwise);
 }
 
 static __attribute__((noinline)) vf32 far_sine(vf32 x, float turn) {

@@ -102,7 +102,9 @@ void ISA_NAME(softmax_columns)(const Block *block, const float *x, bool is_log) 
 /* A minimum is found as the maximum of the negated elements. */
 INLINE bool is_extreme(Fold fold) { return fold == FOLD_MAX || fold == FOLD_MIN; }
 INLINE float fold_start(Fold fold) { return is_extreme(fold) ? -INFINITY : 0; }
-INLINE vf32 fold_term(Fold fold, vf32 x) { return fold == FOLD_SUM_OF_SQUARES ? x * x : fold == FOLD_MIN ? -x : x; }
+INLINE vf32 fold_term(Fold fold, vf32 x) {
+    return fold == FOLD_SUM_OF_SQUARES ? x * x : fold == FOLD_SUM_OF_SIZES ? vf32_abs(x) : fold == FOLD_MIN ? -x : x;
+}
 /* A NaN, once found, stays. */
 INLINE vf32 fold_join(Fold fold, vf32 so_far, vf32 term) {
     return is_extreme(fold) ? vf32_select(vf32_equal(term, term), vf32_max(term, so_far), term) : so_far + term;
@@ -186,6 +188,7 @@ INLINE void fold_each_column(const Fold fold, const Block *block, float factor, 
     switch (fold) {                                                                                                    \
     case FOLD_SUM: loop(FOLD_SUM, x, factor, y); break;                                                                \
     case FOLD_SUM_OF_SQUARES: loop(FOLD_SUM_OF_SQUARES, x, factor, y); break;                                          \
+    case FOLD_SUM_OF_SIZES: loop(FOLD_SUM_OF_SIZES, x, factor, y); break;                                              \
     case FOLD_MAX: loop(FOLD_MAX, x, factor, y); break;                                                                \
     case FOLD_MIN: loop(FOLD_MIN, x, factor, y); break;                                                                \
     }

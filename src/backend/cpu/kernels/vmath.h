@@ -41,11 +41,17 @@ INLINE vf32 vf32_quick_exp(vf32 x) { return vf32_exp2(x * LOG2_E); }
 /* log((1 + s) / (1 - s)), for |s| up to 0.18. */
 INLINE vf32 log_of_ratio(vf32 s) { return s * POLYNOMIAL(s * s, 2.0f / 9, 2.0f / 7, 2.0f / 5, 2.0f / 3, 2); }
 
-INLINE vf32 vf32_log(vf32 x) {
+/* |x| is m * 2^exponent, with m between the square roots of 1/2 and 2. */
+INLINE vf32 mantissa_near_one(vf32 x, vf32 *exponent) {
     enum { BITS_OF_SQRT_HALF = 0x3f3504f3, MANTISSA_BITS = 23 };
     const vi32 shifted = (vi32)vf32_abs(x) - BITS_OF_SQRT_HALF;
-    const vf32 exponent = __builtin_convertvector(shifted >> MANTISSA_BITS, vf32);
-    const vf32 m = (vf32)((shifted & (int32_t)(BIT(MANTISSA_BITS) - 1)) + BITS_OF_SQRT_HALF);
+    *exponent = __builtin_convertvector(shifted >> MANTISSA_BITS, vf32);
+    return (vf32)((shifted & (int32_t)(BIT(MANTISSA_BITS) - 1)) + BITS_OF_SQRT_HALF);
+}
+
+INLINE vf32 vf32_log(vf32 x) {
+    vf32 exponent;
+    const vf32 m = mantissa_near_one(x, &exponent);
     const vf32 low = vf32_fma(exponent, vf32_splat(LN2_LOW), log_of_ratio((m - 1) / (m + 1)));
     const vf32 y = vf32_select(vf32_less(x, vf32_splat(INFINITY)), vf32_fma(exponent, vf32_splat(LN2_HIGH), low), x);
     const vf32 outside = vf32_select(vf32_equal(x, vf32_zero()), vf32_splat(-INFINITY), vf32_splat(NAN));
@@ -88,4 +94,11 @@ INLINE vf32 vf32_erf(vf32 x) {
     const vf32 near =
         size * POLYNOMIAL(x * x, 0.00471992837f, -0.0267581549f, 0.112828381f, -0.376126081f, 1.12837911f);
     return vf32_copy_sign(vf32_select(vf32_less(size, vf32_splat(0.5f)), near, far), x);
+}
+
+INLINE vf32 vf32_atan(vf32 x) {
+    const vf32 size = vf32_abs(x), t = vf32_min(1 / size, size);
+    const vf32 near = t * POLYNOMIAL(t * t, 0.0028662257f, -0.0161657367f, 0.0429096138f, -0.07528964f, 0.106562639f,
+                                     -0.142088994f, 0.199935509f, -0.333331453f, 1);
+    return vf32_copy_sign(vf32_select(vf32_less(vf32_splat(1), size), (float)M_PI_2 - near, near), x);
 }

@@ -11,12 +11,19 @@ typedef struct {
     int64_t to_offset, from_offset; /* in bytes */
 } Piece;
 
+/* The padding that is copied from the output itself, once the rest is there. */
+typedef struct {
+    Pad pad;
+    Slab kept;
+} Border;
+
 /* A task takes the same share of every piece, and so keeps to the part of an image that its core has. */
 typedef struct {
     const CpuKernels *kernels;
     Piece *pieces;
     int count;
     Ranges shares;
+    const Border *border; /* may be NULL */
 } CopyPlan;
 
 typedef struct {
@@ -83,7 +90,8 @@ static Status add_padded(const PlanCtx *c, CopyPlan *p, const Node *node) {
     if (!fill.tensor)
         fill.tensor = arena_copy(c->arena, &(Tensor){.data = (void *)zero_element(to.tensor->dtype)}, sizeof(Tensor));
     Slab slabs[MAX_SLABS];
-    const int count = padding_slabs(&to.tensor->shape, &box, pad.before, slabs);
+    int count = padding_slabs(&to.tensor->shape, &box, pad.before, slabs);
+    if (pad.mode != PAD_CONSTANT) p->border = arena_copy(c->arena, &(Border){pad, slabs[0]}, sizeof(Border)), count = 1;
     p->pieces = arena_data(c->arena, (size_t)count * sizeof(Piece));
     for (int i = 0; i < count; i++) {
         to.offset = slabs[i].offset;
@@ -94,8 +102,8 @@ static Status add_padded(const PlanCtx *c, CopyPlan *p, const Node *node) {
 
 static bool copy_seeds(const Node *node) {
     const OpDef *op = node->op;
-    if (op == &op_Pad) return same_text(attr_string(node->attrs, "mode", "constant"), "constant");
-    return op == &op_Transpose || op == &op_Slice || op == &op_Expand || op == &op_Concat || op == &op_Split;
+    return op == &op_Transpose || op == &op_Slice || op == &op_Expand || op == &op_Concat || op == &op_Split ||
+           op == &op_Pad;
 }
 
 static Status plan_copy(PlanCtx *c, const Region *region, const void *compiled, const void **plan) {
@@ -131,7 +139,9 @@ static void copy_shares(const void *job, int64_t first, int64_t end, void *scrat
 }
 
 static Status run_copy(const RunCtx *c, const void *plan) {
-    run_ranges(c, ((const CopyPlan *)plan)->shares, copy_shares, plan);
+    const CopyPlan *p = plan;
+    run_ranges(c, p->shares, copy_shares, p);
+    if (p->border) fill_border(&p->border->pad, p->pieces->to, &p->border->kept.shape, p->border->kept.offset, NULL);
     return OK;
 }
 

@@ -44,6 +44,10 @@ static bool instruction_of(const Node *node, PointNode *point) {
     if (!(node->op->flags & OP_ELEMENTWISE) || node->in_count > MAX_NODE_INPUTS || !is_ranked(&node->out[0]->type))
         return false;
     const DType from = node->in[0]->type.dtype, to = node->out[0]->type.dtype;
+    if (node->op == &op_Cast && from == DT_F32 && dtype_in(to, BYTE_TYPES)) {
+        *point = (PointNode){{POINT_TO_BYTE, (float)dtype_int_min(to)}, 1};
+        return true;
+    }
     if (node->op == &op_Cast) {
         *point = (PointNode){{to == DT_BOOL ? POINT_IS_NONZERO : POINT_NONE}, 1};
         return to == DT_F32    ? is_byte(from) || is_half(from) || from == DT_I32

@@ -35,6 +35,7 @@ static const struct {
     {&op_Abs, POINT_ABS, 1},
     {&op_Sqrt, POINT_SQRT, 1},
     {&op_Reciprocal, POINT_RECIPROCAL, 1},
+    {&op_Sign, POINT_SIGN, 1},
     {&op_Round, POINT_ROUND, 1},
     {&op_Floor, POINT_FLOOR, 1},
     {&op_Ceil, POINT_CEIL, 1},
@@ -43,9 +44,11 @@ static const struct {
     {&op_Erf, POINT_ERF, 1},
     {&op_Sin, POINT_SIN, 1},
     {&op_Cos, POINT_COS, 1},
+    {&op_Atan, POINT_ATAN, 1},
     {&op_Tanh, POINT_TANH, 1},
     {&op_Sigmoid, POINT_SIGMOID, 1},
     {&op_Softplus, POINT_SOFTPLUS, 1},
+    {&op_Softsign, POINT_SOFTSIGN, 1},
     {&op_Mish, POINT_MISH, 1},
     {&op_Gelu, POINT_GELU, 1},
     {&op_Swish, POINT_SWISH, 1, 1, 0, "alpha"},
@@ -53,6 +56,8 @@ static const struct {
     {&op_HardSwish, POINT_HARD_SWISH, 1, 1.0f / 6, 0.5f},
     {&op_LeakyRelu, POINT_LEAKY_RELU, 1, 0.01f, 0, "alpha"},
     {&op_Elu, POINT_ELU, 1, 1, 1, "alpha"},
+    {&op_Celu, POINT_CELU, 1, 1, 0, "alpha"},
+    {&op_ThresholdedRelu, POINT_THRESHOLD, 1, 1, 0, "alpha"},
     {&op_Selu, POINT_ELU, 1, 1.67326324f, 1.05070099f, "alpha", "gamma"},
 };
 

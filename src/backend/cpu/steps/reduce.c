@@ -15,6 +15,8 @@ static const struct {
     {&op_ReduceMin, FOLD_MIN},
     {&op_ReduceSumSquare, FOLD_SUM_OF_SQUARES},
     {&op_ReduceL2, FOLD_SUM_OF_SQUARES, POINT_SQRT},
+    {&op_ReduceL1, FOLD_SUM_OF_SIZES},
+    {&op_ReduceLogSum, FOLD_SUM, POINT_LOG},
 };
 
 /* The items are rows, or blocks of columns. */

@@ -66,19 +66,17 @@ static void blend_items(const void *context, int64_t first, int64_t end, void *s
     const PassJob *job = context;
     const Pass *pass = job->pass;
     const int64_t inner = pass->view.inner, taps = pass->table.taps;
-    const float *x = job->from + first / pass->length * pass->view.length * inner;
-    for (int64_t item = first, position = first % pass->length; item < end; item++) {
-        const int64_t *indices = pass->table.indices + position * taps;
-        const double *weights = pass->table.weights + position * taps;
-        if (inner > 1) {
-            job->kernels->blend(inner, job->to + item * inner, x, inner, taps, indices, weights);
-        } else {
-            float sum = x[indices[0]] * (float)weights[0];
-            for (int64_t i = 1; i < taps; i++)
-                sum += x[indices[i]] * (float)weights[i];
-            job->to[item] = sum;
-        }
-        if (++position == pass->length) position = 0, x += pass->view.length * inner;
+    for (int64_t item = first, rows; item < end; item += rows) {
+        const int64_t position = item % pass->length;
+        rows = min_i64(end - item, pass->length - position);
+        job->kernels->blend(&(Blend){{job->to + item * inner, rows, inner, inner},
+                                     job->from + item / pass->length * pass->view.length * inner,
+                                     inner,
+                                     taps,
+                                     pass->table.indices + position * taps,
+                                     pass->table.weights + position * taps,
+                                     .row_step = taps,
+                                     .tap_step = 1});
     }
 }
 

@@ -11,6 +11,7 @@ extern const Kernel attention_step, conv_step, copy_step, depthwise_step, elemen
     norm_step, pool_step, recurrent_step, reduce_step, resize_step, shuffle_step, softmax_step;
 extern const Kernel dynamic_quantize_step, integer_product_step, integer_depthwise_step, byte_pool_step,
     coded_matmul_step;
+extern const Kernel gather_elements_step, grid_sample_step, lp_norm_step, roi_align_step;
 
 /* The back end's state. */
 typedef struct {

@@ -1,7 +1,9 @@
 #include "backend/cpu/steps/strided.h"
 
 enum { TO, FROM };
-enum { COPY_AREA = 4096, TRANSPOSED_COLUMNS = 64, SHORT_ROW = 8 };
+enum { COPY_AREA = 4096, TRANSPOSED_COLUMNS = 64, SHORT_ROW = 8, MOST_INTERLEAVED = 4 };
+
+static bool is_few(int64_t count) { return count > 1 && count <= MOST_INTERLEAVED; }
 
 void copy_prepare(Copy *copy, const CpuKernels *kernels, size_t element_size, const Shape *box, const Strides *to,
                   const Strides *from) {
@@ -11,15 +13,26 @@ void copy_prepare(Copy *copy, const CpuKernels *kernels, size_t element_size, co
     copy->element_size = element_size;
     copy->kind = COPY_ELEMENTS;
     int axis = walk->rank - 1;
-    if (element_size == sizeof(float) && walk->step[TO] == 1) {
-        if (walk->step[FROM] == 0 || walk->step[FROM] == 1) copy->kind = COPY_ROWS;
-        for (int i = 0; i < walk->rank && copy->kind == COPY_ELEMENTS; i++)
-            if (walk->strides[i][FROM] == 1) axis = i, copy->kind = COPY_TRANSPOSED;
+    const int64_t from_step = walk->step[FROM];
+    const bool is_float = element_size == sizeof(float);
+    if ((is_float || element_size == 1) && walk->step[TO] == 1) {
+        int across = -1; /* the axis along which the source is dense, if the rows are not */
+        for (int i = walk->rank - 1; i >= 0 && from_step != 0 && from_step != 1; i--)
+            if (walk->strides[i][FROM] == 1) across = i;
+        if (is_few(walk->length) && across >= 0 && walk->strides[across][TO] == walk->length)
+            copy->kind = COPY_INTERLEAVED, axis = across;
+        else if (is_few(from_step) && walk->length >= SHORT_ROW)
+            copy->kind = COPY_SPACED, axis = across >= 0 && walk->length > MAX_LANES * MAX_LANES ? across : axis;
+        else if (is_float && across >= 0)
+            copy->kind = COPY_TRANSPOSED, axis = across;
+        else if (is_float && (from_step == 0 || from_step == 1))
+            copy->kind = COPY_ROWS;
     }
     const bool is_tall = copy->kind == COPY_TRANSPOSED && walk->dims[axis] > MAX_LANES;
     tiles_cut(&copy->tiles, axis,
               is_tall                         ? TRANSPOSED_COLUMNS
               : copy->kind == COPY_TRANSPOSED ? COPY_AREA / MAX_LANES
+              : copy->kind == COPY_SPACED     ? COPY_AREA / MOST_INTERLEAVED
                                               : COPY_AREA,
               COPY_AREA);
 }
@@ -38,6 +51,42 @@ static void copy_elements(const Copy *copy, const Tile *tile, char *to, const ch
     copy_rows(&walk, 0, walk.rows, copy->element_size, to, from);
 }
 
+/* With a constant size and number of ways, these loops become vector permutations. */
+static ALWAYS_INLINE void copy_ways(const Copy *copy, const Tile *tile, const int64_t size, const int64_t ways,
+                                    char *restrict to, const char *restrict from) {
+    const Tiles *tiles = &copy->tiles;
+    const int64_t rows = tile->rows, columns = tile->columns, from_step = tiles->walk.step[FROM];
+    if (copy->kind == COPY_INTERLEAVED) {
+        for (int64_t row = 0; row < rows; row++)
+#pragma GCC unroll 4
+            for (int64_t i = 0; i < ways; i++)
+                memcpy(to + (row * ways + i) * size, from + (row + i * from_step) * size, (size_t)size);
+        return;
+    }
+    for (int64_t row = 0; row < rows; row++) {
+        char *to_row = to + row * tiles->row_stride[TO] * size;
+        const char *from_row = from + row * tiles->row_stride[FROM] * size;
+        for (int64_t i = 0; i < columns; i++)
+            memcpy(to_row + i * size, from_row + i * ways * size, (size_t)size);
+    }
+}
+
+static ALWAYS_INLINE void copy_sized_ways(const Copy *copy, const Tile *tile, const int64_t size, char *to,
+                                          const char *from) {
+    switch (copy->kind == COPY_INTERLEAVED ? tile->columns : copy->tiles.walk.step[FROM]) {
+    case 2: copy_ways(copy, tile, size, 2, to, from); break;
+    case 3: copy_ways(copy, tile, size, 3, to, from); break;
+    default: copy_ways(copy, tile, size, MOST_INTERLEAVED, to, from);
+    }
+}
+
+VECTORIZED static void copy_few_ways(const Copy *copy, const Tile *tile, char *restrict to, const char *restrict from) {
+    if (copy->element_size == 1)
+        copy_sized_ways(copy, tile, 1, to, from);
+    else
+        copy_sized_ways(copy, tile, sizeof(float), to, from);
+}
+
 void copy_tiles(const Copy *copy, int64_t first, int64_t end, void *to, const void *from) {
     if (first == end) return;
     const Tiles *tiles = &copy->tiles;
@@ -52,6 +101,8 @@ void copy_tiles(const Copy *copy, int64_t first, int64_t end, void *to, const vo
                                      &(RowOperand){source, tiles->row_stride[FROM], !from_step});
         else if (copy->kind == COPY_TRANSPOSED)
             copy->kernels->transpose(&block, source, from_step);
+        else if (copy->kind != COPY_ELEMENTS)
+            copy_few_ways(copy, &tile, target, source);
         else
             copy_elements(copy, &tile, target, source);
     }

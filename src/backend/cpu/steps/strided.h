@@ -1,4 +1,4 @@
-/* Copying a box of elements between strided tensors, with vector kernels for elements of four bytes. */
+/* Copying a box of elements between strided tensors, with vector kernels for elements of one or four bytes. */
 #pragma once
 
 #include "backend/cpu/steps/tiles.h"
@@ -6,7 +6,8 @@
 typedef struct {
     const CpuKernels *kernels;
     size_t element_size;
-    enum { COPY_ELEMENTS, COPY_ROWS, COPY_TRANSPOSED } kind;
+    /* The last two take every second, third or fourth element, and weave as many planes together. */
+    enum { COPY_ELEMENTS, COPY_ROWS, COPY_TRANSPOSED, COPY_SPACED, COPY_INTERLEAVED } kind;
     Tiles tiles;
 } Copy;
 
