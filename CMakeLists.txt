@@ -49,7 +49,7 @@ if(NOT XXHASH_INCLUDE_DIR)
   set(XXHASH_INCLUDE_DIR ${xxhash_SOURCE_DIR})
 endif()
 
-# json-c is linked statically, so that the command and each library are one file.
+# Only the command uses json-c. It is linked statically, so that the command is one file.
 find_library(JSON_C_LIBRARY libjson-c.a)
 find_path(JSON_C_INCLUDE_DIR json_object.h PATH_SUFFIXES json-c)
 add_library(planish_json INTERFACE)
@@ -64,7 +64,6 @@ else()
   set(DISABLE_EXTRA_LIBS ON)
   fetch_library(json-c libjson-c-dev https://github.com/json-c/json-c.git json-c-0.18-20240915)
   target_include_directories(planish_json SYSTEM INTERFACE ${json-c_SOURCE_DIR} ${json-c_BINARY_DIR})
-  set(JSON_C_LIBRARY $<TARGET_FILE:json-c>)
   target_link_libraries(planish_json INTERFACE json-c)
 endif()
 
@@ -73,7 +72,7 @@ list(FILTER core_sources EXCLUDE REGEX "/src/backend/(cpu/kernels|onednn/plugin)
 # An object library, so that tests reach the internals that the real libraries hide.
 add_library(planish_core OBJECT ${core_sources})
 target_include_directories(planish_core PUBLIC src include PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(planish_core PUBLIC planish_json Threads::Threads m)
+target_link_libraries(planish_core PUBLIC Threads::Threads m)
 include(src/backend/cpu/tiers.cmake)
 # Reference evaluations and strided copies are plain loops, which the compiler turns into vector code. No result changes.
 list(FILTER core_sources INCLUDE REGEX "/src/(ops/|(ir/numeric|ir/walk|backend/cpu/steps/strided)\\.c)")
@@ -84,7 +83,7 @@ set_source_files_properties(src/api/library.c PROPERTIES COMPILE_DEFINITIONS PLA
 add_library(planish_objects INTERFACE)
 target_sources(planish_objects INTERFACE $<TARGET_OBJECTS:planish_core> ${planish_tier_objects})
 target_include_directories(planish_objects INTERFACE include)
-target_link_libraries(planish_objects INTERFACE planish_json Threads::Threads m)
+target_link_libraries(planish_objects INTERFACE Threads::Threads m)
 
 if(SKBUILD)
   # A wheel holds code of these two, whose licences ask for their notices.

@@ -14,7 +14,7 @@ endforeach()
 file(GENERATE OUTPUT page_strings.c CONTENT "${page_strings}")
 
 add_executable(planish_cli ${cli_sources} ${CMAKE_CURRENT_BINARY_DIR}/page_strings.c)
-target_link_libraries(planish_cli PRIVATE planish_objects)
+target_link_libraries(planish_cli PRIVATE planish_objects planish_json)
 set_target_properties(planish_cli PROPERTIES OUTPUT_NAME planish RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 if(SKBUILD)

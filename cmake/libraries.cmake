@@ -9,9 +9,9 @@ set_target_properties(planish_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVER
 # An archive ignores visibility, so the objects are joined into one, whose other symbols then become local.
 set(objects $<TARGET_OBJECTS:planish_core> ${planish_tier_objects})
 add_custom_command(OUTPUT planish.o
-                   COMMAND ${CMAKE_LINKER} -r -o planish.o ${objects} ${JSON_C_LIBRARY}
+                   COMMAND ${CMAKE_LINKER} -r -o planish.o ${objects}
                    COMMAND ${CMAKE_OBJCOPY} --localize-hidden --wildcard --keep-global-symbol=planish_* planish.o
-                   DEPENDS planish_core ${objects} ${JSON_C_LIBRARY}
+                   DEPENDS planish_core ${objects}
                    COMMAND_EXPAND_LISTS VERBATIM)
 add_library(planish_static STATIC planish.o)
 target_link_libraries(planish_static INTERFACE pthread m ${CMAKE_DL_LIBS})

@@ -38,7 +38,7 @@ endforeach()
 get_target_property(cli_sources planish_cli SOURCES)
 add_executable(planish_planted planted/wrong_rule.c ${cli_sources})
 target_include_directories(planish_planted PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(planish_planted PRIVATE planish_objects)
+target_link_libraries(planish_planted PRIVATE planish_objects planish_json)
 target_link_options(planish_planted PRIVATE LINKER:--wrap=rule_freeze_weights)
 target_link_options(test_verification PRIVATE LINKER:--wrap=rule_freeze_weights)
 

@@ -14,11 +14,11 @@ from support import BUILD, ROOT, run_command
 import planish
 
 MOST_LIBRARY_BYTES = 4_000_000
-# Names that Planish and its json-c use inside. A program may have its own.
+# Names that Planish uses inside. A program may have its own.
 OWN_NAMES = """
 #include <stdlib.h>
 void arena_create(void) { abort(); }
-void json_tokener_new_ex(void) { abort(); }
+void pool_create(void) { abort(); }
 """
 
 
