@@ -46,7 +46,7 @@ LIMITS = {
     "tensorflow-calls": Limit(models.tensorflow_functions, [1] * 31, [1] * 32, "nested more than 32 deep"),
     "tensorflow-nodes": Limit(models.tensorflow_functions, [1000, 1000], [1000, 1050], "limit of 2097152", 6 * GIB),
     "tensorflow-doubling": Limit(models.tensorflow_functions, [2] * 10, [2] * 30, "limit of 2097152 nodes"),
-    "tensorflow-repeated": Limit(models.tensorflow_repeated, GIB, GIB + 4, IMPLIED, 2 * GIB),
+    "tensorflow-repeated": Limit(models.tensorflow_repeated, GIB, GIB + 4, IMPLIED, 3 * GIB),
     "json": Limit(models.mxnet_json_depth, 256, 257, "nested deeper than the limit of 256"),
 }
 
