@@ -32,7 +32,7 @@ def _weights(count: int, *shape: int) -> list[onnx.TensorProto]:
 def chain(count: int) -> onnx.ModelProto:
     """Add and Mul by a constant, which merge."""
     nodes = (helper.make_node(("Mul", "Add")[i % 2], [f"v{i}", "w"], [f"v{i + 1}"]) for i in range(count))
-    return _model(nodes, ["v0"], [f"v{count}"], [numpy_helper.from_array(np.float32([1.0000001]), "w")])
+    return _model(nodes, ["v0"], [f"v{count}"], [numpy_helper.from_array(np.array([1.0000001], np.float32), "w")])
 
 
 def _layers(count: int, width: int, batch: int) -> onnx.ModelProto:

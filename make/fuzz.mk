@@ -6,7 +6,6 @@ FUZZERS = onnx tflite $(FRAMEWORKS) tensor
 
 fuzz: $(FUZZERS:%=fuzz-%)
 
-# Clang's check of pointers objects to adding 0 to NULL, as every empty list does.
 fuzzers: environment
 	@tools/need clang libclang-rt-dev llvm
 	$(call configure,fuzz,-DCMAKE_C_COMPILER=clang -DPLANISH_SANITIZE=ON -DPLANISH_FUZZ=ON -DPLANISH_PYTHON=OFF)

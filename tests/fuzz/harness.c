@@ -1,7 +1,6 @@
 #include "harness.h"
 
 #include <ftw.h>
-#include <sanitizer/asan_interface.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -82,8 +81,11 @@ bool succeeds(planish_status status, const planish_error *error) {
     abort();
 }
 
+/* Declared here, so that linting needs no sanitizer's headers. */
+const char *first_poisoned(const void *data, size_t size) __asm__("__asan_region_is_poisoned");
+
 static void require_readable(const void *data, size_t size) {
-    const volatile char *bad = size ? __asan_region_is_poisoned((void *)data, size) : NULL;
+    const volatile char *bad = size ? first_poisoned(data, size) : NULL;
     if (bad) (void)*bad;
     if (size && !data) abort();
 }
