@@ -220,6 +220,15 @@ static DrawnModel with_float_rows(int depth, int columns, const char *product) {
                         format_text("N=%d", one_in(10) ? 800 : draw_size(24))};
 }
 
+/* Some pairs of weights saturate 16 bits with the largest input, some just do not, and most are far from it. */
+static DrawnModel draw_mild_words(void) {
+    const int depth = draw(100, 400), reach = draw(66, 80);
+    return (DrawnModel){format_text("(a: u8[5,%d] = random(u8[5,%d], 254, 256)) "
+                                    "return MatMulInteger(a, random(i8[%d,%d], -%d, %d))",
+                                    depth, depth, depth, draw_size(70), reach, reach),
+                        "cpu/integer matmul"};
+}
+
 static DrawnModel draw_coded_weights(void) {
     const int depth = 1 + draw_size(one_in(4) ? 1100 : 100), columns = draw_size(depth > 99 ? 20 : 140),
               block = 8 << draw(0, 3);
@@ -260,16 +269,17 @@ DRAWN_TEST(coded_pass, 40, "elementwise")
 DRAWN_TEST(q_gemm, 20, "integer matmul")
 DRAWN_TEST(table, 12, "elementwise table")
 DRAWN_TEST(computed, 20, "batched matmul")
+DRAWN_TEST(mild_words, 30, "cpu/integer matmul")
 DRAWN_TEST(coded_weights, 80, "by 4 bits|by 8 bits")
 DRAWN_TEST(n_bits, 24, "by 4 bits|by 8 bits")
 DRAWN_TEST(extreme, 24, "integer matmul|integer depthwise")
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_exact),         cmocka_unit_test(test_dequantized), cmocka_unit_test(test_dynamic),
-        cmocka_unit_test(test_byte_pool),     cmocka_unit_test(test_coded_pass),  cmocka_unit_test(test_extreme),
-        cmocka_unit_test(test_computed),      cmocka_unit_test(test_table),       cmocka_unit_test(test_q_gemm),
-        cmocka_unit_test(test_coded_weights), cmocka_unit_test(test_n_bits),
+        cmocka_unit_test(test_exact),      cmocka_unit_test(test_dequantized),   cmocka_unit_test(test_dynamic),
+        cmocka_unit_test(test_byte_pool),  cmocka_unit_test(test_coded_pass),    cmocka_unit_test(test_extreme),
+        cmocka_unit_test(test_computed),   cmocka_unit_test(test_table),         cmocka_unit_test(test_q_gemm),
+        cmocka_unit_test(test_mild_words), cmocka_unit_test(test_coded_weights), cmocka_unit_test(test_n_bits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -69,5 +69,5 @@ static void range(int64_t count, const float *x, float *low, float *high) {
 }
 
 const IntegerKernels ISA_NAME(integer_kernels) = {
-    ISA_TEXT, ISA_NAME(integer_gemm),   interleave,       maximum, quantize, flip_signs,
-    range,    ISA_NAME(multiply_coded), ISA_NAME(decode), look_up};
+    ISA_TEXT, ISA_NAME(integer_gemm),   interleave,       maximum, quantize,     flip_signs,
+    range,    ISA_NAME(multiply_coded), ISA_NAME(decode), look_up, HAS_MILD_DOTS};

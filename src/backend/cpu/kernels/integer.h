@@ -26,6 +26,9 @@ typedef struct {
     const int8_t *b;                           /* for each word, that word of each column */
     const int8_t *prefetch;
     int64_t prefetch_bytes;
+    /* For kernels that gain by it: the count of the mild words, which cannot saturate 16 bits, then those words, then
+     * the others. */
+    const int32_t *order;
 } BytePanel;
 
 /* One value for each column, or one for all. It may have no data. */
@@ -108,6 +111,7 @@ typedef struct {
     void (*decode)(const CodedPanel *panel, int64_t first, int64_t end, float *to);
     /* The table has an entry for each byte. `to` may be `from`. */
     void (*look_up)(int64_t count, uint8_t *to, const uint8_t *from, const uint8_t *table);
+    bool gains_by_mild_words;
 } IntegerKernels;
 
 extern const IntegerKernels integer_kernels_portable, integer_kernels_neon, integer_kernels_avx2,

@@ -83,7 +83,7 @@ INLINE void rescale_row(const Rescaling *p, const Columns *c, const vu32 *given,
 }
 
 INLINE void add_word(WholeSums sums, const uint8_t *const *a, int64_t offset, const float *b, const int rows,
-                     const int vectors, const bool is_depthwise) {
+                     const int vectors, const bool is_depthwise, const bool is_mild) {
     vu32 weights[PANEL_VECTORS];
     EACH (v, vectors)
         weights[v] = (vu32)vf32_load(b + v * VF32_LANES);
@@ -93,7 +93,7 @@ INLINE void add_word(WholeSums sums, const uint8_t *const *a, int64_t offset, co
         EACH (v, vectors) {
             const vu32 x =
                 is_depthwise ? (vu32)vf32_load((const float *)(a[r] + offset + v * RUN_BYTES)) : (vu32)vf32_splat(word);
-            vu32_add_byte_dots(&sums[r][v], x, weights[v]);
+            (is_mild ? vu32_add_mild_dots : vu32_add_byte_dots)(&sums[r][v], x, weights[v]);
         }
     }
 }
@@ -119,14 +119,25 @@ INLINE void multiply_tile(Job *job, const Columns *c, WholeSums pending, int64_t
     const int64_t *at = p->word_offsets, *end = at + p->words;
     if (p->is_depthwise) {
         do
-            add_word(sums, a, *at, b, rows, vectors, true);
+            add_word(sums, a, *at, b, rows, vectors, true, false);
         while (b += vectors * VF32_LANES, ++at < end);
+    } else if (HAS_MILD_DOTS && p->order[0] > p->words / 4) {
+        const int32_t *word = p->order + 1;
+        Prefetch prefetch = job->prefetch;
+        for (const int32_t *last = word + p->order[0]; word < last; word++) {
+            EACH (i, vectors / 2)
+                prefetch_line(&prefetch);
+            add_word(sums, a, at[*word], b + (int64_t)*word * vectors * VF32_LANES, rows, vectors, false, true);
+        }
+        job->prefetch = prefetch;
+        for (; word <= p->order + p->words; word++)
+            add_word(sums, a, at[*word], b + (int64_t)*word * vectors * VF32_LANES, rows, vectors, false, false);
     } else {
         Prefetch prefetch = job->prefetch;
         do {
             EACH (i, vectors / 2)
                 prefetch_line(&prefetch);
-            add_word(sums, a, *at, b, rows, vectors, false);
+            add_word(sums, a, *at, b, rows, vectors, false, false);
         } while (b += vectors * VF32_LANES, ++at < end);
         job->prefetch = prefetch;
     }

@@ -104,6 +104,12 @@ INLINE vu32 vu32_dot_halves(vu32 a, vu32 b) { return (vu32)_mm256_madd_epi16((__
 INLINE void vu32_add_byte_dots(vu32 *sum, vu32 a, vu32 b) {
     __asm__ volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(*sum) : "x"(a), "x"(b));
 }
+#else
+#define HAS_MILD_DOTS 1
+INLINE void vu32_add_mild_dots(vu32 *sum, vu32 a, vu32 b) {
+    *sum += vu32_dot_halves((vu32)_mm256_maddubs_epi16((__m256i)a, (__m256i)b), (vu32){0} + 0x00010001);
+    __asm__ volatile("" : "+v"(*sum));
+}
 #endif
 
 INLINE vu32 vu32_load_run(const uint8_t *p, int64_t count) {

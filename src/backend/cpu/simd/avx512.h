@@ -77,6 +77,12 @@ INLINE vu32 vu32_dot_halves(vu32 a, vu32 b) { return (vu32)_mm512_madd_epi16((__
 INLINE void vu32_add_byte_dots(vu32 *sum, vu32 a, vu32 b) {
     __asm__ volatile("vpdpbusd %2, %1, %0" : "+v"(*sum) : "v"(a), "v"(b));
 }
+#else
+#define HAS_MILD_DOTS 1
+INLINE void vu32_add_mild_dots(vu32 *sum, vu32 a, vu32 b) {
+    *sum += vu32_dot_halves((vu32)_mm512_maddubs_epi16((__m512i)a, (__m512i)b), (vu32){0} + 0x00010001);
+    __asm__ volatile("" : "+v"(*sum));
+}
 #endif
 
 INLINE __mmask64 run_mask(int64_t count) { return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1; }

@@ -87,6 +87,13 @@ INLINE vu32 vu32_look_up(vu32 run, const uint8_t *table) {
 }
 #endif
 
+/* The same as vu32_add_byte_dots, and faster if it exists, where no two neighbouring products add up beyond an int16.
+ */
+#if !defined(HAS_MILD_DOTS)
+#define HAS_MILD_DOTS 0
+#define vu32_add_mild_dots vu32_add_byte_dots
+#endif
+
 #if !defined(HAS_BYTE_DOTS)
 #define HAS_BYTE_DOTS 0
 /* Adds to each lane the four products of a's unsigned bytes with b's signed ones. Widening them avoids saturation. */

@@ -139,6 +139,7 @@ static void multiply_block(const IntegerJob *job, Span rows, Span panels, bool p
     for (int64_t index = panels.first; index < panels.end; index++) {
         const Panel panel = panel_at(b, index);
         part.a = job->source + panel.group * w->group_channels;
+        part.order = word_order(w, index);
         if (w->zeros && (index == panels.first || index % b->group_panels == 0)) {
             part.width = machine->kernels->lanes;
             part.b = w->ones;

@@ -1,5 +1,6 @@
 #include "backend/cpu/steps/integer_weights.h"
 
+#include "backend/cpu/steps/coding.h"
 #include "backend/cpu/steps/image.h"
 #include "backend/cpu/steps/rescaling.h"
 
@@ -9,8 +10,23 @@ typedef struct {
     const int64_t *sources; /* for each packed byte of a column, where it lies in the constant's; -1 for filling */
     int64_t column_stride;
     uint8_t flip;
-    int32_t *totals;
+    int32_t *totals, *orders;
 } PackJob;
+
+/* Two products with 255 fit an int16 if their weights add up to at most 128 either way. Most of trained ones do. */
+static bool is_mild(const int8_t *words, int64_t width) {
+    bool exceeds = false;
+    for (int64_t i = 0; i < width * WORD_BYTES; i += 2)
+        exceeds |= words[i] + words[i + 1] > 128 || words[i] + words[i + 1] < -128;
+    return !exceeds;
+}
+
+static void order_words(const Packed *layout, const int8_t *panel, int32_t *order) {
+    int32_t mild = 0;
+    for (int64_t word = 0, last = layout->depth; word < layout->depth; word++)
+        order[is_mild(panel + word * layout->width * WORD_BYTES, layout->width) ? ++mild : last--] = (int32_t)word;
+    order[0] = mild;
+}
 
 static void pack_byte_panel(const void *context, int64_t index, int worker) {
     (void)worker;
@@ -31,6 +47,7 @@ static void pack_byte_panel(const void *context, int64_t index, int worker) {
             totals[column] += weight;
         }
     }
+    if (job.orders) order_words(&layout, to, job.orders + index * (layout.depth + 1));
 }
 
 /* A filter holds channels x taps, and is packed as taps x channels. */
@@ -68,15 +85,19 @@ IntegerWeights pack_integer_weights(CompileCtx *c, const Node *product) {
     const int64_t *sources = find_sources(c->scratch, &w, is_conv ? 1 : columns);
     const uint8_t flip = constant->dtype == DT_U8 ? SIGN_BIT : 0;
 
-    /* The plain total of each column follows the panels. */
+    /* The plain total of each column follows the panels, and then the orders. */
+    const int64_t ordered = integers_of(c->backend_state)->gains_by_mild_words ? packed_panels(&w.layout) : 0;
     void **shared = compile_packing(c, product->in[PRODUCT_W], 2 * groups + joins_taps);
     const bool is_new = !*shared;
-    if (is_new) *shared = arena_data(c->arena, float_bytes(packed_size(&w.layout) + columns));
+    if (is_new)
+        *shared = arena_data(c->arena, float_bytes(packed_size(&w.layout) + columns + ordered * (w.layout.depth + 1)));
     w.layout.data = *shared;
     int32_t *plain_totals = (int32_t *)(w.layout.data + packed_size(&w.layout));
+    int32_t *orders = ordered ? plain_totals + columns : NULL;
+    w.orders = orders;
     if (is_new)
         pool_run(c->pool, packed_panels(&w.layout), pack_byte_panel,
-                 &(PackJob){&w.layout, constant->data, sources, is_conv ? w.depth : 1, flip, plain_totals});
+                 &(PackJob){&w.layout, constant->data, sources, is_conv ? w.depth : 1, flip, plain_totals, orders});
 
     int32_t *totals = NEW_ARRAY(c->arena, int32_t, columns), *zeros = NEW_ARRAY(c->scratch, int32_t, columns);
     bool has_zeros = false;

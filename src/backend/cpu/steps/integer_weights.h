@@ -12,6 +12,11 @@ typedef struct {
     /* Both NULL if all the zero points are 0. The second is a panel of one vector that adds up a row. */
     const int32_t *zeros;
     const int8_t *ones;
+    const int32_t *orders; /* a BytePanel's order for each panel, or NULL */
 } IntegerWeights;
+
+static inline const int32_t *word_order(const IntegerWeights *w, int64_t panel) {
+    return w->orders ? w->orders + panel * (w->layout.depth + 1) : NULL;
+}
 
 IntegerWeights pack_integer_weights(CompileCtx *c, const Node *product);
