@@ -56,6 +56,10 @@ static void rms_norms(void **state) {
                  "(h: f16[N,8]) x = Cast<to=f32>(h)"
                  "return Mul(random(f16[8]), Cast<to=f16>(Div(x, Sqrt(Add(ReduceMean(Pow(x, 2.0), [-1]), 0.25)))))",
                  "return RMSNormalization<axis=-1, epsilon=0.25>(h, f16[8])", .target = WRITING, .tolerance = 1e-3);
+    EXPECT_DECLINES("norm-fusion",
+                    "(x: f32[2,0,3]) return Mul(RMSNormalization<axis=1>(x, f32[1]{1}), random(f32[1,0,1]))", NULL);
+    EXPECT_DECLINES("normalization", "(x: f32[2,N,0]) return Div(x, Sqrt(Add(ReduceMean(Mul(x, x), [1,2]), 0.25)))",
+                    "lacks");
     /* It must not undo `widen-half`, which would then fire again. */
     EXPECT_DECLINES("norm-casts", "(h: f16[N,8]) return RMSNormalization(h, f16[8]{1})", "kernels", .target = RUNNING,
                     .tolerance = 1e-3);

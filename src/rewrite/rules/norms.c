@@ -151,7 +151,7 @@ static Value *build_filled(Builder *b, DType dtype, Shape shape, double element)
 
 static bool can_fill(const Shape *shape) {
     const Dim count = shape_product(NULL, shape, 0, shape->rank);
-    return dim_is_const(count) && count <= 1 << 20;
+    return shape_is_static(shape) && dim_is_const(count) && count <= 1 << 20;
 }
 
 /* Normalises the axes from `first` on. NULL if the target has no operator for that. */
@@ -221,6 +221,7 @@ static Outcome fold_into_norm(Rewriter *rw, Node *root, int side) {
     const Node *transpose = is_const(k) ? sole_producer(y, &op_Transpose) : NULL;
     const Node *norm = sole_row_norm(transpose ? transpose->in[0] : y);
     if (!norm || (root->op == &op_Add && norm->op == &op_RMSNormalization)) return NO_MATCH;
+    if (is_const(k) && !k->type.constant->count) return NO_MATCH;
     Builder *b = rw->b;
     Value *scale = norm->in[1], *bias = node_input(norm, 2);
     const bool sets_scale = root->op == &op_Mul && !bias && is_filled_with(scale, 1);
