@@ -97,6 +97,29 @@ def test_rounding_a_float_bias_is_no_mismatch(seed, out):
     assert census(out)["DEQUANTIZE"] == 1
 
 
+def test_litert_does_not_overwrite_what_is_read_later(out):
+    nodes = [
+        node("Sin", ["x"], ["sine"]),
+        node("Add", ["sine", "x"], ["sum"]),
+        node("Flatten", ["sum"], ["row"], axis=0),
+        node("Mul", ["row", "gains"], ["scaled"]),
+        node("Cos", ["scaled"], ["y"]),
+        node("Abs", ["sum"], ["z"]),
+    ]
+    feeds = {"x": reals(4, 8)}
+    model = make_model(nodes, feeds, ["y", "z"], {"gains": reals(1, 32)})
+    planish.convert(model.SerializeToString(), out)
+    assert_same_results(litert.load(out, delegates=False)(feeds), run_onnxruntime(model, feeds))
+
+
+def test_depthwise_channels_may_be_dynamic(out):
+    x = reals(1, 3, 4, 4)
+    layer = node("Conv", ["x", "w"], ["y"], group=3)
+    model = make_model([layer], [value_info("x", x, [1, "C", 4, 4])], ["y"], {"w": reals(6, 1, 3, 3)})
+    planish.convert(model.SerializeToString(), out, verify=False)
+    assert_same_results(planish.load(out).run({"x": x}), run_onnxruntime(model, {"x": x}))
+
+
 def scan_model(x):
     port = [value_info(name, x[0]) for name in ("sum", "row", "next")]
     body = helper.make_graph([node("Add", ["sum", "row"], ["next"])], "body", port[:2], port[2:])

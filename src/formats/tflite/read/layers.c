@@ -42,12 +42,13 @@ static bool find_same_pads(const Operator *op, const Filter *f, int64_t *pads) {
     return true;
 }
 
-static Status convolve(const Operator *op, Filter f, Ints perm, FlatField activation) {
+/* `groups` counts only if the input's channels are not known. */
+static Status convolve(const Operator *op, Filter f, Ints perm, int64_t groups, FlatField activation) {
     Builder *b = op->b;
     int64_t channels, per_group;
     TRY(read_kernel(op, 0, perm, &f));
     TRY(size_in(op, 1, (int)perm.items[1], &per_group));
-    if (size_in(op, 0, -1, &channels) != OK) channels = per_group;
+    if (size_in(op, 0, -1, &channels) != OK) channels = per_group * groups;
     int64_t pads[6] = {0};
     Attr padding = ints_attr("pads", (Ints){pads, 2 * f.count});
     if (f.padding == Padding_SAME && !find_same_pads(op, &f, pads)) TRY(auto_pad(op, f.padding, &padding));
@@ -63,7 +64,7 @@ static Status conv_2d(Operator *op) {
     const Filter f = {.padding = option(op, Conv2D_padding),
                       .strides = {option(op, Conv2D_stride_h), option(op, Conv2D_stride_w)},
                       .dilations = {option(op, Conv2D_dilation_hfactor), option(op, Conv2D_dilation_wfactor)}};
-    return convolve(op, f, INTS(0, 3, 1, 2), Conv2D_fused_activation_function);
+    return convolve(op, f, INTS(0, 3, 1, 2), 1, Conv2D_fused_activation_function);
 }
 
 static Status depthwise_conv_2d(Operator *op) {
@@ -71,9 +72,10 @@ static Status depthwise_conv_2d(Operator *op) {
         .padding = option(op, DepthwiseConv2D_padding),
         .strides = {option(op, DepthwiseConv2D_stride_h), option(op, DepthwiseConv2D_stride_w)},
         .dilations = {option(op, DepthwiseConv2D_dilation_hfactor), option(op, DepthwiseConv2D_dilation_wfactor)}};
-    int64_t channels;
-    TRY(size_in(op, 0, -1, &channels));
-    return convolve(op, f, INTS(3, 0, 1, 2), DepthwiseConv2D_fused_activation_function);
+    int64_t outputs;
+    TRY(size_in(op, 1, -1, &outputs));
+    const int64_t groups = outputs / max_i64(option(op, DepthwiseConv2D_depth_multiplier), 1);
+    return convolve(op, f, INTS(3, 0, 1, 2), groups, DepthwiseConv2D_fused_activation_function);
 }
 
 static Filter filter_3d(const Operator *op) {
@@ -84,7 +86,7 @@ static Filter filter_3d(const Operator *op) {
 }
 
 static Status conv_3d(Operator *op) {
-    return convolve(op, filter_3d(op), INTS(4, 3, 0, 1, 2), Conv3D_fused_activation_function);
+    return convolve(op, filter_3d(op), INTS(4, 3, 0, 1, 2), 1, Conv3D_fused_activation_function);
 }
 
 /* `excess` is by how much the windows reach past the result along each axis; negative if they fall short of it. */

@@ -202,6 +202,7 @@ static void lower_graph(Lowering *l, Graph *graph, bool is_loop) {
         select_graph(l, graph, true);
         defer_transposes(l->lowered, graph);
         separate_outputs(l, graph, is_loop);
+        protect_shared_values(l->diag, graph);
     }
     FOR_EACH_NODE (node, graph)
         for (int i = 0; i < node->body_count; i++)

@@ -122,3 +122,6 @@ Value **while_finish(While *loop);
 void store_state(Lowered *lowered, Graph *graph);
 void fuse_builtins(Graph *graph);
 void quantize_builtins(Diag *diag, Lowered *lowered, Graph *graph);
+
+/* Copies each operand that LiteRT would overwrite while others still need it. */
+void protect_shared_values(Diag *diag, Graph *graph);
