@@ -113,7 +113,7 @@ class Checker:
         """The first fault that no record explains."""
         for fault, feeds in self.faults(stage, load, moves_codes):
             self.announce("judging")
-            if not (name := recorded_fault(stage, self.case, feeds, fault.kind[1])):
+            if not (name := recorded_fault(stage, self.case, feeds, fault.detail)):
                 return fault
             self.tally[f"{stage}: {name}"] = 1
         return None

@@ -139,6 +139,8 @@ class Drawing:
 
     def weights(self, shape, dtype, scale=1):
         """Mostly a constant."""
+        if math.prod(shape) > 5 * LARGEST:
+            raise Unfit
         if self.chance(0.06):
             return self.input(shape, dtype, lambda shape, dtype: self.numbers(shape, dtype, scale))
         if self.chance(0.05):

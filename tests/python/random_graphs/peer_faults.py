@@ -1,5 +1,6 @@
 """Where a peer departs from the specification, or refuses what that allows."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,8 @@ from random_graphs.rounding import reference
 
 ORT, LITERT = "ONNX Runtime", "LiteRT"
 CHECKER, ANYONE = "ONNX's checker", "anyone"
+NORMS = "InstanceNormalization GroupNormalization LayerNormalization RMSNormalization LRN"
+GLOBAL_POOLS = "GlobalMaxPool GlobalAveragePool GlobalLpPool"
 WINDOWS = "Conv ConvInteger QLinearConv ConvTranspose MaxPool AveragePool"
 
 
@@ -19,7 +22,7 @@ class PeerFault:
     name: str
     ops: str  # empty for any
     applies: Callable  # to a node and the arrays of its inputs and outputs
-    kinds: str = "values types error crash"
+    details: str = "values|types|error|crash"  # a pattern for the start of the complaint
 
 
 def has_empty(node, inputs, outputs):
@@ -47,6 +50,10 @@ def rounds_up(node, inputs, outputs):
     return node.attributes.get("ceil_mode")
 
 
+def has_huge(node, inputs, outputs):
+    return any(array is not None and array.dtype == np.float32 and not (abs(array) < 1e6).all() for array in inputs)
+
+
 def has_nan(node, inputs, outputs):
     return any(array is not None and is_float(array.dtype) and np.isnan(array).any() for array in inputs)
 
@@ -69,13 +76,20 @@ PEER_FAULTS = [
     PeerFault(ORT, "the mean of nothing", "ReduceMean", has_empty),
     # Without a step the state stays as it is. It gives memory that it never wrote, or crashes.
     PeerFault(ORT, "sequences without steps", "RNN GRU LSTM", has_empty),
-    PeerFault(ORT, "empty operands", "Attention InstanceNormalization Gather", has_empty, "error crash"),
+    PeerFault(
+        ORT, "empty operands", f"Attention Einsum Gather Resize {NORMS} {GLOBAL_POOLS}", has_empty, "error|crash"
+    ),
     # SAME pads by at least 0.
     PeerFault(ORT, "SAME with a stride beyond the window", "MaxPool AveragePool", pads_less_than_nothing),
     # The definition is NumPy's, which reflects again.
     PeerFault(ORT, "reflecting further than an axis is long", "Pad", reflects, "error"),
     PeerFault(LITERT, "reflecting further than an axis is long", "Pad", reflects, "error"),
-    PeerFault(LITERT, "empty operands", f"{WINDOWS} Softmax Exp Gather GatherND Resize", has_empty, "error crash"),
+    PeerFault(
+        LITERT, "empty operands", f"{WINDOWS} Softmax Exp Gather GatherND Resize RNN GRU LSTM", has_empty, "error|crash"
+    ),
+    PeerFault(LITERT, "empty operands", WINDOWS, lambda *_: True, r"error.* > 0 was not true.*\((IF|WHILE)\)"),
+    # QuantizeLinear saturates. It converts to int32 first.
+    PeerFault(LITERT, "quantizing a huge number", "QuantizeLinear", has_huge, "values"),
     PeerFault(LITERT, "infinities become the largest float", "", has_infinity, "values"),
 ]
 
@@ -101,11 +115,15 @@ def meets(fault, case, arrays):
     return False
 
 
-def recorded_fault(peer, case, all_feeds, kind):
-    """The name of one that explains a failure of that kind on some of the feeds, or None."""
+def recorded_fault(peer, case, all_feeds, detail):
+    """The name of one that explains that complaint on some of the feeds, or None."""
     for feeds in all_feeds:
         arrays = inner_values(case, feeds)
         for fault in PEER_FAULTS:
-            if fault.peer in (peer, ANYONE) and kind in fault.kinds.split() and meets(fault, case, arrays):
+            if (
+                fault.peer in (peer, ANYONE)
+                and re.match(fault.details, detail, re.DOTALL)
+                and meets(fault, case, arrays)
+            ):
                 return fault.name
     return None

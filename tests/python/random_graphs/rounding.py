@@ -109,7 +109,7 @@ class Shaker:
     def add(self, node):
         attributes = node.attributes | {name: self.body(body) for name, body in node.bodies.items()}
         node = replace(node, inputs=list(node.inputs), outputs=list(node.outputs), attributes=attributes)
-        if node.op.endswith("QuantizeLinear"):
+        if node.op.endswith(("QuantizeLinear", "Normalization")):
             node.inputs[0] = self.rounded(node.inputs[0])
         if node.op.startswith("QLinear"):
             node.inputs[6] = self.rounded(node.inputs[6])
