@@ -223,6 +223,18 @@ static DrawnModel draw_deform_conv(void) {
         "cpu/grid sample", 1e-5, format_text("N=2 H=%d W=%d", height, width)};
 }
 
+static DrawnModel draw_blocks(void) {
+    const int size = draw(1, 3), depth = draw_size(20);
+    const bool widens = one_in(2);
+    const char *sizes = format_text("%d,%d", size * draw(1, 3), size * draw(1, 3));
+    const char *y = format_text("%s<blocksize=%d, mode=\"%s\">(Relu(Conv(x, random(f32[%d,3,1,1]))))",
+                                widens ? "DepthToSpace" : "SpaceToDepth", size, ANY_TEXT("DCR", "CRD"),
+                                widens ? depth * size * size : depth);
+    return (DrawnModel){format_text("(x: f32[N,3,%s]) return %s", one_in(2) ? "H,W" : sizes,
+                                    one_in(2) ? y : format_text("MaxPool<kernel_shape=[1,1]>(%s)", y)),
+                        NULL, 1e-5, "N=2 H=6 W=12"};
+}
+
 static DrawnModel draw_gather_elements(void) {
     Shape x = draw_shape(draw(1, 3), 3000), indices = x;
     const int axis = draw(0, x.rank - 1), length = (int)++x.dims[axis];
@@ -330,6 +342,7 @@ DRAWN_TEST(roi_align, 30, "cpu/roi align")
 DRAWN_TEST(deform_conv, 20, "cpu/conv")
 DRAWN_TEST(gather_elements, 30, "cpu/gather elements")
 DRAWN_TEST(planes, 40, "cpu/copy")
+DRAWN_TEST(blocks, 30, "cpu/copy")
 DRAWN_TEST(shuffle, 50, "cpu/shuffle")
 DRAWN_TEST(layout, 200, "cpu/conv")
 
@@ -341,7 +354,7 @@ int main(void) {
         cmocka_unit_test(test_layout),    cmocka_unit_test(test_power),       cmocka_unit_test(test_bytes),
         cmocka_unit_test(test_lp_norm),   cmocka_unit_test(test_lowered),     cmocka_unit_test(test_grid_sample),
         cmocka_unit_test(test_roi_align), cmocka_unit_test(test_deform_conv), cmocka_unit_test(test_gather_elements),
-        cmocka_unit_test(test_planes),
+        cmocka_unit_test(test_planes),    cmocka_unit_test(test_blocks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -31,10 +31,24 @@ static void other_windows_stay_as_they_are(void **state) {
     EXPECT_DECLINES("lower-lrn", "(x: f32[1,20,3]) return LRN<size=17>(x)", "too wide", .target = RUNNING);
 }
 
+static void blocks_between_convolutions_are_one_copy(void **state) {
+    (void)state;
+    EXPECT_FIRES("lower-blocks",
+                 "(x: f32[1,20,5,6]) y = DepthToSpace<blocksize=2>(Conv(x, random(f32[80,20,1,1]))) "
+                 "return Conv(Relu(y), random(f32[20,20,1,1]))",
+                 "return Transpose<perm=[0,3,1,2]>(Conv<channels_last=1>(Relu(Reshape<allowzero=1>("
+                 "Transpose<perm=[0,1,3,2,4,5]>(Reshape(Conv<channels_last=1>("
+                 "Transpose<perm=[0,2,3,1]>(x), f32[80,20,1,1]), [1,5,6,2,2,20])), [1,10,12,20])), f32[20,20,1,1]))",
+                 .target = RUNNING, .assigns_layout = true);
+    EXPECT_DECLINES("lower-blocks", "(x: f32[1,4,2,3]) return DepthToSpace<blocksize=2>(Relu(x))", "will not be",
+                    .target = RUNNING);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(log_sum_exp_becomes_a_maximum_and_a_sum),
         cmocka_unit_test(bytes_are_interpolated_as_floats),
+        cmocka_unit_test(blocks_between_convolutions_are_one_copy),
         cmocka_unit_test(other_windows_stay_as_they_are),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,7 @@
 /* DepthToSpace and SpaceToDepth: a Transpose between two Reshapes. */
+#include "ops/shape/blocks.h"
+
+#include "ops/math/build.h"
 #include "ops/ops.h"
 #include "ops/shape/slice.h"
 #include "ops/shape/transpose.h"
@@ -61,6 +64,24 @@ static Status blocks_decompose(Builder *b, const Node *node, Value **out) {
     }
     out[0] = reshape(b, x, VALUES(n, d, h, w));
     return b->status;
+}
+
+Value *build_blocks_channels_last(Builder *b, const Node *node, Value *x) {
+    const int64_t size = attr_int(node->attrs, "blocksize", 0);
+    const bool is_depth_last = same_text(attr_string(node->attrs, "mode", "DCR"), "DCR");
+    Value *n = build_extent(b, x, 0, 1), *h = build_extent(b, x, 1, 2), *w = build_extent(b, x, 2, 3);
+    Value *d = build_extent(b, x, 3, 4), *block = build_ints(b, INTS(size)), *area = build_ints(b, INTS(size * size));
+    if (node->op == &op_DepthToSpace) {
+        d = EMIT(b, Div, d, area);
+        x = reshape(b, x, is_depth_last ? VALUES(n, h, w, block, block, d) : VALUES(n, h, w, d, block, block));
+        x = build_transpose(b, x, is_depth_last ? INTS(0, 1, 3, 2, 4, 5) : INTS(0, 1, 4, 2, 5, 3));
+        return reshape(b, x, VALUES(n, EMIT(b, Mul, h, block), EMIT(b, Mul, w, block), d));
+    }
+    h = EMIT(b, Div, h, block);
+    w = EMIT(b, Div, w, block);
+    x = reshape(b, x, VALUES(n, h, block, w, block, d));
+    x = build_transpose(b, x, is_depth_last ? INTS(0, 1, 3, 2, 4, 5) : INTS(0, 1, 3, 5, 2, 4));
+    return reshape(b, x, VALUES(n, h, w, EMIT(b, Mul, d, area)));
 }
 
 #define BLOCK_OP(Name)                                                                                                 \

@@ -1,5 +1,7 @@
 /* Layout assignment. Each convolution and pool goes channels-last between two Transposes, and Transposes sink through
  * the nodes that do not mind the order of axes until they meet and cancel. */
+#include "rewrite/layout/sinking.h"
+
 #include "ops/math/build.h"
 #include "rewrite/layout/permute.h"
 
@@ -71,6 +73,10 @@ static bool leads_to_image_op(const Rewriter *rw, const Node *start) {
                 if (use->index < reordered_inputs(use->user)) found[count++] = use->user;
             }
     return false;
+}
+
+bool will_sink_to_image_op(const Rewriter *rw, const Node *transpose) {
+    return leaves_layout(rw, transpose->out[0]) && leads_to_image_op(rw, transpose);
 }
 
 /* Whether it would come to another Transpose, on a way without branches or operands that cost a Transpose. */

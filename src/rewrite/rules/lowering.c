@@ -2,9 +2,10 @@
 #include "ops/math/build.h"
 #include "ops/nn/window.h"
 #include "ops/reduce/reduce.h"
+#include "ops/shape/blocks.h"
 #include "ops/shape/slice.h"
 #include "ops/shape/transpose.h"
-#include "rewrite/rules/match.h"
+#include "rewrite/layout/permute.h"
 
 #include <float.h>
 
@@ -154,3 +155,28 @@ const Rule rule_lower_lrn = {.name = "lower-lrn",
                              .roots = {&op_LRN},
                              .rounds = true,
                              .apply = lower_lrn};
+
+/* Whether the value comes from a convolution or a pool, but for a few elementwise nodes. */
+static bool follows_image_op(const Value *value, int depth) {
+    const Node *node = value ? value->producer : NULL;
+    if (!node || !node->op) return false;
+    if (node->op->flags & OP_HAS_LAYOUT) return true;
+    return depth && (node->op->flags & OP_ELEMENTWISE) &&
+           (follows_image_op(node->in[0], depth - 1) || follows_image_op(node_input(node, 1), depth - 1));
+}
+
+/* The Transposes around it cancel those of the convolutions, later on. */
+static Outcome lower_blocks(Rewriter *rw, Node *node) {
+    enum { LOOK_BACK = 6 };
+    if (!runs_on_floats(rw, node) || !rw->target->channels_last) return NO_MATCH;
+    GUARD(rw, follows_image_op(node->in[0], LOOK_BACK), "the input will not be channels-last");
+    const Permutation order = channels_last_order(4);
+    Value *y = build_blocks_channels_last(rw->b, node, build_reordered(rw->b, node->in[0], &order));
+    return rw_replace(rw, node, build_restored(rw->b, y, &order));
+}
+
+const Rule rule_lower_blocks = {.name = "lower-blocks",
+                                .summary =
+                                    "run DepthToSpace and SpaceToDepth after a convolution as one channels-last copy",
+                                .roots = {&op_DepthToSpace, &op_SpaceToDepth},
+                                .apply = lower_blocks};

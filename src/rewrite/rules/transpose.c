@@ -1,5 +1,6 @@
 /* Transposes that merge with their neighbours. */
 #include "ops/shape/transpose.h"
+#include "rewrite/layout/sinking.h"
 #include "rewrite/rules/reshape.h"
 
 enum { MAX_SHUFFLED = 4096 };
@@ -49,6 +50,7 @@ static Outcome merge_across_reshape(Rewriter *rw, Node *node) {
     int64_t inner[MAX_RANK], outer[MAX_RANK], axes[MAX_RANK] = {0}, perm[MAX_RANK];
     if (!match_transpose(before, inner) || !match_transpose(node, outer)) return NO_MATCH;
     GUARD(rw, has_one_use(node->in[0]) && has_one_use(reshape->in[0]), "others read what lies between them");
+    GUARD(rw, !rw->target->runs || !will_sink_to_image_op(rw, node), "the second will cancel at a convolution");
     const Shape *from = &reshape->in[0]->type.shape, *to = &node->in[0]->type.shape;
     int first[MAX_RANK + 1];
     Value *y = NULL;
