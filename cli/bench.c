@@ -156,9 +156,7 @@ static void print_report(const Job *job, const Timing *timing, const Breakdown *
 
 static void put_step(json_object *row, const planish_step *step) {
     put_text(row, "name", step->name);
-    json_object *nodes = put(row, "nodes", json_object_new_array());
-    for (const char *const *node = step->nodes; *node; node++)
-        json_object_array_add(nodes, json_object_new_string(*node));
+    put_names(row, "nodes", step->nodes);
     put_int(row, "region", step->region);
     put_text(row, "ops", step->ops);
     put_text(row, "output", type_text(&step->output));

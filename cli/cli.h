@@ -1,6 +1,7 @@
 /* The command line's commands, and what they share. */
 #pragma once
 
+#include "json_output.h"
 #include "progress.h"
 #include "terminal.h"
 

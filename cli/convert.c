@@ -124,11 +124,10 @@ static json_object *verification_json(const planish_verification *v) {
     put_text(object, "node", v->node);
     json_object *layers = put(object, "layers", json_object_new_array());
     for (int i = 0; i < v->layer_count; i++) {
-        json_object *layer = json_object_new_object();
-        json_object_array_add(layers, layer);
+        json_object *layer = append_object(layers);
         put_text(layer, "name", v->layers[i].name);
         put_text(layer, "op", v->layers[i].op);
-        put(layer, "error", json_real(v->layers[i].error));
+        put_real(layer, "error", v->layers[i].error);
     }
     return object;
 }

@@ -2,13 +2,6 @@
 #include "cli.h"
 #include "table.h"
 
-static json_object *names_json(const char *const *names) {
-    json_object *list = json_object_new_array_ext(1);
-    for (; *names; names++)
-        json_object_array_add(list, json_object_new_string(*names));
-    return list;
-}
-
 static void put_region(json_object *entry, const planish_region *region) {
     put_text(entry, "name", region->name);
     put_text(entry, "ops", region->ops);
@@ -16,12 +9,12 @@ static void put_region(json_object *entry, const planish_region *region) {
     put_text(entry, "kernel", region->kernel);
     put_text(entry, "reason", region->reason);
     put_text(entry, "output", region->type);
-    put(entry, "nodes", names_json(region->nodes));
+    put_names(entry, "nodes", region->nodes);
     json_object *sources = put(entry, "sources", json_object_new_array_ext(1));
     for (int i = 0; i < region->source_count; i++)
         json_object_array_add(sources, json_object_new_int(region->sources[i]));
-    put(entry, "inputs", names_json(region->inputs));
-    put(entry, "outputs", names_json(region->outputs));
+    put_names(entry, "inputs", region->inputs);
+    put_names(entry, "outputs", region->outputs);
     if (region->parent < 0) return;
     put_int(entry, "parent", region->parent);
     put_int(entry, "body", region->body);

@@ -2,7 +2,6 @@
 
 #include "progress.h"
 
-#include <math.h>
 #include <unistd.h>
 
 bool is_watched(FILE *stream) {
@@ -118,6 +117,8 @@ static const char *escape(const char *text, size_t length, bool for_json) {
 
 const char *safe_bytes(const char *text, size_t length) { return escape(text, length, false); }
 
+const char *safe_json_text(const char *text, size_t length) { return escape(text, length, true); }
+
 const char *type_text(const planish_tensor *tensor) {
     if (tensor->kind == PLANISH_ABSENT) return "nothing";
     if (tensor->kind == PLANISH_SEQUENCE) return format_text("a sequence of %" PRId64, tensor->shape[0]);
@@ -138,48 +139,4 @@ const char *size_text(int64_t bytes) {
     if (bytes < 10000) return format_text("%" PRId64 " bytes", bytes);
     return bytes < 1000000 ? format_text("%.1f KB", (double)bytes * 1e-3)
                            : format_text("%.1f MB", (double)bytes * 1e-6);
-}
-
-json_object *put(json_object *object, const char *key, json_object *value) {
-    if (json_object_object_add(object, key, value)) die(EXIT_FAILURE, "out of memory");
-    return value;
-}
-
-json_object *put_text(json_object *object, const char *key, const char *text) {
-    return put(object, key, text ? json_object_new_string(text) : NULL);
-}
-
-json_object *put_int(json_object *object, const char *key, int64_t number) {
-    return put(object, key, json_object_new_int64(number));
-}
-
-json_object *put_real(json_object *object, const char *key, double number) {
-    return put(object, key, json_real(number));
-}
-
-json_object *append_object(json_object *array) {
-    json_object *object = json_object_new_object();
-    if (!object || json_object_array_add(array, object)) die(EXIT_FAILURE, "out of memory");
-    return object;
-}
-
-const char *nonfinite_text(double number) { return isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity"; }
-
-json_object *json_real(double number) {
-    if (!isfinite(number)) return json_object_new_string(nonfinite_text(number));
-    char text[32];
-    snprintf(text, sizeof text, "%g", number);
-    return json_object_new_double_s(number, text);
-}
-
-const char *safe_json(json_object *value, int flags) {
-    size_t length;
-    const char *text = json_object_to_json_string_length(value, flags | JSON_C_TO_STRING_NOSLASHESCAPE, &length);
-    if (!text) die(EXIT_FAILURE, "out of memory");
-    return escape(text, length, true);
-}
-
-void print_json(json_object *value) {
-    puts(safe_json(value, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED));
-    json_object_put(value);
 }

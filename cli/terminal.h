@@ -4,7 +4,6 @@
 #include "planish.h"
 
 #include <inttypes.h>
-#include <json.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,24 +41,11 @@ bool is_obeyed(int32_t code);
 /* The text with escapes in place of whatever a terminal would obey rather than show. */
 const char *safe_bytes(const char *text, size_t length);
 static inline const char *safe(const char *text) { return safe_bytes(text, strlen(text)); }
+/* The same for a JSON document, with the escapes of JSON. Its line breaks stay. */
+const char *safe_json_text(const char *text, size_t length);
 /* As in "float32[1,10]". */
 const char *type_text(const planish_tensor *tensor);
 /* As in "first and 2 more", for a list that ends with NULL. */
 const char *nodes_text(const char *const *names);
 /* As in "4.2 MB". */
 const char *size_text(int64_t bytes);
-
-/* Each adds a member to a JSON object, and gives the member. A NULL text becomes null. */
-json_object *put(json_object *object, const char *key, json_object *value);
-json_object *put_text(json_object *object, const char *key, const char *text);
-json_object *put_int(json_object *object, const char *key, int64_t number);
-json_object *put_real(json_object *object, const char *key, double number);
-/* Appends an empty object to a JSON array, and gives it. */
-json_object *append_object(json_object *array);
-/* JSON has no NaN or infinity, so they become strings. */
-json_object *json_real(double number);
-const char *nonfinite_text(double number);
-/* Valid UTF-8 that no terminal obeys. The flags are json-c's. */
-const char *safe_json(json_object *value, int flags);
-/* Prints the value to stdout, and frees it. */
-void print_json(json_object *value);
