@@ -19,7 +19,11 @@ void print_heading(const char *text) { printf("\n%s\n", styled(stdout, BOLD, tex
 static void print_message(Style style, const char *format, va_list args) {
     char message[2 * sizeof(planish_error)];
     vsnprintf(message, sizeof message, format, args);
-    progress_print(format_text("%s %s\n", styled(stderr, style, "planish:"), safe(message)));
+    const char *shown = styled(stderr, style, "planish:"), *rest = message, *gap = " ";
+    /* The library lists operators on indented lines. Any other line break comes from a name, and is escaped. */
+    for (const char *end; (end = strstr(rest, "\n  ")); rest = end + 1, gap = "\n")
+        shown = format_text("%s%s%s", shown, gap, safe_bytes(rest, (size_t)(end - rest)));
+    progress_print(format_text("%s%s%s\n", shown, gap, safe(rest)));
 }
 
 void note(const char *format, ...) {

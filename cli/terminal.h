@@ -22,7 +22,7 @@ const char *styled(FILE *stream, Style style, const char *text);
 /* Starts a further section of the result. */
 void print_heading(const char *text);
 
-/* These print a line to stderr, made safe. */
+/* These print a message to stderr, made safe. */
 void note(const char *format, ...) PRINTF_LIKE(1);
 _Noreturn void die(int exit_status, const char *format, ...) PRINTF_LIKE(2);
 /* Dies unless the call succeeded. */

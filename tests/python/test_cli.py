@@ -125,7 +125,10 @@ def test_inspect_describes_the_model_as_it_was_read():
 def test_inspect_takes_a_model_that_cannot_run(saved):
     model = saved("m.onnx", one_node_model("Mystery", [np.zeros(2, np.float32)], domain="com.example")[0])
     assert "com.example.Mystery (not supported)" in run_command("inspect", model).stdout
-    assert "Mystery" in command_error("run", model)
+    assert run_command("run", model, status=1).stderr.splitlines() == [
+        f"planish: {model}: the model uses 1 operator that Planish does not support:",
+        "  Mystery (domain com.example, version 1), first in node 'node'",
+    ]
 
 
 def test_inspect_gives_the_sinks_of_a_tensorflow_graph_that_needs_a_cut(corpus):
