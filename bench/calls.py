@@ -1,7 +1,6 @@
 """Times each call of the Python interface on a model of one node and on a large one, beside ONNX Runtime's."""
 
 import importlib
-import os
 import pickle
 import sys
 import tempfile
@@ -118,7 +117,6 @@ def _write_one_node(path: Path) -> Tensors:
 
 def _main() -> None:
     """The arguments name models of the zoo, or "one-node"."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for model in sys.argv[1:] or ["one-node", "bert-base-128"]:

@@ -1,7 +1,6 @@
 """Programs from PyPI, unmodified, on ONNX Runtime and on Planish. `python -m bench.clients` times them."""
 
 import importlib
-import os
 import subprocess
 import sys
 import tempfile
@@ -111,7 +110,6 @@ CLIENTS: dict[str, tuple[str, Callable[[ModuleType], Job]]] = {
 @contextmanager
 def _standing_in(engine: str, package: str) -> Iterator[None]:
     """The package is imported anew, so that one process can hold it on both engines."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     real = importlib.import_module("onnxruntime")
     for name in [name for name in sys.modules if name.partition(".")[0] == package]:
         del sys.modules[name]

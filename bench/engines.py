@@ -1,6 +1,5 @@
 """Planish and its peers behind one interface. Each is imported only on request, to be measured alone."""
 
-import os
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -71,7 +70,6 @@ def _import_planish(mode: Mode) -> Loader:
 
 
 def _import_onnx_runtime() -> Loader:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     def load(path: Path, threads: int) -> Runner:

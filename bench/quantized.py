@@ -1,6 +1,5 @@
 """Zoo models as ONNX Runtime's tools quantize them. `python -m bench.quantized NAME...` replaces cached files."""
 
-import os
 import sys
 import tempfile
 from collections.abc import Iterable
@@ -46,7 +45,6 @@ def _original(name: str) -> Case:
 
 
 def _quantize(case: Case, target: Path) -> None:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     from onnxruntime import quantization  # only the child process that builds needs it
 
     source = _original(case.name).path

@@ -1,14 +1,11 @@
 """Unmodified clients of ONNX Runtime give the same answers on planish.onnxruntime, and the right ones."""
 
-import os
 from unittest import mock
 
 import numpy as np
 import pytest
 
 from bench import clients, engines
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def results_of(client):

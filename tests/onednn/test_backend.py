@@ -136,6 +136,20 @@ def test_bf16_rounds_where_the_processor_has_it():
     assert not any(" bf16 " in kernel for kernel in without)
 
 
+def test_inspect_gives_the_reason_for_a_node_that_runs_elsewhere(tmp_path):
+    nodes = [helper.make_node(op, ["x"], [op], op) for op in ("Softmax", "LogSoftmax")]
+    model = make_model(nodes, {"x": np.zeros((4, 64), np.float32)}, ["Softmax", "LogSoftmax"])
+    path = tmp_path / "m.onnx"
+    path.write_bytes(model.SerializeToString())
+    regions = json.loads(run_command("inspect", path, "--backend=onednn", "--json").stdout)["regions"]
+    reason = "oneDNN loses the digits of results near 0"
+    assert {region["name"]: (region["backend"], region["reason"]) for region in regions} == {
+        "Softmax": ("onednn", None),
+        "LogSoftmax": ("cpu", reason),
+    }
+    assert reason in run_command("inspect", path, "--backend=onednn").stdout.partition("not claimed by onednn")[2]
+
+
 def test_the_installed_command_finds_the_plugin_and_says_when_it_cannot(tmp_path):
     subprocess.run(["cmake", "--install", BUILD, "--prefix", tmp_path / "first"], check=True, capture_output=True)
     prefix = Path(shutil.move(tmp_path / "first", tmp_path / "moved"))

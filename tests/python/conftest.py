@@ -5,8 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
 
 @pytest.fixture(scope="session")
 def corpus():
