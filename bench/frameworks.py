@@ -14,12 +14,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import onnx
-
+from bench import cache
+from bench.nodes import nodes_in
 from bench.report import number, print_row
-from bench.simplify import count_nodes
 
-ORACLES = Path(os.environ.get("PLANISH_CACHE") or "~/.cache/planish").expanduser() / "frameworks"
+ORACLES = cache.folder() / "frameworks"
 # The peers are installed without bytecode, and should not compile themselves anew each time.
 _ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 _TO_TFLITE = """import sys, tensorflow as tf
@@ -83,15 +82,6 @@ def _models(framework: str) -> Iterator[Model]:
                 yield Model(path.parent.name, Path(facts["model"]), inputs, outputs, facts["options"].get("inputs", []))
 
 
-def _nodes_in(path: Path) -> int:
-    if path.suffix == ".onnx":
-        return count_nodes(onnx.load(path, load_external_data=False).graph)
-    from ai_edge_litert.schema_py_generated import Model as FlatModel
-
-    model = FlatModel.GetRootAs(path.read_bytes())
-    return sum(model.Subgraphs(i).OperatorsLength() for i in range(model.SubgraphsLength()))
-
-
 def _holds_data(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0  # paddle2onnx may fail by writing nothing
 
@@ -107,7 +97,7 @@ def _measure(command: list[str], written: Path, repeats: int) -> tuple[float | N
         ):
             return None, None
         times.append(time.perf_counter() - start)
-    return statistics.median(times), _nodes_in(written)
+    return statistics.median(times), nodes_in(written)
 
 
 def _compare(peer: Peer, model: Model, repeats: int) -> list[str]:

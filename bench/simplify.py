@@ -20,6 +20,7 @@ import onnx
 
 from bench import corpus, engines, zoo
 from bench.case import Case, Tensors, relative_error, select
+from bench.nodes import nodes_in
 from bench.report import number, print_row
 
 UNVERIFIED, VERIFIED = "no-verify", "Planish"
@@ -67,16 +68,6 @@ class Row:
         return own - min(counts) if counts and own is not None else None
 
 
-def count_nodes(graph: onnx.GraphProto) -> int:
-    """Bodies count. Constant nodes do not, since they might as well be initializers."""
-    bodies = [attribute.g for node in graph.node for attribute in node.attribute if attribute.HasField("g")]
-    return sum(node.op_type != "Constant" for node in graph.node) + sum(map(count_nodes, bodies))
-
-
-def _nodes_in(path: Path) -> int:
-    return count_nodes(onnx.load(path, load_external_data=False).graph)
-
-
 def _outputs(case: Case, path: Path) -> Tensors:
     return engines.loader(engines.ONNX_RUNTIME)(path, 1)(case.feeds(0))
 
@@ -106,14 +97,14 @@ def _measure(tool: str, case: Case, expected: Tensors, repeats: int) -> Result:
         unverified = json.loads(process.stdout)["verification"]["reason"] if tool == VERIFIED else None
         if problem := unverified or _problem(case, written, expected):
             return Result(problem=problem)
-        return Result(statistics.median(times), int(peak.read_text()) * 1024 / 1e6, _nodes_in(written))
+        return Result(statistics.median(times), int(peak.read_text()) * 1024 / 1e6, nodes_in(written))
 
 
 def _measure_row(case: Case, repeats: int) -> Row:
     print(f"{case.name} ...", file=sys.stderr, flush=True)
     expected = _outputs(case, case.path)
     results = {tool: _measure(tool, case, expected, repeats) for tool in COMMANDS}
-    return Row(case.name, case.path.stat().st_size / 1e6, _nodes_in(case.path), results)
+    return Row(case.name, case.path.stat().st_size / 1e6, nodes_in(case.path), results)
 
 
 def _print_table(title: str, headings: Sequence[str], rows: list[Row], cells: Callable[[Row], list[str]]) -> None:

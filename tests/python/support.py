@@ -46,12 +46,6 @@ def assert_same_results(actual, expected):
         np.testing.assert_allclose(actual[name], array, rtol=tolerance, atol=tolerance, strict=True, err_msg=name)
 
 
-def count_nodes(graph):
-    """Those in bodies too, but no Constant."""
-    bodies = (attribute.g for node in graph.node for attribute in node.attribute if attribute.HasField("g"))
-    return sum(node.op_type != "Constant" for node in graph.node) + sum(map(count_nodes, bodies))
-
-
 def load_onnxruntime(model):
     """Loads a ModelProto or a file in ONNX Runtime, without its optimisations. Each run gives a dict."""
     import onnxruntime

@@ -12,10 +12,11 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper
-from support import DIGITS, count_nodes, counting_model, identity_model, make_model, relative_error, value_info
+from support import DIGITS, counting_model, identity_model, make_model, relative_error, value_info
 
 import planish
 import planish.onnxruntime as ours
+from bench.nodes import count_nodes
 
 CPU = ["CPUExecutionProvider"]
 X = np.arange(6, dtype=np.float32).reshape(2, 3)

@@ -3,10 +3,11 @@
 import numpy as np
 import onnx
 import pytest
-from support import assert_same_results, count_nodes, one_node_model, run_onnxruntime, run_planish
+from support import assert_same_results, one_node_model, run_onnxruntime, run_planish
 from traps import CASES
 
 import planish
+from bench.nodes import count_nodes
 
 each_trap = pytest.mark.parametrize("trap", CASES.values(), ids=CASES)
 
