@@ -31,7 +31,6 @@ static inline bool region_has(const Region *region, const Node *node) {
 }
 /* The nodes, with the seed moved to the front. */
 const Node **seed_first(Arena *arena, const Region *region);
-static inline const Node *region_last(const Region *region) { return region->nodes[region->node_count - 1]; }
 
 /* The only time that a kernel may read a constant through its Value. The data may be unaligned. */
 typedef struct CompileCtx CompileCtx;

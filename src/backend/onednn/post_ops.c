@@ -4,7 +4,8 @@
 #include "backend/cpu/steps/epilogue.h"
 #include "backend/cpu/steps/point_function.h"
 
-static bool is_integer(const Node *seed) { return seed->op == &op_ConvInteger || seed->op == &op_MatMulInteger; }
+bool is_on_bytes(const Node *node) { return node->op == &op_ConvInteger || node->op == &op_MatMulInteger; }
+
 static bool is_float_product(const Node *seed) {
     return seed->op == &op_Conv || seed->op == &op_ConvTranspose || seed->op == &op_MatMul;
 }
@@ -38,7 +39,7 @@ static bool append(PostOps *ops, PointFunction function, Spread spread, const Va
 static bool append_binary(PostOps *ops, const Node *seed, const Node *node, PointFunction function) {
     const Value *operand = other_operand(node, ops->result);
     const Spread spread = spread_of(operand, ops->result);
-    if (node->in_count != 2 || !is_f32(operand) || !spread || !(is_float_product(seed) || is_integer(seed)) ||
+    if (node->in_count != 2 || !is_f32(operand) || !spread || !(is_float_product(seed) || is_on_bytes(seed)) ||
         (operand == node->in[0] && !(node->op->flags & OP_COMMUTATIVE)))
         return false;
     const bool is_summed = function.op == POINT_ADD && !ops->count && is_float_product(seed);
@@ -81,7 +82,7 @@ static bool leads_to_function(const Node *dequantize) {
 static bool append_node(PostOps *ops, const Region *region, const Node *node) {
     const Value *value = ops->result;
     if (node != only_reader(value)) return false;
-    if (!is_integer(region->seed)) return is_f32(value) && append_function(ops, region, node);
+    if (!is_on_bytes(region->seed)) return is_f32(value) && append_function(ops, region, node);
     if (value->type.dtype == DT_I32)
         return casts_to_f32(node) || (adds_offsets(node, value) && append(ops, (PointFunction){POINT_ADD},
                                                                           SPREAD_CHANNELS, other_operand(node, value)));

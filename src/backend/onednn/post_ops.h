@@ -15,5 +15,6 @@ typedef struct {
 /* Follows the region's nodes from its seed on. */
 PostOps post_ops_of(const Region *region);
 bool takes_post_op(const Region *region, const Node *consumer);
+bool is_on_bytes(const Node *node);
 /* Whether an integer product's sums only become f32, perhaps after an offset for each channel. */
 bool sums_become_floats(const Node *product);

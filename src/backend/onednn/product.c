@@ -10,7 +10,6 @@
 /* oneDNN passes sums through f32, which holds so many products of bytes exactly. */
 enum { MOST_EXACT_PRODUCTS = (1 << 24) / (UINT8_MAX * -INT8_MIN), USUAL_ROWS = 128 };
 
-static bool is_on_bytes(const Node *node) { return node->op == &op_ConvInteger || node->op == &op_MatMulInteger; }
 static bool is_matmul(const Node *node) { return node->op == &op_MatMul || node->op == &op_MatMulInteger; }
 
 static bool conv_seeds(const Node *node) {

@@ -47,17 +47,6 @@ Values foreign_slots(Canon *c, const char *slot) {
     return (Values){values.items, values.count};
 }
 
-Value *foreign_optional_slot(Canon *c, const char *slot) {
-    const Values values = foreign_slots(c, slot);
-    if (values.count > 1) foreign_fail(c, ERROR_MODEL, "it has %d inputs '%s'", values.count, slot);
-    return values.count ? values.items[0] : NULL;
-}
-
-Value *foreign_slot(Canon *c, const char *slot) {
-    Value *value = foreign_optional_slot(c, slot);
-    return value ? value : foreign_fail(c, ERROR_MODEL, "input '%s' is missing", slot);
-}
-
 void foreign_set_output(Canon *c, int index, Value *value) {
     if (index < c->node->outputs.count) c->out[index] = value;
 }

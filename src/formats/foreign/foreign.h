@@ -63,12 +63,10 @@ Value *foreign_fail(Canon *c, Status status, const char *format, ...) PRINTF_LIK
 #define foreign_refuse(c, ...) foreign_fail(c, ERROR_UNSUPPORTED, __VA_ARGS__)
 static inline bool foreign_failed(const Canon *c) { return c->b->status != OK; }
 
-/* Inputs by position, and by slot. Only the optional ones can be NULL. */
+/* Inputs by position, and by slot. Only the optional one can be NULL. */
 Value *foreign_input(Canon *c, int index);
 Value *foreign_optional_input(Canon *c, int index);
 Values foreign_inputs(Canon *c, int from, int to);
-Value *foreign_slot(Canon *c, const char *slot);
-Value *foreign_optional_slot(Canon *c, const char *slot);
 Values foreign_slots(Canon *c, const char *slot);
 /* These ignore outputs that the node does not have. */
 void foreign_set_output(Canon *c, int index, Value *value);

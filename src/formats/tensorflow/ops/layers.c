@@ -1,7 +1,7 @@
 /* Convolutions, pools and norms. Each is wrapped in Transposes if its channels come last. */
 #include "formats/tensorflow/ops/ops.h"
 
-bool tf_is_channels_last(Canon *c) { return foreign_choice(c, "data_format", "NHWC NDHWC NCHW NCDHW") < 2; }
+static bool tf_is_channels_last(Canon *c) { return foreign_choice(c, "data_format", "NHWC NDHWC NCHW NCDHW") < 2; }
 
 typedef struct {
     int rank;

@@ -34,8 +34,6 @@ typedef struct {
 /* An attribute that names an element type. */
 DType tf_type_attr(Canon *c, const char *name, DType fallback);
 static inline Value *tf_index_input(Canon *c, int index) { return build_index_vector(c->b, IN(index)); }
-/* For an operator with a `data_format`. */
-bool tf_is_channels_last(Canon *c);
 /* Takes TensorFlow's pairs of amounts before and after each axis. */
 Value *tf_pad(Canon *c, Value *x, Value *pairs, Value *filler, const char *mode);
 
