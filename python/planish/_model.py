@@ -145,7 +145,7 @@ def load(
     Args:
         path_or_bytes: The model's file, or what that holds. Either may be overwritten once this returns.
         threads: How many to run on; by default, as many as the process may use.
-        precision: "f32", or "fast", which multiplies in scaled int16.
+        precision: "f32"; "fast", which multiplies in scaled int16; or "bf16", which only "onednn" takes.
         backend: "cpu", "onednn", or "reference", which is slow and rewrites nothing.
         shapes: Shapes for inputs, as in `{"image": ("N", 3, 224, 224)}`.
         inputs: Tensors at which to cut the graph and start.

@@ -23,7 +23,8 @@ VerificationFields: TypeAlias = tuple[
     tuple[tuple[str, str, float], ...],
 ]
 Changes: TypeAlias = tuple[tuple[str, int, int], ...]
-# Totals, operators, rules, the path of external data, the verification, and the model if it has no destination.
+# Totals, operators, rules, the path of external data, the count of state tensors, the verification, and the model if it
+# has no destination.
 ReportFields: TypeAlias = tuple[
     Changes, Changes, tuple[tuple[str, int], ...], str | None, int, VerificationFields, NDArray[np.uint8] | None
 ]
