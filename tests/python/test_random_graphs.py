@@ -10,8 +10,10 @@ from random_graphs import draw_case
 from random_graphs.rounding import Expectation, reference
 from support import BUILD, ROOT, run_command
 
-# They need a file that lists weights as inputs, and no drawn model does.
-NEVER_DRAWN = {"rule freeze-weights"}
+NEVER_DRAWN = {
+    "rule freeze-weights",  # it needs a file that lists weights as inputs
+    "rule lower-byte-resize",  # only floats are resized here; test_kernels_passes.c draws bytes
+}
 
 
 def campaign(*arguments):

@@ -63,11 +63,17 @@ def pads_less_than_nothing(node, inputs, outputs):
     return "auto_pad" in node.attributes and any(kernel < stride for kernel, stride in sizes)
 
 
+def has_one_pixel(node, inputs, outputs):
+    return inputs[0] is not None and set(inputs[0].shape[2:]) == {1}
+
+
 PEER_FAULTS = [
     # ONNX leaves these open: how precise the steps are, whether a weight of 0 skips its operand, and how NaN ranks.
     PeerFault(ANYONE, "an overflow that other rounding avoids", "", overflows, "values"),
     PeerFault(ANYONE, "infinities meet weights of 0", "Conv ConvTranspose Resize", has_no_number, "values"),
     PeerFault(ANYONE, "the largest of NaNs", "MaxPool", has_nan, "values"),
+    # A pixel less its own mean is 0, which leaves the bias. It misses that by a rounding error over sqrt(epsilon).
+    PeerFault(ORT, "normalizing a single pixel", "InstanceNormalization", has_one_pixel, "values"),
     # The formula for the output's size gives 0, or counts windows in the padding. It refuses, or rounds up to 1.
     PeerFault(ORT, "empty images, and windows that fit nowhere", WINDOWS, has_empty),
     # A window that would start in the padding is dropped. Below opset 22, shape inference counts it.

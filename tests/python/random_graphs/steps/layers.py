@@ -245,3 +245,25 @@ def recurrent(g, x):
     if op == "GRU":
         attributes["linear_before_reset"] = g.between(0, 1)
     return g.pick(*g.emit(op, [x, w, r, bias, None, state], types, **attributes))
+
+
+@step(floats=True, ranks=(4, 4), fixed=(0, 1, 2, 3), weight=0.7)
+def sampling(g, x):
+    (n, c, h, w), kind = x.shape, g.between(0, 3)
+    if x.dtype != F32 or g.opset < 19:
+        return None
+
+    def uniform(low, high, *shape):
+        return g.constant(g.arrays.uniform(low, high, shape), F32)
+
+    if kind == 0:
+        return g.op("GridSample", x, uniform(-1.2, 1.2, n, 3, 5, 2), shape=(n, c, 3, 5), align_corners=g.between(0, 1))
+    if kind == 1:
+        regions = g.constant(np.sort(g.arrays.uniform(0, [w, h], (3, 2, 2)), 1).reshape(3, 4), F32)
+        images = g.constant(g.arrays.integers(0, n, 3), I64)
+        return g.op("RoiAlign", x, regions, images, shape=(3, c, 2, 3), output_height=2, output_width=3)
+    if kind == 2:
+        weights = g.weights((4, c, 2, 1), F32, c**-0.5)
+        return g.op("DeformConv", x, weights, uniform(-2, 2, n, 4, h, w), shape=(n, 4, h, w), pads=[1, 0, 0, 0])
+    y = g.op("Conv", x, g.weights((8, c, 1, 1), F32, c**-0.5), shape=(n, 8, h, w))
+    return g.op("DepthToSpace", y, shape=(n, 2, 2 * h, 2 * w), blocksize=2, mode=g.pick("DCR", "CRD"))
