@@ -136,11 +136,10 @@ def test_bf16_rounds_where_the_processor_has_it():
     assert not any(" bf16 " in kernel for kernel in without)
 
 
-def test_inspect_gives_the_reason_for_a_node_that_runs_elsewhere(tmp_path):
+def test_inspect_gives_the_reason_for_a_node_that_runs_elsewhere(saved):
     nodes = [helper.make_node(op, ["x"], [op], op) for op in ("Softmax", "LogSoftmax")]
     model = make_model(nodes, {"x": np.zeros((4, 64), np.float32)}, ["Softmax", "LogSoftmax"])
-    path = tmp_path / "m.onnx"
-    path.write_bytes(model.SerializeToString())
+    path = saved("m.onnx", model)
     regions = json.loads(run_command("inspect", path, "--backend=onednn", "--json").stdout)["regions"]
     reason = "oneDNN loses the digits of results near 0"
     assert {region["name"]: (region["backend"], region["reason"]) for region in regions} == {

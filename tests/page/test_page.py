@@ -59,12 +59,6 @@ def page(tmp_path):
     return tmp_path / "page.HTML"
 
 
-def beside(page, content, name="m.onnx"):
-    path = page.with_name(name)
-    path.write_bytes(content if isinstance(content, bytes) else content.SerializeToString())
-    return path
-
-
 def inspect(model, page, *options, **run_options):
     """Writes the page, and gives the JSON and the messages."""
     process = run_command("inspect", model, "--html", page, "--seconds=0", "--json", *options, **run_options)
@@ -102,8 +96,8 @@ def test_the_page_shows_what_the_command_reports(page):
     assert str(DIGITS.parent) not in page.read_text()
 
 
-def test_names_stay_text(page):
-    inspect(beside(page, hostile_bytes(), '<b id="file">.onnx'), page)
+def test_names_stay_text(page, saved):
+    inspect(saved('<b id="file">.onnx', hostile_bytes()), page)
     seen = evaluate(
         page,
         """
@@ -144,8 +138,8 @@ def tangle(count):
     return make_model(nodes, {"x": X}, ["y"], {"w": np.full((2, 4), 0.1, np.float32)})
 
 
-def test_every_connection_is_drawn_or_named_and_no_boxes_overlap(page):
-    regions = inspect(beside(page, tangle(100)), page)[0]["regions"]
+def test_every_connection_is_drawn_or_named_and_no_boxes_overlap(page, saved):
+    regions = inspect(saved("m.onnx", tangle(100)), page)[0]["regions"]
     seen = evaluate(
         page,
         """
@@ -165,9 +159,9 @@ def test_every_connection_is_drawn_or_named_and_no_boxes_overlap(page):
         assert a[2] <= b[0] or b[2] <= a[0] or a[3] <= b[1] or b[3] <= a[1]
 
 
-def test_a_huge_graph_is_drawn_in_part_and_searched_in_full(page):
+def test_a_huge_graph_is_drawn_in_part_and_searched_in_full(page, saved):
     nodes = [helper.make_node("Softmax", [f"t{i}"], [f"t{i + 1}"], f"node {i}.", axis=i % 2) for i in range(10000)]
-    _, messages = inspect(beside(page, make_model(nodes, {"t0": X}, ["t10000"])), page)
+    _, messages = inspect(saved("m.onnx", make_model(nodes, {"t0": X}, ["t10000"])), page)
     assert "only the first 4000 of " in messages
     script = """return [all(".region").length, find("node 9999."), texts("#details")[0], all(".timeline a").length]"""
     boxes, found, details, bars = evaluate(page, script)
@@ -176,8 +170,8 @@ def test_a_huge_graph_is_drawn_in_part_and_searched_in_full(page):
     assert 300 <= bars <= 600
 
 
-def test_a_model_that_cannot_run_still_gets_a_page(page):
-    model = beside(page, one_node_model("<i>", [X], domain="com.example")[0])
+def test_a_model_that_cannot_run_still_gets_a_page(page, saved):
+    model = saved("m.onnx", one_node_model("<i>", [X], domain="com.example")[0])
     described, messages = inspect(model, page)
     assert "regions" not in described
     assert "the model cannot run" in messages
@@ -187,8 +181,8 @@ def test_a_model_that_cannot_run_still_gets_a_page(page):
     assert str(model.parent) not in page.read_text()
 
 
-def test_a_run_that_fails_or_is_declined_leaves_out_only_the_profile(page):
-    model = beside(page, one_node_model("Gather", [X[:1], np.zeros(1, np.int64)])[0])
+def test_a_run_that_fails_or_is_declined_leaves_out_only_the_profile(page, saved):
+    model = saved("m.onnx", one_node_model("Gather", [X[:1], np.zeros(1, np.int64)])[0])
     for options, message in [((), "there is no profile: node 'node'"), (("--no-profile",), "")]:
         described, messages = inspect(model, page, *options)
         assert "profile" not in described
@@ -204,14 +198,14 @@ def test_without_graphviz_the_page_says_how_to_get_it(page, tmp_path):
     assert found == "1 of 1"
 
 
-def test_a_failing_graphviz_is_reported(page, tmp_path):
-    beside(page, b"#!/bin/sh\nprintf 'graph 1 3 3\\nnode r0'; exit 1", "dot").chmod(0o755)
+def test_a_failing_graphviz_is_reported(page, saved, tmp_path):
+    saved("dot", b"#!/bin/sh\nprintf 'graph 1 3 3\\nnode r0'; exit 1").chmod(0o755)
     assert "dot failed" in inspect(DIGITS, page, env=os.environ | {"PATH": str(tmp_path)})[1]
     assert evaluate(page, """return all(".region").length""") == 0
 
 
-def test_a_failure_keeps_the_old_page(page, tmp_path):
+def test_a_failure_keeps_the_old_page(page, saved, tmp_path):
     page.write_text("old")
-    command_error("inspect", beside(page, b"no model"), "--html", page)
+    command_error("inspect", saved("m.onnx", b"no model"), "--html", page)
     assert page.read_text() == "old"
     assert "cannot write" in command_error("inspect", DIGITS, "--no-profile", "--html", tmp_path / "no" / "page.html")

@@ -2,7 +2,6 @@ import os
 from collections import Counter
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 
@@ -13,21 +12,6 @@ def corpus():
     if not folder:
         pytest.skip("PLANISH_CORPUS does not name a folder of real models")
     return Path(folder)
-
-
-@pytest.fixture
-def saved(tmp_path):
-    """Writes a model, a tensor or an array to a file of the given name, and gives the path."""
-
-    def save(name, content):
-        path = tmp_path / name
-        if isinstance(content, np.ndarray):
-            np.save(path, content)
-        else:
-            path.write_bytes(content if isinstance(content, bytes) else content.SerializeToString())
-        return path
-
-    return save
 
 
 def pytest_terminal_summary(terminalreporter):
