@@ -1,4 +1,4 @@
-"""The zoo's networks in PyTorch: pretrained ones from huggingface.co, the rest with seeded random weights."""
+"""The zoo's networks in PyTorch: pretrained ones from Hugging Face, the rest with seeded random weights."""
 
 from collections.abc import Callable
 from functools import partial
