@@ -16,9 +16,11 @@ Tensor real_view(const Tensor *tensor) {
 
 /* A Loop that never turns gives a stack of nothing, with 0 for whichever sizes of its items it cannot tell. */
 static bool are_empty_stacks(const Shape *a, const Shape *b) {
-    bool are_alike = a->rank == b->rank && a->rank > 0 && !a->dims[0] && !b->dims[0];
-    for (int i = 1; are_alike && i < a->rank; i++)
-        are_alike = a->dims[i] == b->dims[i] || !a->dims[i] || !b->dims[i];
+    bool are_alike = a->rank == b->rank, is_empty = false;
+    for (int i = 0; are_alike && i < a->rank; i++) {
+        are_alike = a->dims[i] == b->dims[i] || (is_empty && !(a->dims[i] && b->dims[i]));
+        is_empty |= !a->dims[i];
+    }
     return are_alike;
 }
 

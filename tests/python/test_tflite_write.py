@@ -120,6 +120,30 @@ def test_depthwise_channels_may_be_dynamic(out):
     assert_same_results(planish.load(out).run({"x": x}), run_onnxruntime(model, {"x": x}))
 
 
+@pytest.mark.parametrize("length", [0, 3])
+def test_hardmax_along_a_dynamic_axis(length, out):
+    x = reals(2, length)
+    model = make_model([node("Hardmax", ["x"], ["y"])], [value_info("x", x, [2, "T"])], ["y"])
+    planish.convert(model.SerializeToString(), out)
+    expected = (x == x.max(1, keepdims=True, initial=-2)).astype(np.float32)
+    assert_same_results(planish.load(out).run({"x": x}), {"y": expected})
+
+
+def test_same_padding_adds_no_row_to_an_empty_image(out):
+    feeds = {"x": reals(1, 2, 0, 9)}
+    layer = node("Conv", ["x", "w"], ["y"], strides=[2, 2], auto_pad="SAME_UPPER")
+    planish.convert(make_model([layer], feeds, ["y"], {"w": reals(3, 2, 5, 3)}).SerializeToString(), out)
+    assert planish.load(out).run(feeds)["y"].shape == (1, 3, 0, 5)
+
+
+@pytest.mark.parametrize(("op", "function"), [("Asinh", np.arcsinh), ("Atanh", np.arctanh), ("Sinh", np.sinh)])
+def test_odd_functions_keep_their_digits_near_zero(op, function, out):
+    x = np.geomspace(1e-9, 0.9, 99, dtype=np.float32) * np.float32([[1], [-1]])
+    model, feeds = one_node_model(op, [x])
+    planish.convert(model.SerializeToString(), out)
+    np.testing.assert_allclose(litert.load(out)(feeds)["y0"], function(x), rtol=2e-5)
+
+
 def scan_model(x):
     port = [value_info(name, x[0]) for name in ("sum", "row", "next")]
     body = helper.make_graph([node("Add", ["sum", "row"], ["next"])], "body", port[:2], port[2:])

@@ -50,8 +50,17 @@ def rounds_up(node, inputs, outputs):
     return node.attributes.get("ceil_mode")
 
 
+def chooses_infinity(node, inputs, outputs):
+    """For masks in bodies, where only the constant can be seen."""
+    return has_infinity(node, [], inputs)
+
+
 def has_huge(node, inputs, outputs):
     return any(array is not None and array.dtype == np.float32 and not (abs(array) < 1e6).all() for array in inputs)
+
+
+def has_few_pixels(node, inputs, outputs):
+    return inputs[0] is not None and np.prod(inputs[0].shape[2:]) <= 4
 
 
 def has_nan(node, inputs, outputs):
@@ -83,20 +92,28 @@ PEER_FAULTS = [
     # Without a step the state stays as it is. It gives memory that it never wrote, or crashes.
     PeerFault(ORT, "sequences without steps", "RNN GRU LSTM", has_empty),
     PeerFault(
-        ORT, "empty operands", f"Attention Einsum Gather Resize {NORMS} {GLOBAL_POOLS}", has_empty, "error|crash"
+        ORT, "empty operands", f"Attention Einsum Gather Pad Resize {NORMS} {GLOBAL_POOLS}", has_empty, "error|crash"
     ),
+    # The mean is taken off first. It scales first, or squares first, and the terms then cancel.
+    PeerFault(ORT, "normalizing a few elements", "InstanceNormalization GroupNormalization", has_few_pixels, "values"),
     # SAME pads by at least 0.
     PeerFault(ORT, "SAME with a stride beyond the window", "MaxPool AveragePool", pads_less_than_nothing),
     # The definition is NumPy's, which reflects again.
     PeerFault(ORT, "reflecting further than an axis is long", "Pad", reflects, "error"),
     PeerFault(LITERT, "reflecting further than an axis is long", "Pad", reflects, "error"),
     PeerFault(
-        LITERT, "empty operands", f"{WINDOWS} Softmax Exp Gather GatherND Resize RNN GRU LSTM", has_empty, "error|crash"
+        LITERT,
+        "empty operands",
+        f"{WINDOWS} Softmax LogSoftmax Exp Gather GatherND Resize RNN GRU LSTM",
+        has_empty,
+        "error|crash",
     ),
     PeerFault(LITERT, "empty operands", WINDOWS, lambda *_: True, r"error.* > 0 was not true.*\((IF|WHILE)\)"),
+    PeerFault(LITERT, "an IF after the inputs are resized", "If", lambda *_: True, "crash"),
     # QuantizeLinear saturates. It converts to int32 first.
     PeerFault(LITERT, "quantizing a huge number", "QuantizeLinear", has_huge, "values"),
     PeerFault(LITERT, "infinities become the largest float", "", has_infinity, "values"),
+    PeerFault(LITERT, "infinities become the largest float", "Where", chooses_infinity, "values"),
 ]
 
 

@@ -35,7 +35,9 @@ static bool find_same_pads(const Operator *op, const Filter *f, int64_t *pads) {
     for (int i = 0; i < f->count; i++) {
         const bool is_known = op->b->folds && x->rank == f->count + 2 && dim_is_const(x->dims[i + 1]);
         if (!is_known && f->strides[i] > 1 && f->kernel[i] > 1) return false;
-        const int64_t total = max_i64(extent(f, i) - 1 - (is_known ? (x->dims[i + 1] - 1) % f->strides[i] : 0), 0);
+        const int64_t size = is_known ? x->dims[i + 1] : 1,
+                      spare = size ? (size - 1) % f->strides[i] : f->strides[i] - 1;
+        const int64_t total = max_i64(extent(f, i) - 1 - spare, 0);
         pads[i] = total / 2;
         pads[f->count + i] = total - pads[i];
     }

@@ -81,7 +81,11 @@ static Status select_softmax(Choice *c) {
 static Status select_hardmax(Choice *c) {
     Builder *b = c->b;
     const int axis = chosen_axis(c, -1);
-    Value *best = EMIT_WITH(b, ArgMax, ATTRS(int_attr("axis", axis)), c->in[0]);
+    Value *x = c->in[0];
+    /* An empty axis has no largest element. */
+    if (!dim_at_least(b->graph->module->dims, shape_of(x)->dims[axis], 1))
+        x = EMIT(b, Pad, x, build_ints(b, INTS(0, 1)), number(b, x, -INFINITY), build_ints(b, INTS(axis)));
+    Value *best = EMIT_WITH(b, ArgMax, ATTRS(int_attr("axis", axis)), x);
     return give(c, build_cast(b, EMIT(b, Equal, best, build_axis_positions(b, c->in[0], axis)), DT_F32));
 }
 
