@@ -1,5 +1,6 @@
 """Written TFLite runs in LiteRT, and has the form that its kernels and delegates want."""
 
+import math
 import zipfile
 
 import numpy as np
@@ -136,7 +137,10 @@ def test_same_padding_adds_no_row_to_an_empty_image(out):
     assert planish.load(out).run(feeds)["y"].shape == (1, 3, 0, 5)
 
 
-@pytest.mark.parametrize(("op", "function"), [("Asinh", np.arcsinh), ("Atanh", np.arctanh), ("Sinh", np.sinh)])
+@pytest.mark.parametrize(
+    ("op", "function"),
+    [("Asinh", np.arcsinh), ("Atanh", np.arctanh), ("Sinh", np.sinh), ("Erf", np.vectorize(math.erf))],
+)
 def test_odd_functions_keep_their_digits_near_zero(op, function, out):
     x = np.geomspace(1e-9, 0.9, 99, dtype=np.float32) * np.float32([[1], [-1]])
     model, feeds = one_node_model(op, [x])

@@ -57,10 +57,10 @@ static Value *build_hyperbolic(Builder *b, Value *x, const OpDef *combine) {
     return build_scaled(b, build_outputs(b, combine, NO_ATTRS, VALUES(rising, falling), 1)[0], 0.5);
 }
 
-/* Near 0 the formula's terms cancel, and x + cubic * x^3 is closer. */
-static Value *build_odd(Builder *b, Value *x, double cubic, Value *formula) {
-    Value *square = EMIT(b, Mul, x, x), *series = EMIT(b, Mul, x, plus(b, build_scaled(b, square, cubic), 1));
-    return EMIT(b, Where, EMIT(b, Less, square, number(b, x, 1e-3)), series, formula);
+/* Near 0 the formula's terms cancel, and slope * x + cubic * x^3 is closer. */
+static Value *build_odd(Builder *b, Value *x, double slope, double cubic, Value *formula) {
+    Value *squared = square(b, x), *series = EMIT(b, Mul, x, plus(b, build_scaled(b, squared, cubic), slope));
+    return EMIT(b, Where, EMIT(b, Less, squared, number(b, x, 1e-3)), series, formula);
 }
 
 static Value *build_area(Builder *b, Value *x, double offset) {
@@ -82,13 +82,13 @@ static Value *build_mish(Builder *b, Value *x) {
     F(Acos, build_angle(b, build_cosine(b, x), x))                                                                     \
     F(Acosh, build_area(b, x, -1))                                                                                     \
     F(Asin, build_angle(b, x, build_cosine(b, x)))                                                                     \
-    F(Asinh, build_odd(b, x, -1.0 / 6, EMIT(b, Mul, build_area(b, EMIT(b, Abs, x), 1), EMIT(b, Sign, x))))             \
+    F(Asinh, build_odd(b, x, 1, -1.0 / 6, EMIT(b, Mul, build_area(b, EMIT(b, Abs, x), 1), EMIT(b, Sign, x))))          \
     F(Atan, build_angle(b, x, EMIT(b, Expand, number(b, x, 1), EMIT(b, Shape, x))))                                    \
     F(Atanh,                                                                                                           \
-      build_odd(b, x, 1.0 / 3, build_scaled(b, EMIT(b, Log, EMIT(b, Div, plus(b, x, 1), from_one(b, x))), 0.5)))       \
+      build_odd(b, x, 1, 1.0 / 3, build_scaled(b, EMIT(b, Log, EMIT(b, Div, plus(b, x, 1), from_one(b, x))), 0.5)))    \
     F(Cosh, build_hyperbolic(b, x, &op_Add))                                                                           \
     F(Elu, build_elu(b, x, coefficient(c, "alpha", 1)))                                                                \
-    F(Erf, build_erf(b, x))                                                                                            \
+    F(Erf, build_odd(b, x, M_2_SQRTPI, -M_2_SQRTPI / 3, build_erf(b, x)))                                              \
     F(HardSigmoid, build_hard_sigmoid(b, x, coefficient(c, "alpha", 0.2f), coefficient(c, "beta", 0.5f)))              \
     F(IsInf, build_is_inf(c, b, x))                                                                                    \
     F(Mish, build_mish(b, x))                                                                                          \
@@ -96,7 +96,7 @@ static Value *build_mish(Builder *b, Value *x) {
     F(Selu,                                                                                                            \
       build_scaled(b, build_elu(b, x, coefficient(c, "alpha", 1.67326324f)), coefficient(c, "gamma", 1.05070099f)))    \
     F(Shrink, build_shrink(b, x, coefficient(c, "lambd", 0.5f), coefficient(c, "bias", 0)))                            \
-    F(Sinh, build_odd(b, x, 1.0 / 6, build_hyperbolic(b, x, &op_Sub)))                                                 \
+    F(Sinh, build_odd(b, x, 1, 1.0 / 6, build_hyperbolic(b, x, &op_Sub)))                                              \
     F(Softplus, build_softplus(b, x))                                                                                  \
     F(Softsign, EMIT(b, Div, x, plus(b, EMIT(b, Abs, x), 1)))                                                          \
     F(Tan, EMIT(b, Div, EMIT(b, Sin, x), EMIT(b, Cos, x)))                                                             \
