@@ -148,6 +148,15 @@ def test_odd_functions_keep_their_digits_near_zero(op, function, out):
     np.testing.assert_allclose(litert.load(out)(feeds)["y0"], function(x), rtol=2e-5)
 
 
+def test_pytorch_resizes_to_one_pixel_from_the_start(out):
+    x = reals(1, 2, 4, 5)
+    modes = {"coordinate_transformation_mode": "pytorch_half_pixel", "nearest_mode": "round_prefer_ceil"}
+    layer = node("Resize", ["x", "", "", "sizes"], ["y"], **modes)
+    model = make_model([layer], [value_info("x", x, [1, 2, 4, "W"])], ["y"], {"sizes": [1, 2, 8, 1]})
+    with pytest.raises(planish.UnsupportedError, match="Resize"):
+        planish.convert(model.SerializeToString(), out, verify=False)
+
+
 def scan_model(x):
     port = [value_info(name, x[0]) for name in ("sum", "row", "next")]
     body = helper.make_graph([node("Add", ["sum", "row"], ["next"])], "body", port[:2], port[2:])

@@ -16,6 +16,11 @@ static bool is_fixed(const ResizeAxis *axis) { return dim_is_const(axis->from) &
 static bool is_whole_multiple(const ResizeAxis *axis) { return axis->scale >= 1 && axis->scale == floor(axis->scale); }
 
 /* TFLite's scale is always the ratio of the sizes. */
+/* PyTorch's form takes a lone pixel from the start of the axis, not from its middle. */
+static bool is_half_pixel(const Resize *resize, const ResizeAxis *axis) {
+    return resize->transform <= PYTORCH_HALF_PIXEL && !(resize->transform == PYTORCH_HALF_PIXEL && axis->to == 1);
+}
+
 static bool scales_by_sizes(const Choice *c, const ResizeAxis *axis) {
     if (is_fixed(axis)) return fabs(axis->scale * (double)axis->from - (double)axis->to) < 1e-4;
     return is_whole_multiple(axis) ||
@@ -42,7 +47,7 @@ static bool picks_alike(const Choice *c, const Resize *resize, int index, Sampli
     const bool rounds =
         resize->rounding == ROUND_PREFER_CEIL || (resize->rounding == ROUND_PREFER_FLOOR && is_whole_multiple(axis));
     if (sampling.aligns_corners) return resize->transform == ALIGN_CORNERS && resize->rounding == ROUND_PREFER_CEIL;
-    if (sampling.centers_pixels) return resize->transform <= PYTORCH_HALF_PIXEL && rounds;
+    if (sampling.centers_pixels) return is_half_pixel(resize, axis) && rounds;
     return resize->transform == ASYMMETRIC && resize->rounding == ROUND_FLOOR;
 }
 
@@ -52,7 +57,7 @@ static bool blends_alike(const Choice *c, const Resize *resize, int index, Sampl
     if (sampling.aligns_corners) return resize->transform == ALIGN_CORNERS;
     if (!scales_by_sizes(c, axis)) return false;
     if (!sampling.centers_pixels) return resize->transform == ASYMMETRIC;
-    return resize->transform <= PYTORCH_HALF_PIXEL && !(resize->transform == PYTORCH_HALF_PIXEL && axis->to == 1);
+    return is_half_pixel(resize, axis);
 }
 
 static Value *build_new_size(Choice *c, const Resize *resize, int index) {
