@@ -77,6 +77,7 @@ class Checker:
             self.announce("judging")
             if objection := expectation.objection(outputs, moves_codes):
                 yield Fault(stage, objection), [expectation.feeds]
+        self.announce(stage)  # freeing the model can crash too
 
     def check_reference(self):
         self.announce("reference")

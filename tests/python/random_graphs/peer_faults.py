@@ -109,7 +109,7 @@ PEER_FAULTS = [
         "error|crash",
     ),
     PeerFault(LITERT, "empty operands", WINDOWS, lambda *_: True, r"error.* > 0 was not true.*\((IF|WHILE)\)"),
-    PeerFault(LITERT, "an IF after the inputs are resized", "If", lambda *_: True, "crash"),
+    PeerFault(LITERT, "an IF, on resizing or freeing", "If", lambda *_: True, "crash"),
     # QuantizeLinear saturates. It converts to int32 first.
     PeerFault(LITERT, "quantizing a huge number", "QuantizeLinear", has_huge, "values"),
     PeerFault(LITERT, "infinities become the largest float", "", has_infinity, "values"),
