@@ -4,6 +4,7 @@ PLANISH_CACHE ?= $(HOME)/.cache/planish
 PYTEST_FLAGS ?= -m "not slow"
 
 PYTHON = $(abspath $(VENV))/bin/python
+PIP_INSTALL = $(PYTHON) -m pip install -q --disable-pip-version-check
 C_FILES = $(shell find include src cli python examples tests -name '*.[ch]')
 OLD_ONNX = $(PLANISH_CACHE)/old-onnx/onnx
 ONNX2TF = $(PLANISH_CACHE)/onnx2tf/bin/onnx2tf
@@ -55,7 +56,7 @@ bench: build peers
 
 bench-simplify: build peers
 	@tools/need time
-	$(PYTHON) -m pip install -q --disable-pip-version-check -r bench/simplify-requirements.txt
+	$(PIP_INSTALL) -r bench/simplify-requirements.txt
 	$(call using,release) $(PYTHON) -m bench.simplify $(BENCH_FLAGS)
 
 bench-frameworks: build peers $(FRAMEWORKS:%=$(ORACLES)/%/small/written) $(FRAMEWORKS:%=$(ORACLES)/%/large/written)
@@ -103,15 +104,15 @@ compiler:
 environment: compiler
 	@tools/need libcmocka-dev python3-dev python3-venv pkgconf mandoc
 	@test -x $(PYTHON) || python3 -m venv $(VENV)
-	$(PYTHON) -m pip install -q --disable-pip-version-check -r tests/requirements.txt
+	$(PIP_INSTALL) -r tests/requirements.txt
 
 peers: environment
 	@tools/need espeak-ng
-	$(PYTHON) -m pip install -q --disable-pip-version-check -r tests/requirements.txt -r bench/requirements.txt
+	$(PIP_INSTALL) -r tests/requirements.txt -r bench/requirements.txt
 
 # Only for its data: newer releases no longer ship the suite's PyTorch cases.
 $(OLD_ONNX): | environment
-	$(PYTHON) -m pip install -q --disable-pip-version-check --no-deps --no-compile --target $(@D) onnx==1.20.1
+	$(PIP_INSTALL) --no-deps --no-compile --target $(@D) onnx==1.20.1
 
 clean:
 	rm -rf build

@@ -3,7 +3,7 @@
 # silero-vad brings PyTorch.
 clients: environment
 	@tools/need espeak-ng
-	$(PYTHON) -m pip install -q --disable-pip-version-check -r tests/clients/requirements.txt
+	$(PIP_INSTALL) -r tests/clients/requirements.txt
 
 test-clients: build clients
 	$(call using,release) $(PYTHON) -m pytest -q tests/clients

@@ -54,17 +54,12 @@ static bool is_carrier(const Node *node) {
     return node->op->flags & OP_RESHAPES;
 }
 
-static Value *captured_in(const Node *node, int body, int capture) {
-    const Graph *graph = node->bodies[body];
-    return graph->inputs.items[graph->inputs.count - node->capture_count + capture];
-}
-
 static void find_stored(Freezer *f, const Graph *graph) {
     FOR_EACH_NODE (node, graph) {
         for (int body = 0; body < node->body_count; body++) {
             for (int i = 0; i < node->capture_count; i++)
                 if (is_stored(f, node->in[node_operand_count(node) + i]))
-                    add(f, &f->stored, captured_in(node, body, i));
+                    add(f, &f->stored, inner_capture(node, body, i));
             find_stored(f, node->bodies[body]);
         }
         bool carries_stored = is_carrier(node);
@@ -93,7 +88,7 @@ static void find_frozen(Freezer *f, const Graph *graph) {
         for (int body = 0; body < node->body_count; body++) {
             find_frozen(f, node->bodies[body]);
             for (int i = 0; i < node->capture_count; i++)
-                if (has(&f->frozen, captured_in(node, body, i)))
+                if (has(&f->frozen, inner_capture(node, body, i)))
                     add(f, &f->frozen, node->in[node_operand_count(node) + i]);
         }
     }

@@ -147,10 +147,18 @@ Origins origins_merge(Arena *arena, Origins first, Origins second);
 
 static inline Value *node_input(const Node *node, int index) { return index < node->in_count ? node->in[index] : NULL; }
 static inline int node_operand_count(const Node *node) { return node->in_count - node->capture_count; }
+/* The input of a body that stands for one of the node's captures. */
+static inline Value *inner_capture(const Node *node, int body, int capture) {
+    const Graph *graph = node->bodies[body];
+    return graph->inputs.items[graph->inputs.count - node->capture_count + capture];
+}
 static inline bool is_const(const Value *value) { return value && value->type.constant; }
 static inline bool is_graph_input(const Value *value) { return !value->producer && value->index >= 0; }
 static inline bool has_one_use(const Value *value) { return value->uses && !value->uses->next; }
 static inline int value_rank(const Value *value) { return value->type.shape.rank; }
+static inline bool has_one_element(const Value *value) {
+    return is_ranked(&value->type) && shape_product(NULL, &value->type.shape, 0, value_rank(value)) == 1;
+}
 static inline Node *producer_if(const Value *value, const OpDef *op) {
     return value && value->producer && value->producer->op == op ? value->producer : NULL;
 }

@@ -57,7 +57,7 @@ Status shape_splice(Diag *diag, Shape *shape, int at, int removed, Ints inserted
     return OK;
 }
 
-static Dim dim_from_end(const Shape *shape, int distance) {
+Dim dim_from_end(const Shape *shape, int distance) {
     return distance <= shape->rank ? shape->dims[shape->rank - distance] : 1;
 }
 

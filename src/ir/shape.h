@@ -69,3 +69,5 @@ typedef struct {
     char text[MAX_RANK * 21 + 4];
 } ShapeText;
 ShapeText shape_text(const Shape *shape);
+/* The last is at distance 1. Beyond the rank it is 1, as in broadcasting. */
+Dim dim_from_end(const Shape *shape, int distance);

@@ -15,7 +15,7 @@ static const Value *other_operand(const Node *node, const Value *value) { return
 static Spread spread_of(const Value *operand, const Value *result) {
     if (!is_ranked(&operand->type)) return SPREAD_NONE;
     if (is_row_of(&operand->type.shape, &result->type.shape)) return SPREAD_CHANNELS;
-    if (is_single(operand) && value_rank(operand) <= value_rank(result)) return SPREAD_SINGLE;
+    if (has_one_element(operand) && value_rank(operand) <= value_rank(result)) return SPREAD_SINGLE;
     return shape_equal(&operand->type.shape, &result->type.shape) ? SPREAD_WHOLE : SPREAD_NONE;
 }
 

@@ -97,17 +97,13 @@ Value *layer_tile(Canon *c, Value *x, Value *repeats) {
     return EMIT(c->b, Tile, build_unsqueeze(c->b, x, counted_ints(c->arena, extra)), repeats);
 }
 
-Value *layer_sizes(Canon *c, Value *x, int from, int to) {
-    return EMIT_WITH(c->b, Shape, ATTRS(int_attr("start", from), int_attr("end", to)), x);
-}
-
 Value *layer_join_axes(Canon *c, Value *x, int from, int to) {
     Builder *b = c->b;
     const int rank = foreign_rank(c, x);
     if (to - from <= 1) return x;
     if (from == 1 && to == rank) return EMIT(b, Flatten, x);
-    Value *tail = layer_sizes(c, x, to, rank), *joined = build_extent(b, x, from, to);
-    if (!is_const(tail)) return build_reshape_to(b, x, VALUES(layer_sizes(c, x, 0, from), joined, tail));
+    Value *tail = build_sizes(c->b, x, to, rank), *joined = build_extent(b, x, from, to);
+    if (!is_const(tail)) return build_reshape_to(b, x, VALUES(build_sizes(c->b, x, 0, from), joined, tail));
     Value *kept = build_ints(b, repeated_ints(c->arena, 0, from));
     return EMIT(b, Reshape, x,
                 build_size_list(b, VALUES(kept, is_const(joined) ? joined : build_ints(b, INTS(-1)), tail)));
@@ -135,7 +131,7 @@ Value *layer_l2_normalize(Canon *c, Value *x, Ints axes, double epsilon) {
 Value *layer_resize(Canon *c, Value *x, Value *scales, Value *sizes, const char *mode, const char *coordinates) {
     Builder *b = c->b;
     if (scales) scales = build_concat(b, VALUES(build_reals(b, DT_F32, SHAPE(2), (double[]){1, 1}), scales), 0);
-    if (sizes) sizes = build_size_list(b, VALUES(layer_sizes(c, x, 0, 2), sizes));
+    if (sizes) sizes = build_size_list(b, VALUES(build_sizes(c->b, x, 0, 2), sizes));
     const char *rounding = same_text(coordinates, "align_corners") ? "round_prefer_ceil" : "floor";
     const Attrs attrs = ATTRS(string_attr("mode", mode), string_attr("coordinate_transformation_mode", coordinates),
                               string_attr("nearest_mode", rounding));

@@ -31,8 +31,7 @@ Value *layer_repeat(Canon *c, Value *x, int axis, int64_t count);
 Value *layer_tile(Canon *c, Value *x, Value *repeats);
 /* 0, 1, ... as i64, as long as an axis of x. */
 Value *layer_positions(Canon *c, Value *x, int axis);
-/* The sizes of axes [from, to), as an i64 vector; and those axes made into one. */
-Value *layer_sizes(Canon *c, Value *x, int from, int to);
+/* Makes the axes [from, to) into one. */
 Value *layer_join_axes(Canon *c, Value *x, int from, int to);
 /* ONNX's pads, from a pair for each axis. */
 Value *layer_pads_from_pairs(Canon *c, Value *pairs);

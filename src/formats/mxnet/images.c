@@ -4,7 +4,7 @@
 #include <float.h>
 
 static Value *image(Canon *c, int input) { return foreign_with_rank(c, foreign_input(c, input), 4); }
-static Value *plane_size(Canon *c, int input) { return layer_sizes(c, image(c, input), 2, 4); }
+static Value *plane_size(Canon *c, int input) { return build_sizes(c->b, image(c, input), 2, 4); }
 static Value *real(Canon *c, double number) { return build_scalar(c->b, DT_F32, number); }
 
 /* Bilinear upsampling is a transposed convolution with stored weights. Otherwise all inputs grow to the first's size.
@@ -21,7 +21,7 @@ static Value *upsample(Canon *c) {
     Value *y = layer_resize(c, image(c, 0), build_fill(b, build_ints(b, INTS(2)), real(c, (double)scale)), NULL,
                             "nearest", "asymmetric");
     for (int i = 1; i < c->node->inputs.count; i++) {
-        Value *next = layer_resize(c, image(c, i), NULL, layer_sizes(c, y, 2, 4), "nearest", "asymmetric");
+        Value *next = layer_resize(c, image(c, i), NULL, build_sizes(c->b, y, 2, 4), "nearest", "asymmetric");
         y = adds ? EMIT(b, Add, y, next) : build_concat(b, VALUES(y, next), 1);
     }
     return y;

@@ -78,10 +78,10 @@ static int bound(Canon *c, const char *name, int64_t fallback) {
 }
 
 static Value *reshape_like(Canon *c) {
-    Value *x = mx_x(c), *middle = layer_sizes(c, mx_y(c), bound(c, "rhs_begin", 0), bound(c, "rhs_end", MAX_RANK));
+    Value *x = mx_x(c), *middle = build_sizes(c->b, mx_y(c), bound(c, "rhs_begin", 0), bound(c, "rhs_end", MAX_RANK));
     return build_reshape_to(c->b, x,
-                            VALUES(layer_sizes(c, x, 0, bound(c, "lhs_begin", 0)), middle,
-                                   layer_sizes(c, x, bound(c, "lhs_end", MAX_RANK), MAX_RANK)));
+                            VALUES(build_sizes(c->b, x, 0, bound(c, "lhs_begin", 0)), middle,
+                                   build_sizes(c->b, x, bound(c, "lhs_end", MAX_RANK), MAX_RANK)));
 }
 
 static Value *expand_dims(Canon *c) { return build_unsqueeze(c->b, mx_x(c), INTS(foreign_int(c, "axis", 0))); }

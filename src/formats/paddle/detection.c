@@ -15,7 +15,7 @@ static Value *plane_size(Canon *c, Value *x) {
 /* The column and the row of each cell: [height, width, 2]. */
 static Value *cell_grid(Canon *c, Value *x) {
     Builder *b = c->b;
-    Value *sizes = layer_sizes(c, x, 2, 4), *columns = EMIT(b, Expand, layer_positions(c, x, 3), sizes);
+    Value *sizes = build_sizes(c->b, x, 2, 4), *columns = EMIT(b, Expand, layer_positions(c, x, 3), sizes);
     Value *rows = EMIT(b, Expand, build_unsqueeze(b, layer_positions(c, x, 2), INTS(1)), sizes);
     return build_cast(b, layer_stack(c, VALUES(columns, rows), -1), DT_F32);
 }

@@ -31,7 +31,7 @@ static Value *interpolate(Canon *c) {
     if (!sizes && !scales) sizes = build_ints(b, (Ints){listed + 3 - spatial, spatial});
     /* Here the step between samples follows from the sizes, and not from the scales. */
     if (!sizes && aligns_corners && !are_whole(c, scales))
-        sizes = build_cast(b, EMIT(b, Mul, build_cast(b, layer_sizes(c, x, 2, rank), DT_F32), scales), DT_I64);
+        sizes = build_cast(b, EMIT(b, Mul, build_cast(b, build_sizes(c->b, x, 2, rank), DT_F32), scales), DT_I64);
     for (int64_t i = 0; method == CUBIC && !aligns_corners && is_const(sizes) && i < sizes->type.constant->count; i++)
         if (tensor_int(sizes->type.constant, i) == 1) foreign_refuse(c, "bicubic to a size of 1 is not supported");
     const bool is_centred = method == CUBIC || (centres && method != NEAREST);

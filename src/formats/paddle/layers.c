@@ -129,7 +129,7 @@ static Value *layer_norm(Canon *c) {
     Builder *b = c->b;
     Value *x = pd_x(c), *scale = pd_optional(c, "1 Scale"), *bias = pd_optional(c, "2 Bias");
     const int rank = foreign_rank(c, x), axis = foreign_axis(c, x, foreign_int(c, "begin_norm_axis", 1));
-    Value *sizes = layer_sizes(c, x, axis, rank);
+    Value *sizes = build_sizes(c->b, x, axis, rank);
     if (scale && axis < rank - 1) scale = build_reshape_to(b, scale, VALUES(sizes));
     if (bias && axis < rank - 1) bias = build_reshape_to(b, bias, VALUES(sizes));
     if (!scale) scale = build_fill(b, sizes, build_scalar_like(b, x, 1));

@@ -224,7 +224,8 @@ static Value *flat_matmul(Canon *c) {
     Value *x = pd_x(c);
     const int rank = foreign_rank(c, x), axis = foreign_axis(c, x, foreign_int(c, "x_num_col_dims", 1));
     Value *y = foreign_with_rank(c, pd_y(c), 2);
-    if (axis < rank - 1) x = build_reshape_to(c->b, x, VALUES(layer_sizes(c, x, 0, axis), build_extent(c->b, y, 0, 1)));
+    if (axis < rank - 1)
+        x = build_reshape_to(c->b, x, VALUES(build_sizes(c->b, x, 0, axis), build_extent(c->b, y, 0, 1)));
     return EMIT(c->b, MatMul, x, y);
 }
 

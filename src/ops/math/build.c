@@ -14,11 +14,15 @@ Value *build_scaled(Builder *b, Value *x, double factor) {
     return factor == 1 ? x : EMIT(b, Mul, x, build_scalar(b, x->type.dtype, factor));
 }
 
+Value *build_sizes(Builder *b, Value *x, int from, int to) {
+    return EMIT_WITH(b, Shape, ATTRS(int_attr("start", from), int_attr("end", to)), x);
+}
+
 Value *build_extent(Builder *b, Value *x, int from, int to) {
     const bool is_visible = from == to || to <= value_rank(x);
     const Dim extent = is_visible ? shape_product(NULL, &x->type.shape, from, to) : DIM_UNKNOWN;
     if (dim_is_const(extent)) return build_ints(b, INTS(extent));
-    Value *sizes = EMIT_WITH(b, Shape, ATTRS(int_attr("start", from), int_attr("end", to)), x);
+    Value *sizes = build_sizes(b, x, from, to);
     return is_visible && to - from == 1 ? sizes : EMIT(b, ReduceProd, sizes);
 }
 

@@ -8,6 +8,8 @@ Value *build_cast(Builder *b, Value *x, DType dtype);
 Value *build_widened(Builder *b, Value *x);
 Value *build_scaled(Builder *b, Value *x, double factor);
 
+/* The sizes of axes [from, to), as an i64 vector. */
+Value *build_sizes(Builder *b, Value *x, int from, int to);
 /* The product of x's dimensions [from, to), as an i64 vector of one element: a constant where it can be. */
 Value *build_extent(Builder *b, Value *x, int from, int to);
 /* Joins i64 vectors. */

@@ -6,10 +6,6 @@
 
 static Value *join(Builder *b, Value *first, Value *second) { return build_size_list(b, VALUES(first, second)); }
 
-static Value *build_sizes(Builder *b, Value *x, int start, int end) {
-    return EMIT_WITH(b, Shape, ATTRS(int_attr("start", start), int_attr("end", end)), x);
-}
-
 Value *build_axis_size(Builder *b, Value *x, int axis) {
     return build_sizes(b, x, axis, axis == -1 ? MAX_RANK : axis + 1);
 }

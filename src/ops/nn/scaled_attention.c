@@ -9,18 +9,17 @@
 enum { Q_IN, K_IN, V_IN, MASK_IN, OPERANDS };
 
 /* The size of an axis counted from the end; 1 if there is no such axis. */
-static Dim from_end(const Shape *shape, int axis) { return axis <= shape->rank ? shape->dims[shape->rank - axis] : 1; }
 static bool outgrows(Dim mask, Dim scores) { return mask != 1 && dim_conflict(mask, scores); }
 
 static Status scaled_attention_infer(InferCtx *c) {
     const Shape *q = &c->in[Q_IN]->shape, *k = &c->in[K_IN]->shape, *v = &c->in[V_IN]->shape;
-    if (q->rank < 2 || k->rank < 2 || v->rank < 2 || dim_conflict(from_end(q, 1), from_end(k, 2)) ||
-        dim_conflict(from_end(k, 1), from_end(v, 2)))
+    if (q->rank < 2 || k->rank < 2 || v->rank < 2 || dim_conflict(dim_from_end(q, 1), dim_from_end(k, 2)) ||
+        dim_conflict(dim_from_end(k, 1), dim_from_end(v, 2)))
         return fail(c->diag, "queries %s, transposed keys %s and values %s cannot be multiplied", shape_text(q).text,
                     shape_text(k).text, shape_text(v).text);
     const Shape *mask = c->in[MASK_IN] ? &c->in[MASK_IN]->shape : &SCALAR_SHAPE;
-    const Shape scores = SHAPE(from_end(q, 2), from_end(k, 1));
-    if (outgrows(from_end(mask, 2), scores.dims[0]) || outgrows(from_end(mask, 1), scores.dims[1]))
+    const Shape scores = SHAPE(dim_from_end(q, 2), dim_from_end(k, 1));
+    if (outgrows(dim_from_end(mask, 2), scores.dims[0]) || outgrows(dim_from_end(mask, 1), scores.dims[1]))
         return fail(c->diag, "a mask of shape %s does not fit scores of shape %s", shape_text(mask).text,
                     shape_text(&scores).text);
 
@@ -31,7 +30,7 @@ static Status scaled_attention_infer(InferCtx *c) {
         batch.rank = (int)max_i64(batch.rank - 2, 0);
         TRY(shape_broadcast(c->diag, c->dims, y, &batch, y));
     }
-    return shape_splice(c->diag, y, y->rank, 0, INTS(scores.dims[0], from_end(v, 1)));
+    return shape_splice(c->diag, y, y->rank, 0, INTS(scores.dims[0], dim_from_end(v, 1)));
 }
 
 static void multiply_row(const double *row, const double *matrix, int64_t depth, int64_t width, double *product) {
@@ -53,8 +52,8 @@ static void softmax(double *scores, int64_t count, bool zeroes_nan) {
 
 static Status scaled_attention_eval(EvalCtx *c) {
     const Tensor *y = &c->out[0];
-    const int64_t depth = from_end(&c->in[Q_IN]->shape, 1), keys = from_end(&c->in[K_IN]->shape, 1);
-    const int64_t width = from_end(&y->shape, 1);
+    const int64_t depth = dim_from_end(&c->in[Q_IN]->shape, 1), keys = dim_from_end(&c->in[K_IN]->shape, 1);
+    const int64_t width = dim_from_end(&y->shape, 1);
     const double scale = attr_float(c->attrs, "scale", 1);
     const bool zeroes_nan = attr_int(c->attrs, "zero_nan", 0);
 

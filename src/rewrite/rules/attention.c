@@ -23,10 +23,6 @@ static bool scales_by_constant(const Node *node, int input, double *factor) {
     return isnormal((float)*factor) && value_rank(node->in[input]) == value_rank(node->out[0]);
 }
 
-static bool is_single(const Value *value) {
-    return is_ranked(&value->type) && shape_product(NULL, &value->type.shape, 0, value_rank(value)) == 1;
-}
-
 /* Older exports keep batch and heads in one axis, and split it only to add the mask. */
 static bool regroups_heads(const Node *node) {
     const Shape *from = &node->in[0]->type.shape, *to = &node->out[0]->type.shape;
@@ -37,7 +33,7 @@ static bool regroups_heads(const Node *node) {
 
 static bool passes_scores(const Node *node, int input) {
     const OpDef *op = node->op;
-    if (op == &op_Mul || op == &op_Div) return is_single(node->in[1 - input]) && (op == &op_Mul || input == 0);
+    if (op == &op_Mul || op == &op_Div) return has_one_element(node->in[1 - input]) && (op == &op_Mul || input == 0);
     if (op == &op_Reshape) return input == 0 && regroups_heads(node);
     return op == &op_Add || (op == &op_Max && node->in_count == 2) || (op == &op_Where && input > 0);
 }

@@ -4,11 +4,6 @@
 /* Loop's own inputs and its body's come before what it carries, and the body's condition before its other outputs. */
 enum { LOOP_CARRIED_IN = 2, LOOP_CARRIED_OUT = 1 };
 
-static Value *inner_capture(const Node *node, int body, int capture) {
-    const Graph *graph = node->bodies[body];
-    return graph->inputs.items[graph->inputs.count - node->capture_count + capture];
-}
-
 static Value *outer_capture(const Node *node, int capture) { return node->in[node_operand_count(node) + capture]; }
 
 static void lift_bodies(const Node *node) {

@@ -6,9 +6,6 @@
 static inline bool is_bytes(const Value *value) {
     return dtype_in(value->type.dtype, BYTE_TYPES) && is_ranked(&value->type);
 }
-static inline bool is_single(const Value *value) {
-    return is_ranked(&value->type) && shape_product(NULL, &value->type.shape, 0, value_rank(value)) == 1;
-}
 static inline const IntegerKernels *integers_of(const void *backend_state) {
     return ((const Machine *)backend_state)->integers;
 }

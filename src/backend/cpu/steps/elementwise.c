@@ -83,7 +83,7 @@ static bool elementwise_takes_producer(const Region *region, const Node *produce
         for (int i = 0; i < node->in_count; i++) {
             const Value *value = node->in[i];
             bool is_new =
-                value && value->producer != producer && !region_has(region, value->producer) && !is_single(value);
+                value && value->producer != producer && !region_has(region, value->producer) && !has_one_element(value);
             for (int j = 0; is_new && j < count; j++)
                 is_new = walked[j] != value;
             if (is_new) walked[count++] = value;

@@ -19,13 +19,13 @@ bool is_integer_product(const Node *node, const OpDef *op) {
     const Value *x_zero = node_input(node, PRODUCT_X_ZERO), *w_zero = node_input(node, PRODUCT_W_ZERO);
     const Tensor *w = node->in[PRODUCT_W]->type.constant;
     if (!w->count || (op == &op_ConvInteger ? !is_channels_last(node->attrs) : w->shape.rank != 2)) return false;
-    return (!x_zero || is_single(x_zero)) && (!w_zero || is_weight(w_zero)) &&
+    return (!x_zero || has_one_element(x_zero)) && (!w_zero || is_weight(w_zero)) &&
            w->count / w->shape.dims[op == &op_MatMulInteger] <= MAX_BYTE_PRODUCTS;
 }
 
 int weight_zero(const Node *product, int64_t column) {
     const Value *zero = node_input(product, PRODUCT_W_ZERO);
-    return zero ? (int)tensor_int(zero->type.constant, is_single(zero) ? 0 : column) : 0;
+    return zero ? (int)tensor_int(zero->type.constant, has_one_element(zero) ? 0 : column) : 0;
 }
 
 /* The kernel divides scales by each other, and bounds by them. */
@@ -44,7 +44,7 @@ static const Value *take_per_column(const Region *region, RescalingNodes *nodes,
     const Node *next = next_node(region, nodes);
     if (!next || next->op != op) return NULL;
     const Value *other = next->in[next->in[0] == nodes->result];
-    const bool is_uniform = is_single(other) && value_rank(other) <= value_rank(nodes->result);
+    const bool is_uniform = has_one_element(other) && value_rank(other) <= value_rank(nodes->result);
     if (!is_uniform && !(is_ranked(&other->type) && is_row_of(&other->type.shape, &nodes->result->type.shape)))
         return NULL;
     nodes->result = next->out[0];

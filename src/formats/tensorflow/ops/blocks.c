@@ -47,8 +47,8 @@ static Value *space_to_batch(Canon *c) {
     const Ints block = read_block(c, rank);
     if (foreign_failed(c)) return NULL;
     Value *x = pad_spatial(c, IN(0), IN(2), block.count), *steps = build_ints(b, block);
-    Value *batch = build_extent(b, x, 0, 1), *rest = layer_sizes(c, x, block.count + 1, rank);
-    Value *rows = EMIT(b, Div, layer_sizes(c, x, 1, block.count + 1), steps);
+    Value *batch = build_extent(b, x, 0, 1), *rest = build_sizes(c->b, x, block.count + 1, rank);
+    Value *rows = EMIT(b, Div, build_sizes(c->b, x, 1, block.count + 1), steps);
     Value *paired = build_reshape(b, layer_stack(c, VALUES(rows, steps), 1), INTS(-1));
     int64_t perm[MAX_RANK];
     block_order(block.count, rank, perm);
@@ -133,7 +133,7 @@ static Value *batch_to_space(Canon *c) {
     if (x) return x;
     x = IN(0);
     Value *batch = EMIT(b, Div, build_extent(b, x, 0, 1), block_size(b, block));
-    Value *rows = layer_sizes(c, x, 1, block.count + 1), *rest = layer_sizes(c, x, block.count + 1, rank);
+    Value *rows = build_sizes(c->b, x, 1, block.count + 1), *rest = build_sizes(c->b, x, block.count + 1, rank);
     int64_t perm[MAX_RANK], back[MAX_RANK];
     block_order(block.count, rank, perm);
     for (int i = 0; i < rank + block.count; i++)

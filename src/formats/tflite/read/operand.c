@@ -161,10 +161,6 @@ Status give_activated(const Operator *op, FlatField activation, Value *y) {
     return activate(op, option(op, activation), &op->out[0]);
 }
 
-Value *build_sizes(Builder *b, Value *x, int from, int to) {
-    return EMIT_WITH(b, Shape, ATTRS(int_attr("start", from), int_attr("end", to)), x);
-}
-
 Value *build_with_sizes(Builder *b, Value *x, Values sizes) {
     return EMIT_WITH(b, Reshape, ATTRS(int_attr("allowzero", 1)), x, build_size_list(b, sizes));
 }

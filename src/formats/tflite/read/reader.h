@@ -159,7 +159,5 @@ Status give(const Operator *op, Value *y);
 Status give_all(const Operator *op, Value *const *ys);
 Status give_activated(const Operator *op, FlatField activation, Value *y);
 
-/* The sizes of axes [from, to), or of all. */
-Value *build_sizes(Builder *b, Value *x, int from, int to);
 Value *build_with_sizes(Builder *b, Value *x, Values sizes);
 Value *build_as_scalar(Builder *b, Value *x);
