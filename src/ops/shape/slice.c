@@ -5,11 +5,13 @@
 #define BEYOND_ANY_SIZE (INT64_C(1) << 62)
 #define BEYOND_ANY_COUNT 0x1p46 /* of elements: 64 TiB at the least */
 
-/* A bound as a position, not yet clamped. The limits of int32 stand for the ends too, as the specification advises. */
+/* A bound as a position, not yet clamped. The limits of int32 stand for the ends too, as the specification advises,
+ * unless the axis is known to be longer. */
 static Dim position(DimPool *pool, Dim bound, Dim size) {
     if (dim_is_const(bound)) {
-        if (bound >= BEYOND_ANY_SIZE || bound == INT32_MAX) return size;
-        if (bound <= -BEYOND_ANY_SIZE || bound == INT32_MIN || bound == -INT32_MAX) return -1;
+        const bool is_long = dim_is_const(size) && size >= INT32_MAX;
+        const bool is_end = !is_long && (bound == INT32_MAX || bound == INT32_MIN || bound == -INT32_MAX);
+        if (is_end || bound >= BEYOND_ANY_SIZE || bound <= -BEYOND_ANY_SIZE) return bound > 0 ? size : -1;
     }
     if (dim_at_least(pool, bound, 0)) return bound;
     /* 1 or 0. It stays symbolic for x[-N:], which is all of x when N is 0. */

@@ -232,7 +232,8 @@ static Value *build_cropped(Choice *c, const Pad *pad, Value *x) {
     for (int i = 0; i < rank; i++) {
         if (dim_at_least(dims, pad->before[i], 0) && dim_at_least(dims, pad->after[i], 0)) continue;
         if (is_fixed(pad, rank)) {
-            x = build_slice(b, x, i, -min_i64(pad->before[i], 0), pad->after[i] < 0 ? pad->after[i] : INT64_MAX);
+            x = build_slice(b, x, i, -clamp_i64(pad->before[i], -INT64_MAX, 0),
+                            pad->after[i] < 0 ? pad->after[i] : INT64_MAX);
             continue;
         }
         Value *crops = EMIT(b, Relu, EMIT(b, Neg, c->in[1]));
