@@ -38,7 +38,7 @@ static const OpDef *const steps[] = {
 
 static bool is_real(const Value *value) { return value && dtype_in(value->type.dtype, FLOAT_TYPES); }
 
-static bool is_discontinuous(const Node *node) {
+bool is_discontinuous(const Node *node) {
     if (node->op == &op_IsNaN || node->op == &op_IsInf || node->body_count) return false;
     for (int i = 0; i < COUNT_OF(steps); i++)
         if (node->op == steps[i]) return true;

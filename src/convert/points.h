@@ -24,6 +24,9 @@ typedef enum { FEEDERS_PINNED, ALL_COMPARED, ALL_PINNED } PointChoice;
 /* The outputs, the tensors that feed a choice, and whatever else was asked for. */
 Points choose_points(Arena *arena, const Module *source, const Module *result, PointChoice choice);
 
+/* Whether the least change to an input can make an output jump. */
+bool is_discontinuous(const Node *node);
+
 /* Whether the value is a tensor that only running can tell. */
 static inline bool is_computed(const Value *value) {
     return is_plain_tensor(&value->type) && !value->type.constant && !value->type.contents;

@@ -183,6 +183,17 @@ static bool is_quantized_sum(const Node *node, const Value *value) {
     return sums && use && use->user->op == &op_QuantizeLinear && use->index == 0;
 }
 
+/* The result may work out the other readers' values without the pinned one, and so with rounding errors of its own. */
+static void pin_only_choices(Value *pinned, Value *shaken_value) {
+    bool feeds_choice = false;
+    FOR_EACH_USE (use, pinned)
+        feeds_choice |= is_discontinuous(use->user);
+    for (const Use *use = pinned->uses, *next; feeds_choice && use; use = next) {
+        next = use->next;
+        if (!is_discontinuous(use->user)) node_set_input(use->user, use->index, shaken_value);
+    }
+}
+
 static void probe_outputs(const Prober *prober, Builder *b, const Node *node) {
     for (int i = 0; i < node->out_count; i++) {
         const char *name = node->out[i]->name;
@@ -190,7 +201,9 @@ static void probe_outputs(const Prober *prober, Builder *b, const Node *node) {
         Value *value = only_moves(node->op) ? node->out[i] : shaken(prober, b, node->out[i]);
         if (prober->shake && !(point && point->is_pinned) && is_quantized_sum(node, value))
             value = insert_probe(b, prober->shake_sums, value);
-        if (point) insert_probe(b, probe_op(b->graph->module, prober->probes, point, observe_eval), value);
+        if (!point) continue;
+        Value *observed = insert_probe(b, probe_op(b->graph->module, prober->probes, point, observe_eval), value);
+        if (prober->shake && point->is_pinned) pin_only_choices(observed, value);
     }
 }
 
