@@ -101,8 +101,8 @@ def test_outputs_of_zero_prove_nothing(saved):
 
 def test_it_is_refused_where_it_means_nothing(tmp_path):
     message = command_error("convert", DIGITS, tmp_path / "out.onnx", "--precision", "fast", status=2)
-    assert "convert has no option '--precision', which is for run, check and bench" in message
+    assert "convert has no option '--precision', which is for run, check, bench and inspect" in message
     with pytest.raises(planish.ArgumentError, match="leave out the second"):
         planish.check(DIGITS, DIGITS, precision="fast")
-    with pytest.raises(planish.ArgumentError, match="'f32' or 'fast', not 'bf16'"):
+    with pytest.raises(planish.ArgumentError, match="'bf16' is only for running a model on the back end 'onednn'"):
         planish.check(DIGITS, precision="bf16")

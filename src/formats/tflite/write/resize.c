@@ -15,12 +15,12 @@ static bool is_untouched(const ResizeAxis *axis) {
 static bool is_fixed(const ResizeAxis *axis) { return dim_is_const(axis->from) && dim_is_const(axis->to); }
 static bool is_whole_multiple(const ResizeAxis *axis) { return axis->scale >= 1 && axis->scale == floor(axis->scale); }
 
-/* TFLite's scale is always the ratio of the sizes. */
 /* PyTorch's form takes a lone pixel from the start of the axis, not from its middle. */
 static bool is_half_pixel(const Resize *resize, const ResizeAxis *axis) {
     return resize->transform <= PYTORCH_HALF_PIXEL && !(resize->transform == PYTORCH_HALF_PIXEL && axis->to == 1);
 }
 
+/* TFLite's scale is always the ratio of the sizes. */
 static bool scales_by_sizes(const Choice *c, const ResizeAxis *axis) {
     if (is_fixed(axis)) return fabs(axis->scale * (double)axis->from - (double)axis->to) < 1e-4;
     return is_whole_multiple(axis) ||
