@@ -4,7 +4,8 @@
 
 /* With so few channels, moving them to the end costs more than it gains. */
 enum { MOST_PLANAR_CHANNELS = 4 };
-enum { FEWEST_WINOGRAD_PIXELS = 48 };
+/* Fewer gain little. Short lines are also those of a voice's text encoder, which amplifies rounding a hundredfold. */
+enum { FEWEST_WINOGRAD_PIXELS = 256 };
 
 /* Which operand of a Mul before a 1 x 1 convolution has a gate for each image's channels, as in squeeze-and-excite
  * blocks; -1 if neither. */
