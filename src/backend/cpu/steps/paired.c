@@ -1,5 +1,7 @@
 #include "backend/cpu/steps/paired.h"
 
+#include "ops/shape/packing.h"
+
 #include <math.h>
 #include <stdatomic.h>
 
@@ -124,7 +126,9 @@ static void pair_task(const void *context, int64_t index, int worker) {
 
 /* Without data, and with the factors still to be set. */
 static Packed paired_layout(const Machine *machine, Arena *arena, const Packed *plain, bool narrows) {
-    const int64_t lanes = machine->kernels->lanes, longest = narrows ? MAX_NARROW_BLOCK : MAX_PAIRED_WORDS;
+    /* Shorter blocks round less, and the networks that have such small layers amplify rounding most. */
+    const int64_t narrow_block = plain->depth * plain->columns < MANY_WEIGHTS ? MAX_NARROW_BLOCK / 2 : MAX_NARROW_BLOCK;
+    const int64_t lanes = machine->kernels->lanes, longest = narrows ? narrow_block : MAX_PAIRED_WORDS;
     const int64_t depth = plain->depth, width = PAIRED_VECTORS * lanes;
     const int64_t block = round_up(ceil_div(depth, ceil_div(depth, longest)), (narrows ? 2 : 3) * lanes),
                   blocks = ceil_div(depth, block);

@@ -64,10 +64,10 @@ static Form winograd_form(Machine machine, const Node *node, Winograd w) {
     const double points = point_count(&w), in = (double)(piece_count(&w) * ceil_div(filter->dims[1], lanes)),
                  out = (double)ceil_div(filter->dims[0], lanes);
     const double multiplying = rows * points * (method_cycles(&machine, method, &w.point, a) + 2 * out);
-    return (Form){
-        w, method,
-        product_time(multiplying, points * (double)packed_size(&w.point), method) +
-            rows * (points * (in + out) * transform_cycles_per_point + (double)piece_count(&w) * cycles_per_piece)};
+    return (Form){w, method,
+                  product_time(multiplying, points * (double)packed_size(&w.point), method) +
+                      rows * (points * (in + out) * transform_cycles_per_point +
+                              (double)(piece_count(&w) - 1) * cycles_per_piece)};
 }
 
 static bool can_transform(const Node *node, int axis) {
