@@ -37,7 +37,7 @@ double half_tolerance(const Graph *graph) {
         for (int i = 0; i < node->in_count; i++)
             is_computing |= node->in[i] && is_computed(node->in[i]);
         for (int i = 0; is_computing && i < node->out_count; i++)
-            if (dtype_in(node->out[i]->type.dtype, BIT(DT_F16) | BIT(DT_BF16)))
+            if (dtype_in(node->out[i]->type.dtype, HALF_TYPES))
                 tolerance = fmax(tolerance, precision_of(node->out[i]->type.dtype).tolerance);
     }
     return tolerance;

@@ -6,7 +6,7 @@
 /* A panel of this depth, and the next one on its way in, take half of a second-level cache of 1 MB. */
 enum { MAX_DEPTH = 1024 };
 /* So few rows would not repay widening the halves for the paired kernel. */
-enum { MOST_HALF_ROWS = 8 };
+enum { MOST_UNPAIRED_ROWS = 8 };
 
 static int64_t even_share(int64_t count, int64_t most) {
     return count > most ? ceil_div(count, ceil_div(count, most)) : count;
@@ -88,7 +88,7 @@ int64_t product_scratch(const Packed *b, int64_t rows) {
 }
 
 int64_t gate_scratch(const Packed *b, int64_t rows) {
-    return min_i64(rows, b->pairing ? MOST_HALF_ROWS : MAX_BLOCK_ROWS) * b->depth;
+    return min_i64(rows, b->pairing ? MOST_UNPAIRED_ROWS : MAX_BLOCK_ROWS) * b->depth;
 }
 
 void product_block(const Product *p, Span rows, Span panels, bool prefetches) {
@@ -106,7 +106,7 @@ void product_block(const Product *p, Span rows, Span panels, bool prefetches) {
                                  .b_stride = p->b.width,
                                  .epilogue = epilogue_at(&p->epilogue, row * p->c_stride, 0)};
         if (p->row_starts) walk_offsets(p->row_starts, row, whole.c.rows, row_offsets);
-        const bool pairs = p->b.pairing && (!p->b.type || whole.c.rows > MOST_HALF_ROWS);
+        const bool pairs = p->b.pairing && (!p->b.type || whole.c.rows > MOST_UNPAIRED_ROWS);
         (pairs ? multiply_paired : multiply_plain)(p, &whole, panels, prefetches);
     }
 }

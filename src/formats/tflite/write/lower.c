@@ -77,7 +77,7 @@ static DType wider_type(DType dtype, DTypeSet types) {
     } ladder[] = {
         {DT_I32, BYTE_TYPES | BIT(DT_I16) | BIT(DT_U16) | BIT(DT_BOOL)},
         {DT_I64, BIT(DT_I32) | BIT(DT_U32)},
-        {DT_F32, BYTE_TYPES | BIT(DT_I16) | BIT(DT_U16) | BIT(DT_BOOL) | BIT(DT_F16) | BIT(DT_BF16)},
+        {DT_F32, BYTE_TYPES | BIT(DT_I16) | BIT(DT_U16) | BIT(DT_BOOL) | HALF_TYPES},
     };
     for (int i = 0; i < COUNT_OF(ladder); i++)
         if (dtype_in(ladder[i].wide, types) && dtype_in(dtype, ladder[i].holds)) return ladder[i].wide;
