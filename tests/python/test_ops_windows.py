@@ -1,7 +1,12 @@
 """Convolutions, pools and resampling."""
 
 import numpy as np
-from operator_cases import Case, drawn, ints, run_reference
+import pytest
+from onnx import helper
+from operator_cases import Case, assert_same, drawn, ints, run_reference
+from support import make_model
+
+import planish
 
 
 def window(d, dilates=True):
@@ -108,6 +113,19 @@ def test_resize_along_any_axes(d):
     roi = np.concatenate([d.reals(len(axes), low=-0.2, high=0.4), d.reals(len(axes), low=0.6, high=1.2)])
     attributes |= {"coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": 7.0}
     return Case(d.reals(*shape), roi, None, sizes, **attributes)
+
+
+@pytest.mark.parametrize(("policy", "width"), [("not_larger", 4), ("not_larger", 16), ("not_smaller", 16)])
+def test_resize_keeps_the_aspect_ratio_of_a_symbolic_height(policy, width):
+    feeds = {"x": np.arange(32, dtype=np.float32).reshape(4, 8)}
+    nodes = [
+        helper.make_node("Shape", ["x"], ["height"], end=1),
+        helper.make_node("Concat", ["height", "width"], ["sizes"], axis=0),
+        helper.make_node("Resize", ["x", "", "", "sizes"], ["y"], keep_aspect_ratio_policy=policy),
+    ]
+    model = make_model(nodes, feeds, ["y"], {"width": ints(width)})
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "height"
+    assert_same(planish.load(model.SerializeToString()).run(feeds)["y"], run_reference(model, feeds)["y"])
 
 
 @drawn("GridSample", 40, typed=None)

@@ -66,7 +66,7 @@ static void keep_aspect_ratio(Resize *resize, AspectPolicy policy) {
     for (int i = 0; i < resize->listed_count; i++) {
         ResizeAxis *axis = &resize->axes[resize->listed[i]];
         axis->scale = scale;
-        axis->to = whole_length(scale * (double)axis->from + 0.5);
+        axis->to = dim_is_const(axis->from) ? whole_length(scale * (double)axis->from + 0.5) : DIM_UNKNOWN;
     }
 }
 
