@@ -2,8 +2,9 @@
 
 import ml_dtypes
 import numpy as np
-from onnx import helper
-from operator_cases import Case, drawn, ints, is_float, run_reference
+from onnx import TensorProto, helper
+from operator_cases import Case, check_model, drawn, ints, is_float, run_reference
+from support import make_model
 
 
 @drawn("Add Sub Mul Div Max Min Less LessOrEqual Greater GreaterOrEqual Equal")
@@ -230,3 +231,14 @@ def test_stft(d):
     return Case(
         x, np.int64(step), window, given if window is None else d.maybe(given), onesided=onesided, formula=formula
     )
+
+
+def test_bit_cast_makes_any_byte_but_zero_plainly_true():
+    x = np.arange(256, dtype=np.uint8)
+    feeds = {"x": x, "true": np.ones(256, bool)}
+    nodes = [
+        helper.make_node("BitCast", ["x"], ["flags"], to=TensorProto.BOOL),
+        helper.make_node("Equal", ["flags", "true"], ["same"]),
+        helper.make_node("Cast", ["flags"], ["reals"], to=TensorProto.FLOAT),
+    ]
+    check_model(make_model(nodes, feeds, ["same", "reals"], {}), feeds, [x != 0, np.float32(x != 0)])

@@ -141,6 +141,9 @@ static Status bit_cast_eval(EvalCtx *c) {
         bytes[i] &= BIT(bits) - 1;
         if (dtype_is_signed(y->dtype)) tensor_set_int(y, i, bytes[i]);
     }
+    /* Kernels count on a bool being 0 or 1. */
+    for (int64_t i = 0; y->dtype == DT_BOOL && i < y->count; i++)
+        bytes[i] = bytes[i] != 0;
     return OK;
 }
 
