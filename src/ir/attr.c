@@ -1,5 +1,7 @@
 #include "ir/attr.h"
 
+#include <stdio.h>
+
 const Attr *attr_find(Attrs attrs, const char *name) {
     for (int i = 0; i < attrs.count; i++)
         if (attrs.items[i].name[0] == name[0] && same_text(attrs.items[i].name, name)) return &attrs.items[i];
@@ -36,6 +38,22 @@ Status attr_choice(Diag *diag, Attrs attrs, const char *name, const char *choice
         word += length + (word[length] != '\0');
     }
     return fail(diag, "attribute %s is '%s', but must be one of: %s", name, given, choices);
+}
+
+Status attr_dtype(Diag *diag, Attrs attrs, const char *name, DType fallback, DTypeSet allowed, DType *dtype) {
+    const int64_t given = attr_int(attrs, name, fallback);
+    *dtype = DT_UNKNOWN;
+    if (!dtype_exists(given)) return fail(diag, "attribute %s is %" PRId64 ", which is no element type", name, given);
+    *dtype = (DType)given;
+    if (dtype_in(*dtype, allowed)) return OK;
+    char what[64];
+    snprintf(what, sizeof what, "attribute %s%s", name, attr_find(attrs, name) ? "" : ", by default,");
+    return refuse_dtype(diag, what, *dtype, allowed);
+}
+
+Status check_attr_positive(Diag *diag, Attrs attrs, const char *name) {
+    const int64_t given = attr_int(attrs, name, 1);
+    return given >= 1 ? OK : fail(diag, "attribute %s is %" PRId64 ", but must be positive", name, given);
 }
 
 static Attr attr_copy(Arena *arena, Attr attr) {

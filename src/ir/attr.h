@@ -52,6 +52,10 @@ const char *attr_string(Attrs attrs, const char *name, const char *fallback);
 Ints attr_ints(Attrs attrs, const char *name);
 /* The position of a string attribute among the space-separated choices, of which the first is the default. */
 Status attr_choice(Diag *diag, Attrs attrs, const char *name, const char *choices, int *choice);
+/* An integer attribute that names an element type. The fallback must be among the allowed ones too. */
+Status attr_dtype(Diag *diag, Attrs attrs, const char *name, DType fallback, DTypeSet allowed, DType *dtype);
+/* Fails if an integer attribute is given, and is below 1. */
+Status check_attr_positive(Diag *diag, Attrs attrs, const char *name);
 
 /* A deep copy. */
 Attrs attrs_copy(Arena *arena, Attrs attrs);

@@ -1,7 +1,5 @@
 #include "ir/signature.h"
 
-#include <stdio.h>
-
 typedef struct {
     int variable;     /* 0 to 2 for T, U and V, otherwise -1 */
     DTypeSet allowed; /* 0 for any type */
@@ -33,16 +31,6 @@ static bool next_parameter(const OpDef *op, const char **text, Parameter *parame
     return true;
 }
 
-static Status refuse_dtype(Diag *diag, int input, DType given, DTypeSet allowed) {
-    char names[DT_COUNT * 18] = "";
-    size_t at = 0;
-    for (DType dtype = DT_F32; dtype < DT_COUNT; dtype++)
-        if (dtype_in(dtype, allowed))
-            at += (size_t)snprintf(names + at, sizeof names - at, "%s%s", at ? ", " : "", dtype_name(dtype));
-    return fail(diag, "input %d is %s, but must be %s%s", input, dtype_name(given),
-                allowed & (allowed - 1) ? "one of " : "", names);
-}
-
 static Status check_input(const InferCtx *c, int index, const Parameter *parameter, DType *variables) {
     const Type *type = index < c->in_count ? c->in[index] : NULL;
     if (!type) return parameter->is_optional ? OK : fail(c->diag, "input %d is missing", index);
@@ -52,7 +40,8 @@ static Status check_input(const InferCtx *c, int index, const Parameter *paramet
 
     DType *bound = parameter->variable < 0 ? NULL : &variables[parameter->variable];
     const DTypeSet allowed = bound && *bound ? BIT(*bound) : parameter->allowed;
-    if (allowed && !dtype_in(type->dtype, allowed)) return refuse_dtype(c->diag, index, type->dtype, allowed);
+    if (allowed && !dtype_in(type->dtype, allowed))
+        return refuse_dtype(c->diag, arena_printf(c->arena, "input %d", index), type->dtype, allowed);
     if (bound) *bound = type->dtype;
     return OK;
 }

@@ -2,6 +2,8 @@
 
 #include "base/system.h"
 
+#include <stdio.h>
+
 Type type_of(const Tensor *tensor) {
     const bool has_shape = !tensor->is_sequence && !tensor->is_absent;
     return (Type){.dtype = tensor->dtype,
@@ -19,6 +21,16 @@ void type_print(Text *text, DimPool *pool, const Type *type) {
         dim_print(text, pool, type->shape.dims[i]);
     }
     text_printf(text, "]");
+}
+
+Status refuse_dtype(Diag *diag, const char *what, DType given, DTypeSet allowed) {
+    char names[DT_COUNT * 18] = "";
+    size_t at = 0;
+    for (DType dtype = DT_F32; dtype < DT_COUNT; dtype++)
+        if (dtype_in(dtype, allowed))
+            at += (size_t)snprintf(names + at, sizeof names - at, "%s%s", at ? ", " : "", dtype_name(dtype));
+    return fail(diag, "%s is %s, but must be %s%s", what, dtype_name(given), allowed & (allowed - 1) ? "one of " : "",
+                names);
 }
 
 Status tensor_describe(Diag *diag, DType dtype, const Shape *shape, Tensor *tensor) {

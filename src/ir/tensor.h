@@ -33,6 +33,8 @@ static inline bool is_plain_tensor(const Type *type) { return type->dtype && !ty
 Type type_of(const Tensor *tensor);
 /* As in "float32[N,3]". */
 void type_print(Text *text, DimPool *pool, const Type *type);
+/* Fails with "WHAT is int8, but must be one of ...". */
+Status refuse_dtype(Diag *diag, const char *what, DType given, DTypeSet allowed);
 
 /* A tensor without data. Fails on a negative or symbolic dimension, or a size past this machine's memory. */
 Status tensor_describe(Diag *diag, DType dtype, const Shape *shape, Tensor *tensor);

@@ -12,17 +12,13 @@ static Status read_round_mode(Diag *diag, Attrs attrs, int *mode) {
     return attr_choice(diag, attrs, "round_mode", "up down nearest", mode);
 }
 
-/* The operator converts among the types that it accepts as input. */
-static Status infer_converted(InferCtx *c, int64_t to) {
+/* The operator converts among the types that it accepts as input. CastLike's signature has set the result's. */
+static Status cast_infer(InferCtx *c) {
     int round_mode;
     TRY(read_round_mode(c->diag, c->attrs, &round_mode));
-    if (!dtype_exists(to)) return fail(c->diag, "attribute to is %" PRId64 ", which is no element type", to);
-    if (!dtype_in((DType)to, c->op->types[0])) return fail(c->diag, "it cannot give %s", dtype_name((DType)to));
-    c->out[0] = tensor_type((DType)to, c->in[0]->shape);
-    return OK;
+    c->out[0].shape = c->in[0]->shape;
+    return attr_dtype(c->diag, c->attrs, "to", c->out[0].dtype, c->op->types[0], &c->out[0].dtype);
 }
-
-static Status cast_infer(InferCtx *c) { return infer_converted(c, attr_int(c->attrs, "to", 0)); }
 
 static double round_to_power_of_two(double x, int mode) {
     if (!isfinite(x) || x == 0) return x;
@@ -107,8 +103,6 @@ const OpDef op_Cast = {.name = "Cast",
                        .eval = cast_eval,
                        .eval_dims = cast_eval_dims};
 
-static Status cast_like_infer(InferCtx *c) { return infer_converted(c, c->in[1]->dtype); }
-
 static Status cast_like_decompose(Builder *b, const Node *node, Value **out) {
     const DType dtype = node->in[1]->type.dtype;
     if (!dtype) return fail_as(ERROR_UNSUPPORTED, b->diag, "the type to cast to is not known");
@@ -122,7 +116,7 @@ const OpDef op_CastLike = {.name = "CastLike",
                            .attrs = "saturate:i round_mode:s",
                            .flags = OP_ANY_RANK,
                            .type_inputs = BIT(1),
-                           .infer = cast_like_infer,
+                           .infer = cast_infer,
                            .decompose = cast_like_decompose};
 
 static Status bit_cast_infer(InferCtx *c) {

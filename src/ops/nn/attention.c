@@ -18,10 +18,9 @@ static int64_t head_count(Attrs attrs, int input) {
 
 static Status check_options(Diag *diag, Attrs attrs) {
     const int64_t stage = attr_int(attrs, "qk_matmul_output_mode", 0);
-    const int64_t precision = attr_int(attrs, "softmax_precision", DT_F32);
     if (stage < 0 || stage >= STAGES) return fail(diag, "qk_matmul_output_mode %" PRId64 " is not known", stage);
-    if (!dtype_exists(precision) || !dtype_in((DType)precision, FLOAT_TYPES))
-        return fail(diag, "softmax_precision %" PRId64 " is not a float type", precision);
+    DType precision;
+    TRY(attr_dtype(diag, attrs, "softmax_precision", DT_F32, FLOAT_TYPES, &precision));
     if (attr_int(attrs, "left_window_size", -1) < -1 || attr_int(attrs, "right_window_size", -1) < -1)
         return fail(diag, "a window size is below -1");
     return OK;

@@ -3,8 +3,7 @@
 #include "ops/ops.h"
 
 static Status global_pool_infer(InferCtx *c) {
-    const int64_t power = attr_int(c->attrs, "p", 2);
-    if (power < 1) return fail(c->diag, "p is %" PRId64 ", but must be positive", power);
+    TRY(check_attr_positive(c->diag, c->attrs, "p"));
     Shape *y = &c->out[0].shape;
     *y = c->in[0]->shape;
     if (y->rank < 2) return fail(c->diag, "the input has rank %d, so it has no channels", y->rank);

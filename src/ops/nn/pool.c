@@ -12,8 +12,7 @@ static Status resolve(Diag *diag, DimPool *pool, Attrs attrs, const Shape *x, Wi
 
 static Status pool_infer(InferCtx *c) {
     const Shape *x = &c->in[0]->shape;
-    const int64_t power = attr_int(c->attrs, "p", 2);
-    if (power < 1) return fail(c->diag, "p is %" PRId64 ", but must be positive", power);
+    TRY(check_attr_positive(c->diag, c->attrs, "p"));
     Window window;
     TRY(resolve(c->diag, c->dims, c->attrs, x, &window));
     for (int i = 0; i < c->out_count; i++)

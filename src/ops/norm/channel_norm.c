@@ -71,9 +71,9 @@ const OpDef op_InstanceNormalization = {.name = "InstanceNormalization",
                                         .eval = instance_norm_eval};
 
 static Status group_norm_infer(InferCtx *c) {
-    const int64_t groups = attr_int(c->attrs, "num_groups", 0);
-    if (groups < 1) return fail(c->diag, "attribute num_groups is %" PRId64 ", but must be positive", groups);
+    TRY(check_attr_positive(c->diag, c->attrs, "num_groups"));
     TRY(infer_per_channel(c, 2));
+    const int64_t groups = attr_int(c->attrs, "num_groups", 1);
     const Dim channels = is_ranked(c->in[0]) ? c->in[0]->shape.dims[1] : DIM_UNKNOWN;
     if (!dim_is_const(channels) || channels % groups == 0) return OK;
     return fail(c->diag, "%" PRId64 " channels cannot form %" PRId64 " groups", channels, groups);

@@ -8,11 +8,10 @@
 
 static Status layer_norm_infer(InferCtx *c) {
     const Shape *shape = &c->in[0]->shape;
-    const int64_t stash = attr_int(c->attrs, "stash_type", DT_F32);
-    if (!dtype_exists(stash) || !dtype_in((DType)stash, FLOAT_TYPES))
-        return fail(c->diag, "attribute stash_type is %" PRId64 ", which is no float type", stash);
+    DType stash;
+    TRY(attr_dtype(c->diag, c->attrs, "stash_type", DT_F32, FLOAT_TYPES, &stash));
     for (int i = 1; i < c->out_count; i++)
-        c->out[i].dtype = (DType)stash;
+        c->out[i].dtype = stash;
     if (!is_ranked(c->in[0])) return OK;
 
     int axis;

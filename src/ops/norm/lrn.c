@@ -22,8 +22,7 @@ static void normalize_locally(Number *line, int64_t length, const void *context)
 }
 
 static Status lrn_infer(InferCtx *c) {
-    const int64_t size = attr_int(c->attrs, "size", 0);
-    if (size < 1) return fail(c->diag, "attribute size is %" PRId64 ", but must be positive", size);
+    TRY(check_attr_positive(c->diag, c->attrs, "size"));
     return infer_lines(c, 1);
 }
 

@@ -123,14 +123,13 @@ static Status find_format(Diag *diag, Attrs attrs, const Format **format) {
 static Status packed_infer(InferCtx *c) {
     const Format *format;
     TRY(find_format(c->diag, c->attrs, &format));
-    const int64_t dtype = attr_int(c->attrs, "output_dtype", DT_F32);
-    if (!dtype_exists(dtype) || !dtype_in((DType)dtype, FLOAT_TYPES))
-        return fail(c->diag, "output_dtype %" PRId64 " is not a float type", dtype);
+    DType dtype;
+    TRY(attr_dtype(c->diag, c->attrs, "output_dtype", DT_F32, FLOAT_TYPES, &dtype));
     const Ints sizes = attr_ints(c->attrs, "shape");
     Shape shape = SCALAR_SHAPE;
     TRY(shape_splice(c->diag, &shape, 0, 0, sizes));
     Tensor y;
-    TRY(tensor_describe(c->diag, (DType)dtype, &shape, &y));
+    TRY(tensor_describe(c->diag, dtype, &shape, &y));
     if (!shape.rank || shape.dims[shape.rank - 1] % format->elements)
         return fail(c->diag, "the rows of shape %s are not whole blocks of %d", shape_text(&shape).text,
                     format->elements);

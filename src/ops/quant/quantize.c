@@ -75,11 +75,9 @@ static Status infer_granularity(InferCtx *c) {
     return check_shape(c, ZERO_POINT_IN, "the zero point", &expected);
 }
 
+/* A 0 stands for the default. */
 static Status read_dtype(const InferCtx *c, const char *name, DType fallback, DTypeSet allowed, DType *dtype) {
-    const int64_t given = attr_int(c->attrs, name, 0);
-    *dtype = dtype_exists(given) ? (DType)given : fallback;
-    if ((!given || dtype_exists(given)) && dtype_in(*dtype, allowed)) return OK;
-    return fail(c->diag, "%s is %" PRId64 ", which gives no type that %s can use", name, given, c->op->name);
+    return attr_dtype(c->diag, attr_int(c->attrs, name, 0) ? c->attrs : NO_ATTRS, name, fallback, allowed, dtype);
 }
 
 static Status quantize_infer(InferCtx *c) {

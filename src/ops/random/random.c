@@ -12,11 +12,7 @@ static uint64_t first_state(const EvalCtx *c) {
 }
 
 static Status infer_dtype(InferCtx *c, DType fallback, DTypeSet allowed) {
-    const int64_t dtype = attr_int(c->attrs, "dtype", fallback);
-    if (!dtype_exists(dtype)) return fail(c->diag, "dtype %" PRId64 " is no element type", dtype);
-    if (!dtype_in((DType)dtype, allowed)) return fail(c->diag, "it cannot give %s", dtype_name((DType)dtype));
-    c->out[0].dtype = (DType)dtype;
-    return OK;
+    return attr_dtype(c->diag, c->attrs, "dtype", fallback, allowed, &c->out[0].dtype);
 }
 
 static Status shaped_infer(InferCtx *c) {

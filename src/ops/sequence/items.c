@@ -3,9 +3,9 @@
 #include "ops/sequence/sequence.h"
 
 static Status empty_infer(InferCtx *c) {
-    const int64_t dtype = attr_int(c->attrs, "dtype", DT_F32);
-    if (!dtype_exists(dtype)) return fail(c->diag, "dtype %" PRId64 " is no element type", dtype);
-    c->out[0] = sequence_type((DType)dtype, shape_unknown(UNRANKED));
+    DType dtype;
+    TRY(attr_dtype(c->diag, c->attrs, "dtype", DT_F32, ~(DTypeSet)0, &dtype));
+    c->out[0] = sequence_type(dtype, shape_unknown(UNRANKED));
     return OK;
 }
 

@@ -5,10 +5,8 @@
 #include "ops/shape/operands.h"
 
 static Status eye_like_infer(InferCtx *c) {
-    const int64_t dtype = attr_int(c->attrs, "dtype", c->in[0]->dtype);
-    if (!dtype_exists(dtype) || !dtype_in((DType)dtype, NUMBER_TYPES | BIT(DT_BOOL)))
-        return fail(c->diag, "the result cannot have element type %" PRId64, dtype);
-    c->out[0] = tensor_type((DType)dtype, is_ranked(c->in[0]) ? c->in[0]->shape : shape_unknown(2));
+    TRY(attr_dtype(c->diag, c->attrs, "dtype", c->in[0]->dtype, NUMBER_TYPES | BIT(DT_BOOL), &c->out[0].dtype));
+    c->out[0].shape = is_ranked(c->in[0]) ? c->in[0]->shape : shape_unknown(2);
     return check_shape(c, 0, "the input", &SHAPE(DIM_UNKNOWN, DIM_UNKNOWN));
 }
 

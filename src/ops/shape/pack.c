@@ -130,12 +130,12 @@ static Status packing_eval(EvalCtx *c) {
 }
 
 static Status pack_infer(InferCtx *c) {
-    const int64_t word = attr_int(c->attrs, "output_type", DT_U8);
-    if (word != DT_U8 && word != DT_U32) return fail(c->diag, "output_type must be uint8 or uint32");
-    c->out[0] = tensor_type((DType)word, c->in[0]->shape);
+    DType word;
+    TRY(attr_dtype(c->diag, c->attrs, "output_type", DT_U8, WORD_TYPES, &word));
+    c->out[0] = tensor_type(word, c->in[0]->shape);
     if (!is_ranked(c->in[0])) return OK;
     Packing p;
-    TRY(read_packing(c->diag, c->attrs, c->in[0]->shape.rank, (DType)word, &p));
+    TRY(read_packing(c->diag, c->attrs, c->in[0]->shape.rank, word, &p));
     c->out[0].shape.dims[p.axis] = word_count(c->dims, &p, c->in[0]->shape.dims[p.axis]);
     return OK;
 }

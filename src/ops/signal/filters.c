@@ -6,11 +6,7 @@
 #include <math.h>
 
 static Status infer_dtype(InferCtx *c) {
-    const int64_t dtype = attr_int(c->attrs, "output_datatype", DT_F32);
-    if (!dtype_exists(dtype) || !dtype_in((DType)dtype, NUMBER_TYPES))
-        return fail(c->diag, "output_datatype %" PRId64 " is not a type of numbers", dtype);
-    c->out[0].dtype = (DType)dtype;
-    return OK;
+    return attr_dtype(c->diag, c->attrs, "output_datatype", DT_F32, NUMBER_TYPES, &c->out[0].dtype);
 }
 
 static Status cosine_window_infer(InferCtx *c) {
