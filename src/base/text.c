@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <float.h>
 #include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -50,9 +51,27 @@ char *arena_printf(Arena *arena, const char *format, ...) {
     return text.data;
 }
 
+/* Nothing between these two may allocate from an arena, which could jump past the second. */
+static locale_t enter_c_locale(void) { return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0)); }
+static void leave_c_locale(locale_t previous) {
+    const locale_t ours = uselocale(previous);
+    if (ours != previous) freelocale(ours);
+}
+
 double parse_real(const char *text, char **end) {
-    const locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
-    const double number = plain ? strtod_l(text, end, plain) : strtod(text, end);
-    if (plain) freelocale(plain);
+    const locale_t previous = enter_c_locale();
+    const double number = strtod(text, end);
+    leave_c_locale(previous);
     return number;
+}
+
+RealText real_text(double x, bool is_double) {
+    RealText out;
+    const locale_t previous = enter_c_locale();
+    for (int digits = is_double ? DBL_DIG : FLT_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+        snprintf(out.text, sizeof out.text, "%.*g", digits, x);
+        if (is_double ? strtod(out.text, NULL) == x : strtof(out.text, NULL) == (float)x) break;
+    }
+    leave_c_locale(previous);
+    return out;
 }

@@ -16,3 +16,9 @@ char *arena_printf(Arena *arena, const char *format, ...) PRINTF_LIKE(2);
 
 /* strtod, whatever the program's locale. `end` may be NULL. */
 double parse_real(const char *text, char **end);
+
+typedef struct {
+    char text[32];
+} RealText;
+/* As %g in the C locale, with as few digits as read back to the same double, or to the same float. */
+RealText real_text(double x, bool is_double);

@@ -85,7 +85,7 @@ static Status scan_scalar(Scanner *s, Scalar *x) {
         *x = (Scalar){DT_I64, named, named, NULL};
     } else {
         char *real_end, *integer_end;
-        x->real = strtod(s->at, &real_end);
+        x->real = parse_real(s->at, &real_end);
         x->integer = *s->at == '-' ? strtoll(s->at, &integer_end, 10) : (int64_t)strtoull(s->at, &integer_end, 10);
         if (real_end == s->at) return fail(s->diag, "expected a number");
         x->dtype = integer_end == real_end ? DT_I64 : DT_F32;

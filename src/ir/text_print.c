@@ -2,8 +2,6 @@
 #include "ir/text_literal.h"
 
 #include <ctype.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 enum { MAX_LISTED_ELEMENTS = 8, MAX_NESTED_CALLS = 24 };
 
@@ -42,15 +40,10 @@ static void print_name(Printer *p, const char *name) {
         print_quoted(p, "`", (String){name, strlen(name)});
 }
 
-/* The fewest digits that give the number back, in a form that cannot be read as an integer. */
+/* In a form that cannot be read as an integer. */
 static void print_real(Printer *p, double x, bool is_double) {
-    char digits[32];
-    for (int precision = 6; precision <= 17; precision++) {
-        (void)snprintf(digits, sizeof digits, "%.*g", precision, x);
-        const double read = strtod(digits, NULL);
-        if (is_double ? read == x : (float)read == (float)x) break;
-    }
-    text_printf(p->text, "%s%s", digits, strpbrk(digits, ".en") ? "" : ".0");
+    const RealText digits = real_text(x, is_double);
+    text_printf(p->text, "%s%s", digits.text, strpbrk(digits.text, ".en") ? "" : ".0");
 }
 
 static void print_type(Printer *p, const Type *type) {

@@ -1,27 +1,9 @@
 #include "ops/math/numerals.h"
 
-#include <float.h>
-#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { MAX_NUMERAL = 32, MAX_QUOTED = 64 };
-
-/* Nothing between these two may allocate from an arena, which could jump past the second. */
-static locale_t enter_c_locale(void) { return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0)); }
-static void leave_c_locale(locale_t previous) {
-    const locale_t ours = uselocale(previous);
-    if (ours != previous) freelocale(ours);
-}
-
-static void format_finite(double x, bool is_double, char *text) {
-    const locale_t previous = enter_c_locale();
-    for (int digits = is_double ? DBL_DIG : FLT_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
-        snprintf(text, MAX_NUMERAL, "%.*g", digits, x);
-        if ((is_double ? strtod(text, NULL) : strtof(text, NULL)) == x) break;
-    }
-    leave_c_locale(previous);
-}
 
 String numeral_of(Arena *arena, const Tensor *tensor, int64_t index) {
     char text[MAX_NUMERAL];
@@ -29,7 +11,7 @@ String numeral_of(Arena *arena, const Tensor *tensor, int64_t index) {
     if (!isfinite(x))
         snprintf(text, sizeof text, "%s", isnan(x) ? "NaN" : x < 0 ? "-INF" : "INF");
     else if (dtype_is_float(tensor->dtype))
-        format_finite(x, tensor->dtype == DT_F64, text);
+        snprintf(text, sizeof text, "%s", real_text(x, tensor->dtype == DT_F64).text);
     else if (tensor->dtype == DT_U64)
         snprintf(text, sizeof text, "%" PRIu64, (uint64_t)tensor_int(tensor, index));
     else
@@ -47,9 +29,7 @@ static bool parse(const char *text, size_t length, Domain domain, Number *number
         number->bits = strtoull(text, &end, 10); /* a negative one wraps to the bits that it should have */
         if (is_wholly_read(text, length, end)) return true;
     }
-    const locale_t previous = enter_c_locale();
-    const double real = strtod(text, &end);
-    leave_c_locale(previous);
+    const double real = parse_real(text, &end);
     load_numbers(domain, DT_F64, &real, 1, 1, number);
     return is_wholly_read(text, length, end);
 }
