@@ -22,6 +22,13 @@ bool shape_equal(const Shape *a, const Shape *b) {
     return true;
 }
 
+Shape shape_union(const Shape *a, const Shape *b) {
+    Shape both = shape_unknown(a->rank == b->rank ? a->rank : UNRANKED);
+    for (int i = 0; i < both.rank; i++)
+        if (dim_equal(a->dims[i], b->dims[i])) both.dims[i] = a->dims[i];
+    return both;
+}
+
 Dim shape_product(DimPool *pool, const Shape *shape, int from, int to) {
     Dim product = 1;
     for (int i = from; i < to; i++)

@@ -29,6 +29,8 @@ Shape shape_unknown(int rank);
 bool shape_is_static(const Shape *shape);
 /* True only if both are ranked and equal for all values of the symbols. */
 bool shape_equal(const Shape *a, const Shape *b);
+/* The most that is true of both: a dimension survives where they agree, and the rank if it is the same. */
+Shape shape_union(const Shape *a, const Shape *b);
 /* The product of dimensions [from, to). */
 Dim shape_product(DimPool *pool, const Shape *shape, int from, int to);
 /* The same for the shape of a tensor that exists, which cannot overflow. */

@@ -1,6 +1,5 @@
 #include "ops/control/body.h"
 #include "ops/ops.h"
-#include "ops/sequence/sequence.h"
 
 enum { THEN_BRANCH, ELSE_BRANCH };
 

@@ -2,7 +2,6 @@
 
 #include "ir/walk.h"
 #include "ops/control/body.h"
-#include "ops/sequence/sequence.h"
 
 /* Each pass infers the nested loops again, so the passes multiply. Carried shapes that have not settled within these
  * bounds are given up, which leaves one more pass. */

@@ -23,6 +23,13 @@ void stream_read(Stream *stream, Domain domain, int64_t count, Number *numbers) 
     }
 }
 
+void walk_inputs(const EvalCtx *c, Walk *walk) {
+    Strides strides[MAX_WALKED];
+    for (int i = 0; i < c->in_count; i++)
+        strides[i] = broadcast_strides(&c->in[i]->shape, c->out[0].shape.rank);
+    walk_init(walk, &c->out[0].shape, c->in_count, strides);
+}
+
 Status check_broadcasts_to(Diag *diag, const char *name, const Shape *part, const Shape *whole) {
     if (part->rank == UNRANKED || whole->rank == UNRANKED) return OK;
     bool fits = part->rank <= whole->rank;

@@ -1,7 +1,5 @@
 #include "ops/microsoft/microsoft.h"
 
-#include "ops/sequence/sequence.h"
-
 static Status try_decomposition(InferCtx *c, Arena *scratch, Type *types) {
     Module *module = module_create(scratch, &core_ops);
     if (c->dims) module->dims = c->dims;

@@ -1,12 +1,5 @@
 #include "ops/sequence/sequence.h"
 
-Shape shape_union(const Shape *a, const Shape *b) {
-    Shape both = shape_unknown(a->rank == b->rank ? a->rank : UNRANKED);
-    for (int i = 0; i < both.rank; i++)
-        if (dim_equal(a->dims[i], b->dims[i])) both.dims[i] = a->dims[i];
-    return both;
-}
-
 Status check_sequence_input(const InferCtx *c, int input) {
     const Type *type = c->in[input];
     if (!type) return fail(c->diag, "input %d is missing", input);

@@ -3,9 +3,6 @@
 
 #include "ir/op.h"
 
-/* The most that is true of both: a dimension survives where they agree, and the rank if it is the same. */
-Shape shape_union(const Shape *a, const Shape *b);
-
 static inline Type sequence_type(DType dtype, Shape item) {
     return (Type){.dtype = dtype, .is_sequence = true, .shape = item};
 }

@@ -8,15 +8,6 @@
 
 #include <math.h>
 
-Status known_length(const InferCtx *c, int input, const char *name, Dim fallback, int64_t least, Dim *length) {
-    Ints given;
-    TRY(check_single(c, input, name));
-    TRY(known_vector(c, input, name, &given));
-    *length = c->in[input] ? ints_at(given, 0, DIM_UNKNOWN) : fallback;
-    if (!dim_is_const(*length) || *length >= least) return OK;
-    return fail(c->diag, "%s is %" PRId64 ", but must be at least %" PRId64, name, *length, least);
-}
-
 static Status check_signal(Diag *diag, const Shape *x, bool may_be_real, bool may_be_complex) {
     const Dim parts = x->rank >= 2 ? x->dims[x->rank - 1] : 0;
     if ((may_be_real && !dim_conflict(parts, 1)) || (may_be_complex && !dim_conflict(parts, 2))) return OK;

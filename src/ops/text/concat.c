@@ -1,4 +1,4 @@
-#include "ir/walk.h"
+#include "ops/math/broadcast.h"
 #include "ops/ops.h"
 
 static Status string_concat_infer(InferCtx *c) {
@@ -15,10 +15,8 @@ static String joined(Arena *arena, String a, String b) {
 static Status string_concat_eval(EvalCtx *c) {
     const String *a = c->in[0]->data, *b = c->in[1]->data;
     String *y = c->out[0].data;
-    const int rank = c->out[0].shape.rank;
-    const Strides strides[] = {broadcast_strides(&c->in[0]->shape, rank), broadcast_strides(&c->in[1]->shape, rank)};
     Walk walk;
-    walk_init(&walk, &c->out[0].shape, COUNT_OF(strides), strides);
+    walk_inputs(c, &walk);
     Cursor at = {0};
     for (int64_t row = 0; row < walk.rows; row++, walk_next(&walk, &at))
         for (int64_t i = 0; i < walk.length; i++)
