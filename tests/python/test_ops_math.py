@@ -2,9 +2,12 @@
 
 import ml_dtypes
 import numpy as np
+import pytest
 from onnx import TensorProto, helper
 from operator_cases import Case, check_model, drawn, ints, is_float, run_reference
-from support import make_model
+from support import make_model, one_node_model
+
+import planish
 
 
 @drawn("Add Sub Mul Div Max Min Less LessOrEqual Greater GreaterOrEqual Equal")
@@ -242,3 +245,17 @@ def test_bit_cast_makes_any_byte_but_zero_plainly_true():
         helper.make_node("Cast", ["flags"], ["reals"], to=TensorProto.FLOAT),
     ]
     check_model(make_model(nodes, feeds, ["same", "reals"], {}), feeds, [x != 0, np.float32(x != 0)])
+
+
+@pytest.mark.parametrize(
+    ("op", "attributes", "message"),
+    [
+        ("Cast", {"to": 2**40}, "attribute to is 1099511627776, which is no element type"),
+        ("EyeLike", {"dtype": TensorProto.STRING}, "attribute dtype is string, but must be one of float32, "),
+        ("RandomUniformLike", {}, "attribute dtype, by default, is int32, but must be one of float32, "),
+    ],
+)
+def test_an_attribute_that_names_a_wrong_type_is_refused(op, attributes, message):
+    model, _ = one_node_model(op, [np.zeros((2, 2), np.int32)], **attributes)
+    with pytest.raises(planish.ModelError, match=message):
+        planish.load(model.SerializeToString())

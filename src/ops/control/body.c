@@ -6,14 +6,6 @@ Status check_inputs_given(const InferCtx *c, int first) {
     return OK;
 }
 
-Status check_single_input(const InferCtx *c, int input, const char *what) {
-    const Type *type = c->in[input];
-    for (int i = 0; type && i < type->shape.rank; i++)
-        if (dim_conflict(type->shape.dims[i], 1))
-            return fail(c->diag, "%s has shape %s, but must be one element", what, shape_text(&type->shape).text);
-    return OK;
-}
-
 Status check_single_value(Diag *diag, const Tensor *tensor, DType dtype, const char *what) {
     if (tensor->dtype == dtype && !tensor->is_sequence && tensor->count == 1) return OK;
     return fail(diag, "%s is %s%s, but must be one %s", what, dtype_name(tensor->dtype),

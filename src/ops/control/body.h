@@ -5,8 +5,6 @@
 
 /* Fails if an input from `first` on is omitted. */
 Status check_inputs_given(const InferCtx *c, int first);
-/* Fails unless an input, if it is given, may hold exactly one element. */
-Status check_single_input(const InferCtx *c, int input, const char *what);
 Status check_single_value(Diag *diag, const Tensor *tensor, DType dtype, const char *what);
 
 /* Fails if both types are known, and differ in their elements or in being a sequence. */

@@ -1,5 +1,6 @@
 #include "ops/control/body.h"
 #include "ops/ops.h"
+#include "ops/shape/operands.h"
 
 enum { THEN_BRANCH, ELSE_BRANCH };
 
@@ -14,7 +15,7 @@ static Type either_type(const Type *a, const Type *b) {
 }
 
 static Status if_infer(InferCtx *c) {
-    TRY(check_single_input(c, 0, "the condition"));
+    TRY(check_single(c, 0, "the condition"));
     Type *then = NEW_ARRAY(c->arena, Type, c->out_count), *otherwise = NEW_ARRAY(c->arena, Type, c->out_count);
     TRY(c->infer_body(c, THEN_BRANCH, NULL, 0, then, c->out_count));
     TRY(c->infer_body(c, ELSE_BRANCH, NULL, 0, otherwise, c->out_count));

@@ -3,6 +3,7 @@
 #include "ops/control/body.h"
 #include "ops/control/iteration.h"
 #include "ops/ops.h"
+#include "ops/shape/operands.h"
 
 enum { TRIP_COUNT, CONDITION, FIRST_CARRIED };
 
@@ -22,8 +23,8 @@ static Dim iteration_count(const InferCtx *c, const Type *goes_on) {
 }
 
 static Status loop_infer(InferCtx *c) {
-    TRY(check_single_input(c, TRIP_COUNT, "the trip count"));
-    TRY(check_single_input(c, CONDITION, "the condition"));
+    TRY(check_single(c, TRIP_COUNT, "the trip count"));
+    TRY(check_single(c, CONDITION, "the condition"));
     TRY(check_inputs_given(c, FIRST_CARRIED));
     const BodyLayout layout = loop_layout(c->in_count);
     Type *in = NEW_ARRAY(c->arena, Type, layout.in_count);

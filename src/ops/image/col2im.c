@@ -94,7 +94,6 @@ static Status col2im_eval(EvalCtx *c) {
     const Ints block = input_ints(c, BLOCK_SHAPE);
     Window window;
     TRY(window_resolve(c->diag, NULL, c->attrs, spatial_dims(&y->shape), block, &window));
-    if (!window.rank) return copy_bytes(y->data, x->data, tensor_bytes(y)), OK;
     const WindowAxis *row = &window.axes[window.rank - 1];
     const int64_t planes = shape_span(&y->shape, 0, 2), count = x->count / planes, area = y->count / planes;
     const int64_t run_count = count ? count / row->output : 0;

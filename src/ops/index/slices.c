@@ -42,7 +42,7 @@ void gather_along(void *to, const void *from, AxisView view, Positions positions
 
 typedef enum { REPLACE, ADD, MULTIPLY, MAXIMUM, MINIMUM, MEAN } Reduction;
 
-static Status reduction_of(Diag *diag, Attrs attrs, Reduction *reduction) {
+static Status read_reduction(Diag *diag, Attrs attrs, Reduction *reduction) {
     int choice;
     TRY(attr_choice(diag, attrs, "reduction", "none add mul max min mean", &choice));
     *reduction = (Reduction)choice;
@@ -51,7 +51,7 @@ static Status reduction_of(Diag *diag, Attrs attrs, Reduction *reduction) {
 
 Status check_reduction(const InferCtx *c) {
     Reduction reduction;
-    TRY(reduction_of(c->diag, c->attrs, &reduction));
+    TRY(read_reduction(c->diag, c->attrs, &reduction));
     const DType dtype = c->in[0]->dtype;
     const DTypeSet combinable = NUMBER_TYPES | (reduction == MEAN ? 0 : BIT(DT_BOOL));
     if (reduction == REPLACE || dtype_in(dtype, combinable)) return OK;
@@ -147,7 +147,7 @@ static void average(Arena *scratch, const Tensor *y, const Tensor *updates, Posi
 Status scatter_slices(EvalCtx *c, Positions positions, int64_t slice_length) {
     const Tensor *y = &c->out[0], *updates = c->in[2];
     Reduction reduction;
-    TRY(reduction_of(c->diag, c->attrs, &reduction));
+    TRY(read_reduction(c->diag, c->attrs, &reduction));
     memcpy(y->data, c->in[0]->data, tensor_bytes(y));
     if (reduction == REPLACE)
         move_slices(y->data, updates->data, positions, (size_t)slice_length * tensor_element_size(y), true);

@@ -37,7 +37,12 @@ MatMulBatches matmul_batches(const Shape *a, const Shape *b) {
     return batches;
 }
 
-MatMulOffsets matmul_offsets(const MatMulBatches *batches, int64_t batch) {
+/* Where the three matrices of one product start, in elements. */
+typedef struct {
+    int64_t a, b, result;
+} MatMulOffsets;
+
+static MatMulOffsets matmul_offsets(const MatMulBatches *batches, int64_t batch) {
     const Walk *walk = &batches->walk;
     const int64_t along = batch % walk->length;
     Cursor at;
@@ -85,7 +90,8 @@ void matmul_reals(const MatMulBatches *batches, const double *a, const double *b
     multiply_reals(batches, a, b, result);
 }
 
-void matmul_ints(const MatMulBatches *batches, const int64_t *a, const int64_t *b, int64_t *result) {
+/* They wrap. */
+static void matmul_ints(const MatMulBatches *batches, const int64_t *a, const int64_t *b, int64_t *result) {
     multiply(batches, add_int_multiple, (const char *)a, (const char *)b, (char *)result);
 }
 

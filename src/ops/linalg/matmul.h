@@ -12,14 +12,6 @@ typedef struct {
     Walk walk; /* over the batch axes, counting whole matrices of a and of b */
 } MatMulBatches;
 
-/* Where the three matrices of one product start, in elements. */
-typedef struct {
-    int64_t a, b, result;
-} MatMulOffsets;
-
 MatMulBatches matmul_batches(const Shape *a, const Shape *b);
-MatMulOffsets matmul_offsets(const MatMulBatches *batches, int64_t batch);
-
-/* All the products, of dense operands. Integers wrap. */
+/* All the products, of dense operands. */
 void matmul_reals(const MatMulBatches *batches, const double *a, const double *b, double *result);
-void matmul_ints(const MatMulBatches *batches, const int64_t *a, const int64_t *b, int64_t *result);

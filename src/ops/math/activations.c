@@ -68,7 +68,9 @@ REAL_LOOP(hard_sigmoid, unit_clamp(k->alpha *x + k->beta))
 ELEMENTWISE_OP(HardSigmoid, "T -> T", FLOAT_TYPES, 0, .attrs = "alpha:f beta:f",
                COMPUTES(.finish = {{hard_sigmoid_reals}}, .coefficients = {{"alpha", 0.2f}, {"beta", 0.5f}}));
 
-REAL_LOOP(shrink, x<-k->alpha ? x + k->beta : x> k->alpha ? x - k->beta : 0)
+static double shrink(double x, double limit, double bias) { return x < -limit ? x + bias : x > limit ? x - bias : 0; }
+
+REAL_LOOP(shrink, shrink(x, k->alpha, k->beta))
 ELEMENTWISE_OP(Shrink, "T -> T", NUMBER_TYPES, 0, .attrs = "lambd:f bias:f",
                COMPUTES(.finish = {{shrink_reals}}, .coefficients = {{"lambd", 0.5f}, {"bias", 0}}));
 

@@ -17,6 +17,7 @@ static Dim dim_is_at_most(DimPool *pool, Dim x, Dim y) { return dim_not(dim_is_l
     BITS_LOOP(name, formula)                                                                                           \
     DIM_LOOP(name, dim_formula)                                                                                        \
     static const Elementwise name##_loops = {.combine = {{name##_reals, name##_integers, name##_bits}, name##_dims}}
+
 /* Not the negation of the opposite, which would be true of NaN. */
 static Status or_equal_decompose(Builder *b, const Node *node, Value **out) {
     const OpDef *strict = node->op == &op_LessOrEqual ? &op_Less : &op_Greater;

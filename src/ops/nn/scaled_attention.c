@@ -8,7 +8,6 @@
 
 enum { Q_IN, K_IN, V_IN, MASK_IN, OPERANDS };
 
-/* The size of an axis counted from the end; 1 if there is no such axis. */
 static bool outgrows(Dim mask, Dim scores) { return mask != 1 && dim_conflict(mask, scores); }
 
 static Status scaled_attention_infer(InferCtx *c) {

@@ -50,13 +50,6 @@ void store_quantized(DType dtype, void *data, int64_t count, const double *xs, c
     }
 }
 
-static bool may_be_single(const Shape *shape) {
-    bool may = true;
-    for (int i = 0; i < shape->rank; i++)
-        may &= !dim_conflict(shape->dims[i], 1);
-    return may;
-}
-
 /* A single scale serves the whole tensor, whatever the attributes say. */
 static Status infer_granularity(InferCtx *c) {
     const Shape *x = &c->in[X_IN]->shape, *scale = &c->in[SCALE_IN]->shape;

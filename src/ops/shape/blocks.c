@@ -34,11 +34,6 @@ static Status blocks_infer(InferCtx *c) {
     return OK;
 }
 
-static Value *reshape(Builder *b, Value *x, Values sizes) {
-    Value *target = build_outputs(b, &op_Concat, ATTRS(int_attr("axis", 0)), sizes, 1)[0];
-    return EMIT_WITH(b, Reshape, ATTRS(int_attr("allowzero", 1)), x, target);
-}
-
 static Status blocks_decompose(Builder *b, const Node *node, Value **out) {
     int64_t size;
     int order;
@@ -51,18 +46,19 @@ static Status blocks_decompose(Builder *b, const Node *node, Value **out) {
 
     if (node->op == &op_DepthToSpace) {
         d = EMIT(b, Div, d, area);
-        x = reshape(b, x, order == DEPTH_LAST ? VALUES(n, block, block, d, h, w) : VALUES(n, d, block, block, h, w));
+        x = build_reshape_to(b, x,
+                             order == DEPTH_LAST ? VALUES(n, block, block, d, h, w) : VALUES(n, d, block, block, h, w));
         x = build_transpose(b, x, order == DEPTH_LAST ? INTS(0, 3, 4, 1, 5, 2) : INTS(0, 1, 4, 2, 5, 3));
         h = EMIT(b, Mul, h, block);
         w = EMIT(b, Mul, w, block);
     } else {
         h = EMIT(b, Div, h, block);
         w = EMIT(b, Div, w, block);
-        x = reshape(b, x, VALUES(n, d, h, block, w, block));
+        x = build_reshape_to(b, x, VALUES(n, d, h, block, w, block));
         x = build_transpose(b, x, order == DEPTH_LAST ? INTS(0, 3, 5, 1, 2, 4) : INTS(0, 1, 3, 5, 2, 4));
         d = EMIT(b, Mul, d, area);
     }
-    out[0] = reshape(b, x, VALUES(n, d, h, w));
+    out[0] = build_reshape_to(b, x, VALUES(n, d, h, w));
     return b->status;
 }
 
@@ -73,15 +69,15 @@ Value *build_blocks_channels_last(Builder *b, const Node *node, Value *x) {
     Value *d = build_extent(b, x, 3, 4), *block = build_ints(b, INTS(size)), *area = build_ints(b, INTS(size * size));
     if (node->op == &op_DepthToSpace) {
         d = EMIT(b, Div, d, area);
-        x = reshape(b, x, is_depth_last ? VALUES(n, h, w, block, block, d) : VALUES(n, h, w, d, block, block));
+        x = build_reshape_to(b, x, is_depth_last ? VALUES(n, h, w, block, block, d) : VALUES(n, h, w, d, block, block));
         x = build_transpose(b, x, is_depth_last ? INTS(0, 1, 3, 2, 4, 5) : INTS(0, 1, 4, 2, 5, 3));
-        return reshape(b, x, VALUES(n, EMIT(b, Mul, h, block), EMIT(b, Mul, w, block), d));
+        return build_reshape_to(b, x, VALUES(n, EMIT(b, Mul, h, block), EMIT(b, Mul, w, block), d));
     }
     h = EMIT(b, Div, h, block);
     w = EMIT(b, Div, w, block);
-    x = reshape(b, x, VALUES(n, h, block, w, block, d));
+    x = build_reshape_to(b, x, VALUES(n, h, block, w, block, d));
     x = build_transpose(b, x, is_depth_last ? INTS(0, 1, 3, 2, 4, 5) : INTS(0, 1, 3, 5, 2, 4));
-    return reshape(b, x, VALUES(n, h, w, EMIT(b, Mul, d, area)));
+    return build_reshape_to(b, x, VALUES(n, h, w, EMIT(b, Mul, d, area)));
 }
 
 #define BLOCK_OP(Name)                                                                                                 \

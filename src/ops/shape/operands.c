@@ -62,12 +62,16 @@ Status check_length(Diag *diag, const char *name, Ints list, int64_t length) {
     return fail(diag, "%s has %d elements, but needs %" PRId64, name, list.count, length);
 }
 
+bool may_be_single(const Shape *shape) {
+    for (int i = 0; i < shape->rank; i++)
+        if (dim_conflict(shape->dims[i], 1)) return false;
+    return true;
+}
+
 Status check_single(const InferCtx *c, int input, const char *name) {
     const Type *type = c->in[input];
-    for (int i = 0; type && i < type->shape.rank; i++)
-        if (dim_conflict(type->shape.dims[i], 1))
-            return fail(c->diag, "%s has shape %s, but must be a single value", name, shape_text(&type->shape).text);
-    return OK;
+    if (!type || may_be_single(&type->shape)) return OK;
+    return fail(c->diag, "%s has shape %s, but must be a single value", name, shape_text(&type->shape).text);
 }
 
 Status listed_axes(Diag *diag, Ints given, int count, int rank, int *axes) {

@@ -18,7 +18,8 @@ Dim element_count(const InferCtx *c, int input);
 Status given_shape(const InferCtx *c, int input, const char *name, Shape *shape);
 /* Fails if the list is known and has another length. */
 Status check_length(Diag *diag, const char *name, Ints list, int64_t length);
-/* Fails unless the input, which may be omitted, can have exactly one element. */
+/* Whether a shape can have exactly one element; and the check that an input, unless it is omitted, can. */
+bool may_be_single(const Shape *shape);
 Status check_single(const InferCtx *c, int input, const char *name);
 /* Fails if the input, which may be omitted, cannot have this shape. An unknown dimension or rank allows any. */
 Status check_shape(const InferCtx *c, int input, const char *name, const Shape *expected);

@@ -4,7 +4,7 @@
 #include "ops/ops.h"
 #include "ops/shape/transpose.h"
 
-static bool are_many_weights(const Module *module, const Value *x, uint64_t types) {
+static bool are_many_weights(const Module *module, const Value *x, DTypeSet types) {
     return module->packs_weights && is_const(x) && !x->producer && dtype_in(x->type.dtype, types) &&
            value_rank(x) == 2 && x->type.constant->count >= MANY_WEIGHTS;
 }

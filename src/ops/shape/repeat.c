@@ -82,11 +82,7 @@ static Status constant_of_shape_infer(InferCtx *c) {
 static Status constant_of_shape_eval(EvalCtx *c) {
     const Attr *value = attr_find(c->attrs, "value");
     const Tensor *y = &c->out[0];
-    if (value)
-        memcpy(y->data, value->tensor->data, tensor_element_size(y));
-    else
-        tensor_set_real(y, 0, 0);
-    repeat_bytes(y->data, (int64_t)tensor_element_size(y), (int64_t)tensor_bytes(y));
+    fill_elements(y->data, value ? value->tensor->data : zero_element(y->dtype), y->count, tensor_element_size(y));
     return OK;
 }
 
