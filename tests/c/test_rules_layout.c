@@ -41,6 +41,8 @@ static void transposed_convolutions_become_plain_ones(void **state) {
                     LAID_OUT);
     EXPECT_DECLINES("untranspose-conv",
                     "(x: f32[1,3,1]) return ConvTranspose<strides=[3000000]>(x, random(f32[3,2,2]))", "grow", LAID_OUT);
+    EXPECT_DECLINES("untranspose-conv", "(x: f32[1,3,T]) return ConvTranspose<pads=[2,1]>(x, random(f32[3,2,2]))",
+                    "remove", LAID_OUT);
 }
 
 static void narrow_convolutions_are_widened(void **state) {

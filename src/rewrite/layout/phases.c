@@ -150,6 +150,8 @@ static Outcome untranspose_conv(Rewriter *rw, Node *node) {
         spare_before[i] = old->pad_before - skipped * stride;
         spare_after[i] = (after + 1) * stride - extent + old->pad_after;
         GUARD(rw, old->input != 0, "the input is empty");
+        GUARD(rw, dim_is_const(old->input) || old->pad_before + old->pad_after <= extent,
+              "the pads may remove more than the whole result, which a Slice would not refuse");
     }
     Value *y = build_phased_conv(rw->b, node, &window, axes);
     GUARD(rw, y, "the weights would grow too much");
