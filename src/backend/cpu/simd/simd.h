@@ -33,7 +33,9 @@
 
 #define INLINE static inline __attribute__((always_inline))
 /* Loops over register tiles have constant bounds, and must vanish for the tile to stay in registers. */
-#if defined(__clang__)
+#if defined(__clang__) && defined(PLANISH_SANITIZE)
+#define UNROLL /* with a check at each access, clang would take minutes for one file */
+#elif defined(__clang__)
 #define UNROLL _Pragma("clang loop unroll(full)")
 #else
 #define UNROLL _Pragma("GCC unroll 64")
