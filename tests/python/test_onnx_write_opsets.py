@@ -67,6 +67,16 @@ def test_a_new_form_at_opset_11(form, is_dynamic):
     assert all(np.array_equal(actual[name], array) for name, array in expected.items() if array.dtype.kind == "i")
 
 
+def test_a_bfloat16_exponent_is_widened_below_opset_15():
+    base, exponent = (
+        floats(*values).astype(helper.tensor_dtype_to_np_dtype(TensorProto.BFLOAT16)) for values in ((2, 9), (3, 0.5))
+    )
+    source, feeds = one_node_model("Pow", [base, exponent], opset=15)
+    result = rewritten(source, opset=13)
+    assert operators_in(result) == ["Cast", "Cast", "Pow", "Cast"]
+    assert planish.load(result.SerializeToString()).run(feeds)["y0"].tolist() == [8, 3]
+
+
 @pytest.mark.parametrize(("op", "function"), [("Expm1", np.expm1), ("Log1p", np.log1p)])
 def test_precision_near_zero_survives(op, function):
     x = floats(1e-30, -1e-8, 3e-7, 1e-4, -0.5, 0, 2, 80, -1, np.inf, np.nan)

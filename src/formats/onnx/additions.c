@@ -46,6 +46,7 @@ const Addition opset_additions[] = {
     {14, "Relu", INT_TYPES},
 
     {15, "Bernoulli CastLike Optional OptionalGetElement OptionalHasElement"},
+    {15, "Pow", BF16, DT_F32, 1},
     {15, NULL, .operand = ANY_OPERAND, .optionals = true},
 
     {16, "GridSample"},
