@@ -26,6 +26,7 @@ typedef struct {
     Trace trace;
     const char *failure; /* of the result's last run */
     const char **types;  /* for each output of the result whose type is not the source's */
+    bool is_void;
 } Trial;
 
 typedef struct {
@@ -64,14 +65,20 @@ static const char *tensor_text(Arena *arena, const Tensor *tensor) {
     return arena_printf(arena, "%s%s", dtype_name(tensor->dtype), shape_text(&tensor->shape).text);
 }
 
-static Status run_in(Comparer *c, Arena *arena, const Side *side, Trial *trial) {
+static Status run_sample(Diag *diag, Arena *arena, const Side *side, const Sample *sample, int64_t most_elements,
+                         Tensor **outputs) {
     const Graph *graph = side->module->graph;
     const Tensor **inputs = NEW_ARRAY(arena, const Tensor *, graph->inputs.count);
-    Tensor *outputs = NEW_ARRAY(arena, Tensor, graph->sink->in_count);
-    TRY(bind_sample(c->diag, graph, trial->sample, inputs));
+    *outputs = NEW_ARRAY(arena, Tensor, graph->sink->in_count);
+    TRY(bind_sample(diag, graph, sample, inputs));
+    return program_run(diag, side->program,
+                       &(RunRequest){inputs, *outputs, .arena = arena, .most_elements = most_elements});
+}
+
+static Status run_in(Comparer *c, Arena *arena, const Side *side, Trial *trial) {
     const int64_t most_elements = c->probes.mode == RECORDING ? trial->sample->most_elements : 0;
-    TRY(program_run(c->diag, side->program,
-                    &(RunRequest){inputs, outputs, .arena = arena, .most_elements = most_elements}));
+    Tensor *outputs;
+    TRY(run_sample(c->diag, arena, side, trial->sample, most_elements, &outputs));
     for (int i = 0; i < c->probes.points.output_count; i++) {
         const Tensor *output = &outputs[side->positions ? side->positions[i] : i];
         observe(&c->probes, c->probes.points.all.items[i], output);
@@ -246,7 +253,7 @@ static void conclude_agreement(Comparer *c) {
     Verification *v = c->verification;
     const char *reason = "the outputs are empty or constant on every input that was tried";
     for (const Trial *trial = c->trials.items; trial < c->trials.items + c->trials.count; trial++) {
-        if (!is_telling(c, trial)) continue;
+        if (trial->is_void || !is_telling(c, trial)) continue;
         const Reading *worst = worst_reading(c, trial);
         if (c->half_tolerance && worst->error > c->half_tolerance) {
             c->is_too_noisy = true;
@@ -266,6 +273,31 @@ static void conclude_agreement(Comparer *c) {
     conclude(c, v->samples.count ? VERIFIED : UNVERIFIED, v->samples.count ? NULL : reason);
 }
 
+static bool runs_on_reference(const Comparer *c, const Sample *sample) {
+    Arena *arena = arena_create(c->scratch);
+    Diag unused;
+    Comparer plain = {c->job, &unused, .scratch = arena};
+    Side side;
+    Tensor *outputs;
+    const bool runs =
+        open_side(&plain, &c->job->source, &side) == OK &&
+        prepare_program(plain.diag, side.module, &(PrepareOptions){"reference", .threads = 1}, &side.program) == OK &&
+        run_sample(plain.diag, arena, &side, sample, 0, &outputs) == OK;
+    arena_destroy(arena);
+    return runs;
+}
+
+/* Whether the result fails, or has other shapes, only because made-up inputs went where the source is not defined. The
+ * kernels give an empty tensor for some sizes that an operator refuses. */
+static bool is_outside_domain(const Comparer *c, const Trial *trial) {
+    if (!trial->sample->is_seeded || c->job->sample) return false;
+    bool has_other_types = false;
+    for (int i = 0; i < c->probes.points.output_count; i++)
+        has_other_types |= trial->types[i] != NULL;
+    if (trial->trace.has_blank_stack && (trial->failure || has_other_types)) return true;
+    return trial->failure && !runs_on_reference(c, trial->sample);
+}
+
 /* A failure is the reason why there is no verdict. */
 static Status run_both(void *context) {
     Comparer *c = context;
@@ -281,6 +313,7 @@ static Status run_both(void *context) {
     TRY_IN(compile_side(c, &c->result, false), c->diag, "only the source can be run");
     for (Trial *trial = c->trials.items; trial < c->trials.items + c->trials.count; trial++) {
         TRY(run_result(c, trial));
+        if ((trial->is_void = is_outside_domain(c, trial))) continue;
         if (differs(c, trial)) TRY(measure_sensitivity(c, trial));
         if (differs(c, trial)) return conclude_mismatch(c, trial), OK;
     }

@@ -6,6 +6,9 @@
 /* Masks hold such numbers in place of infinity. Counted in the mean, they would hide every other element. */
 static const double STANDS_FOR_INFINITY = 1e9;
 
+/* Where all of a tensor is 0, terms near 1 may have cancelled. Their rounding errors pass against this size. */
+static const double SIZE_OF_CANCELLED = 1e-3;
+
 Tensor real_view(const Tensor *tensor) {
     if (tensor->is_sequence || (tensor->dtype != DT_C64 && tensor->dtype != DT_C128)) return *tensor;
     return (Tensor){.dtype = tensor->dtype == DT_C64 ? DT_F32 : DT_F64,
@@ -58,18 +61,23 @@ static double element_difference(double actual, double expected, double scale, b
 static double number_difference(Tensor actual, Tensor expected, bool forgives_overflow) {
     if (!memcmp(actual.data, expected.data, tensor_bytes(&expected))) return 0;
     /* Kernels take denormals as zero, so nothing is measured against less than a good many of them. */
-    const double scale = fmax(mean_magnitude(&actual, &expected), FLT_MIN / FLT_EPSILON);
+    const double mean = mean_magnitude(&actual, &expected);
+    const double scale = mean > 0 ? fmax(mean, FLT_MIN / FLT_EPSILON) : SIZE_OF_CANCELLED;
     /* Large integers that differ may be one double. */
-    double a[STRETCH], e[STRETCH], worst = dtype_is_int(expected.dtype) ? DBL_EPSILON : 0;
+    double a[STRETCH], e[STRETCH], worst = dtype_is_int(expected.dtype) ? DBL_EPSILON : 0, worst_at_zero = 0;
+    bool has_nan = false;
     FOR_EACH_STRETCH (start, length, expected.count) {
         load_reals(actual.dtype, tensor_at(&actual, start), 1, length, a);
         load_reals(expected.dtype, tensor_at(&expected, start), 1, length, e);
         for (int64_t i = 0; i < length; i++) {
             const double difference = element_difference(a[i], e[i], scale, forgives_overflow);
-            if (difference > worst) worst = difference;
+            has_nan |= isnan(e[i]) != 0;
+            if (e[i] != 0 && difference > worst) worst = difference;
+            if (e[i] == 0 && difference > worst_at_zero) worst_at_zero = difference;
         }
     }
-    return worst;
+    /* Beside the NaN of infinity over infinity lie the zeros of numbers over infinity. */
+    return forgives_overflow && has_nan ? worst : fmax(worst, worst_at_zero);
 }
 
 static double number_distance(Tensor actual, Tensor expected, bool forgives_overflow) {

@@ -8,7 +8,8 @@ bool tensors_match_in_type(const Tensor *a, const Tensor *b);
 
 /* The largest |actual - expected| / (|expected| + m) of any element, where m is the mean of |expected|. So one wrong
  * element shows among millions, and one that merely lies near zero does not. Infinite if the types or any strings
- * differ, or where only one side is finite; `forgives_overflow` passes over elements whose expected value is not. */
+ * differ, or where only one side is finite; `forgives_overflow` passes over elements whose expected value is not,
+ * and over the zeros of a tensor that holds NaN. */
 double tensor_difference(const Tensor *actual, const Tensor *expected, bool forgives_overflow);
 
 /* The L2 norm of the difference over that of `expected`, for a sequence its worst element's. Elements whose expected

@@ -109,6 +109,12 @@ static Status count_eval(EvalCtx *c) {
     return pass_on(c, c->in[0]);
 }
 
+static Status stack_eval(EvalCtx *c) {
+    const Probes *probes = ((const Probe *)c->op->params)->probes;
+    probes->trace->has_blank_stack |= probes->mode == RECORDING && !c->in[0]->count;
+    return pass_on(c, c->in[0]);
+}
+
 /* Below it the steps between numbers stop shrinking. */
 static const double SMALLEST_NORMAL_F16 = 0x1p-14;
 
@@ -157,7 +163,7 @@ static const OpDef *probe_op(Module *module, Probes *probes, const Point *point,
 
 typedef struct {
     Probes *probes;
-    const OpDef *count, *shake, *shake_sums; /* `shake` may be NULL */
+    const OpDef *count, *stack, *shake, *shake_sums; /* `shake` may be NULL */
 } Prober;
 
 /* Returns the probe's output, which takes over all the uses of the value. */
@@ -194,6 +200,14 @@ static void pin_only_choices(Value *pinned, Value *shaken_value) {
     }
 }
 
+static bool may_be_blank_stack(const Node *node, const Value *value) {
+    bool has_open_size = false;
+    for (int i = 1; i < value_rank(value); i++)
+        has_open_size |= value->type.shape.dims[i] == DIM_UNKNOWN;
+    return (node->op == &op_Loop || node->op == &op_Scan) && has_open_size && !value->type.is_sequence &&
+           !value->type.is_optional;
+}
+
 static void probe_outputs(const Prober *prober, Builder *b, const Node *node) {
     for (int i = 0; i < node->out_count; i++) {
         const char *name = node->out[i]->name;
@@ -201,6 +215,7 @@ static void probe_outputs(const Prober *prober, Builder *b, const Node *node) {
         Value *value = only_moves(node->op) ? node->out[i] : shaken(prober, b, node->out[i]);
         if (prober->shake && !(point && point->is_pinned) && is_quantized_sum(node, value))
             value = insert_probe(b, prober->shake_sums, value);
+        if (may_be_blank_stack(node, value)) value = insert_probe(b, prober->stack, value);
         if (!point) continue;
         Value *observed = insert_probe(b, probe_op(b->graph->module, prober->probes, point, observe_eval), value);
         if (prober->shake && point->is_pinned) pin_only_choices(observed, value);
@@ -228,9 +243,9 @@ static Status probe_graph(Diag *diag, const Prober *prober, Graph *graph) {
 }
 
 Status add_probes(Diag *diag, Module *module, Probes *probes, bool shakes) {
-    const Prober prober = {probes, probe_op(module, probes, NULL, count_eval),
-                           shakes ? probe_op(module, probes, NULL, shake_eval) : NULL,
-                           probe_op(module, probes, NULL, shake_sums_eval)};
+    const Prober prober = {
+        probes, probe_op(module, probes, NULL, count_eval), probe_op(module, probes, NULL, stack_eval),
+        shakes ? probe_op(module, probes, NULL, shake_eval) : NULL, probe_op(module, probes, NULL, shake_sums_eval)};
     Graph *graph = module->graph;
     TRY(probe_graph(diag, &prober, graph));
     /* Shaking the inputs stands for rounding the first layer's weights. */

@@ -17,6 +17,7 @@ typedef struct {
     Arena *arena;      /* for the expected values */
     Reading *readings; /* one for each point */
     bool forgives_overflow;
+    bool has_blank_stack;        /* a loop in the source never turned, which leaves the sizes of what it stacks open */
     int64_t reached, iterations; /* points, and turns of loops, in the source */
 } Trace;
 

@@ -207,6 +207,30 @@ def test_a_nan_that_the_user_gives_must_come_through(compare):
     assert compare(*bodies, {"x": np.float32([1, np.nan])}, zero=np.float32(0)).verdict == "mismatch"
 
 
+def test_zeros_that_an_overflow_leaves_are_passed_over(compare):
+    signature, spelled = "(int8[4,33] x) => (float[4,33] y)", "e = Exp(f)  s = ReduceSum(e, last)  y = Div(e, s)"
+    bodies = (f"f = Cast<to=1>(x)  {body}" for body in (spelled, "y = Softmax(f)"))
+    assert compare(signature, *bodies, last=[-1]).verdict != "mismatch"
+
+
+def test_a_result_that_cancels_to_zero_may_leave_a_trace(compare):
+    bodies = "(float[4] x) => (float[4] y)", "y = Sub(x, x)", "y = Mul(x, trace)"
+    assert compare(*bodies, trace=np.float32(1e-12)).verdict == "unverified"
+    assert compare(*bodies, trace=np.float32(1e-5)).verdict == "mismatch"
+
+
+def test_sizes_that_the_source_refuses_do_not_count(tmp_path):
+    body = "y = ConvTranspose<group=2, strides=[3], pads=[0,1]>(x, w)"
+    model = parse(f"g (float[1,2,T] x) => (float[1,2,L] y) {{ {body} }}", w=normal(2, 1, 2))
+    assert planish.convert(model.SerializeToString(), tmp_path / "y.tflite").verification.verdict == "verified"
+
+
+def test_the_sizes_in_a_stack_of_nothing_do_not_count(tmp_path):
+    loop = "s = Loop(n, )<body = b (int64 i, bool c) => (bool d, float[N] z) { d = Identity(c)  z = Identity(x) }>"
+    model = parse(f"g (int64 n, float[N] x) => (float[A,B] y) {{ {loop}  y = Pad(s, pads) }}", pads=[0, 0, 1, 1])
+    assert planish.convert(model.SerializeToString(), tmp_path / "y.tflite").verification.verdict == "verified"
+
+
 def test_large_integers_are_compared_exactly(compare):
     bodies = "(int64[2] x) => (int64[2] y)", "y = Identity(x)", "y = Add(x, one)"
     assert compare(*bodies, {"x": np.array([2**60, 2**61])}, one=1).verdict == "mismatch"
