@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from random_graphs.case import all_nodes, is_float
+from random_graphs.case import Node, all_nodes, is_float
 from random_graphs.rounding import reference
 
 ORT, LITERT = "ONNX Runtime", "LiteRT"
@@ -76,17 +76,35 @@ def has_one_pixel(node, inputs, outputs):
     return inputs[0] is not None and set(inputs[0].shape[2:]) == {1}
 
 
+def has_flat_group(node, inputs, outputs):
+    if (x := inputs[0]) is None or x.ndim < 2 or not x.size or x.shape[1] % node.attributes["num_groups"]:
+        return False
+    groups = x.astype(np.float64).reshape(len(x), node.attributes["num_groups"], -1)
+    return (groups.var(-1) < 1e-2 * groups.mean(-1) ** 2).any()
+
+
+def sums_past_its_type(node, inputs, outputs):
+    x = inputs[0]
+    return x is not None and x.dtype.kind in "iu" and abs(x.astype(np.float64)).sum() > np.iinfo(x.dtype).max
+
+
 PEER_FAULTS = [
     # ONNX leaves these open: how precise the steps are, whether a weight of 0 skips its operand, and how NaN ranks.
     PeerFault(ANYONE, "an overflow that other rounding avoids", "", overflows, "values"),
     PeerFault(ANYONE, "infinities meet weights of 0", "Conv ConvTranspose Resize", has_no_number, "values"),
-    PeerFault(ANYONE, "the largest of NaNs", "MaxPool", has_nan, "values"),
+    PeerFault(ANYONE, "the largest of NaNs", "MaxPool ArgMax ArgMin Hardmax", has_nan, "values"),
+    # An overflow of integers is left open too. We wrap around, and it saturates.
+    PeerFault(ORT, "a sum past its type", "ReduceSum", sums_past_its_type, "values"),
+    # The definitions give NaN. It passes over some in the range, and its activations clamp them to numbers.
+    PeerFault(ORT, "NaN becomes a number", "DynamicQuantizeLinear RNN GRU LSTM", has_nan, "values"),
     # A pixel less its own mean is 0, which leaves the bias. It misses that by a rounding error over sqrt(epsilon).
     PeerFault(ORT, "normalizing a single pixel", "InstanceNormalization", has_one_pixel, "values"),
     # The formula for the output's size gives 0, or counts windows in the padding. It refuses, or rounds up to 1.
     PeerFault(ORT, "empty images, and windows that fit nowhere", WINDOWS, has_empty),
     # A window that would start in the padding is dropped. Below opset 22, shape inference counts it.
     PeerFault(CHECKER, "rounding up into the padding", "MaxPool AveragePool", rounds_up, "invalid"),
+    # The output's size is rounded down. Shape inference rounds toward zero.
+    PeerFault(CHECKER, "empty images", WINDOWS, has_empty, "invalid"),
     # The definition is NumPy's mean, which is NaN. It gives 0, or crashes.
     PeerFault(ORT, "the mean of nothing", "ReduceMean", has_empty),
     # Without a step the state stays as it is. It gives memory that it never wrote, or crashes.
@@ -96,6 +114,9 @@ PEER_FAULTS = [
     ),
     # The mean is taken off first. It scales first, or squares first, and the terms then cancel.
     PeerFault(ORT, "normalizing a few elements", "InstanceNormalization GroupNormalization", has_few_pixels, "values"),
+    PeerFault(ORT, "normalizing nearly equal elements", "GroupNormalization", has_flat_group, "values"),
+    # The result is at most 1. It squares in float32, and divides by infinity.
+    PeerFault(ORT, "the norm of huge numbers", "LpNormalization", has_huge, "values"),
     # SAME pads by at least 0.
     PeerFault(ORT, "SAME with a stride beyond the window", "MaxPool AveragePool", pads_less_than_nothing),
     # The definition is NumPy's, which reflects again.
@@ -138,15 +159,31 @@ def meets(fault, case, arrays):
     return False
 
 
+def views(case, feeds):
+    """The case with its arrays, and again with the taken branch in place of each If, for as long as there is one."""
+    while True:
+        arrays, nodes = inner_values(case, feeds), case.live_nodes()[0]
+        yield case, arrays
+        if not any(node.op == "If" for node in nodes):
+            return
+        case = replace(case, nodes=[each for node in nodes for each in taken(node, arrays)])
+
+
+def taken(node, arrays):
+    if node.op != "If":
+        return [node]
+    body = node.bodies["then_branch" if arrays[node.inputs[0]] else "else_branch"]
+    return body.nodes + [Node("Identity", [x], [y]) for x, y in zip(body.outputs, node.outputs, strict=True)]
+
+
 def recorded_fault(peer, case, all_feeds, detail):
     """The name of one that explains that complaint on some of the feeds, or None."""
-    for feeds in all_feeds:
-        arrays = inner_values(case, feeds)
+    for view, arrays in (each for feeds in all_feeds for each in views(case, feeds)):
         for fault in PEER_FAULTS:
             if (
                 fault.peer in (peer, ANYONE)
                 and re.match(fault.details, detail, re.DOTALL)
-                and meets(fault, case, arrays)
+                and meets(fault, view, arrays)
             ):
                 return fault.name
     return None

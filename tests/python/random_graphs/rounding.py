@@ -90,7 +90,9 @@ class Shaker:
         wide = self.op("Cast", x, to=TensorProto.DOUBLE)
         noise = self.op("Mul", self.op("RandomUniformLike", wide, low=-1.0, high=1.0), error(wide))
         total = self.op("Add", wide, noise)
-        if not is_float(x.dtype):
+        if is_float(x.dtype):  # terms may cancel exactly, which a cast to bool tells
+            total = self.op("Where", self.op("Less", self.op("Abs", wide), noise), 0, total)
+        else:
             total = self.op("Clip", self.op("Round", total), np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
         return self.op("Cast", total, into=into or self.value(x.dtype), to=helper.np_dtype_to_tensor_dtype(x.dtype))
 
