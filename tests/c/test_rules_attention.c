@@ -27,15 +27,15 @@ static void masks_become_one(void **state) {
     expect_attention("Add(Add(MatMul(q, k), m), n)", "return ScaledAttention<scale=1.0>(q, k, v, Add(m, n))");
     expect_attention("Mul(Add(MatMul(q, k), m), 0.5)", "return ScaledAttention<scale=0.5>(q, k, v, Mul(m, 0.5))");
     expect_attention("Add(Where(c, MatMul(q, k), -3e38), m)",
-                     "return ScaledAttention<scale=1.0>(q, k, v, Add(Where(c, 0.0, -3e+38), m))");
+                     "return ScaledAttention<scale=1.0, mask_fills=1>(q, k, v, Add(Where(c, 0.0, -3e+38), m))");
     expect_attention("Where(c, -inf, Add(MatMul(q, k), m))",
-                     "return ScaledAttention<scale=1.0>(q, k, v, Where(c, -inf, m))");
+                     "return ScaledAttention<scale=1.0, mask_fills=1>(q, k, v, Where(c, -inf, m))");
 }
 
 static void weak_fills_and_floors(void **state) {
     (void)state;
     expect_attention("Where(c, -1e9, MatMul(q, k))",
-                     "return ScaledAttention<scale=1.0>(q, k, v, Where(c, -2e+30, 0.0))");
+                     "return ScaledAttention<scale=1.0, mask_fills=1>(q, k, v, Where(c, -2e+30, 0.0))");
     EXPECT_DECLINES("attention", model("Add(Where(c, -1e9, MatMul(q, k)), m)"), "swallow", .target = RUNNING);
     expect_attention("Max(Add(MatMul(q, k), m), -3e38)", "return ScaledAttention<scale=1.0>(q, k, v, Max(m, -3e+38))");
     EXPECT_DECLINES("attention", model("Max(Add(MatMul(q, k), m), n)"), "clamped", .target = RUNNING);
@@ -77,8 +77,8 @@ static void fully_masked_rows_may_be_zeroed(void **state) {
     (void)state;
     EXPECT_FIRES("attention",
                  INPUTS "p = Softmax(Where(c, MatMul(q, k), -inf)) return MatMul(Where(IsNaN(p), 0.0, p), v)",
-                 "return ScaledAttention<scale=1.0, zero_nan=1>(q, k, v, Where(c, 0.0, -inf))", .target = RUNNING,
-                 .sizes = "S=20 T=2");
+                 "return ScaledAttention<scale=1.0, zero_nan=1, mask_fills=1>(q, k, v, Where(c, 0.0, -inf))",
+                 .target = RUNNING, .sizes = "S=20 T=2");
 }
 
 static void lookalikes(void **state) {

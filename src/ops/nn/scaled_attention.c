@@ -1,5 +1,8 @@
 /* ScaledAttention(Q, Kt, V, mask) is MatMul(Softmax(scale * MatMul(Q, Kt) + mask), V), with batch axes that broadcast.
- * Under zero_nan, the NaN probabilities of a fully masked row become 0. The default scale is 1. */
+ * Under zero_nan, the NaN probabilities of a fully masked row become 0. Under mask_fills, a mask of SWALLOWS_SCORES or
+ * less takes the place of the score, even of one that is infinite or NaN. The default scale is 1. */
+#include "ops/nn/scaled_attention.h"
+
 #include "ir/walk.h"
 #include "ops/math/build.h"
 #include "ops/ops.h"
@@ -54,7 +57,7 @@ static Status scaled_attention_eval(EvalCtx *c) {
     const int64_t depth = dim_from_end(&c->in[Q_IN]->shape, 1), keys = dim_from_end(&c->in[K_IN]->shape, 1);
     const int64_t width = dim_from_end(&y->shape, 1);
     const double scale = attr_float(c->attrs, "scale", 1);
-    const bool zeroes_nan = attr_int(c->attrs, "zero_nan", 0);
+    const bool zeroes_nan = attr_int(c->attrs, "zero_nan", 0), mask_fills = attr_int(c->attrs, "mask_fills", 0);
 
     /* One step of the walk for each query. */
     const double no_mask = 0, *operands[OPERANDS] = {&no_mask, &no_mask, &no_mask, &no_mask};
@@ -78,8 +81,10 @@ static Status scaled_attention_eval(EvalCtx *c) {
             for (int i = 0; i < OPERANDS; i++)
                 at[i] = operands[i] + cursor.offset[i] + query * walk.step[i];
             multiply_row(at[Q_IN], at[K_IN], depth, keys, scores);
-            for (int64_t key = 0; key < keys; key++)
-                scores[key] = scale * scores[key] + at[MASK_IN][key * mask_step];
+            for (int64_t key = 0; key < keys; key++) {
+                const double mask = at[MASK_IN][key * mask_step];
+                scores[key] = mask_fills && mask <= (float)SWALLOWS_SCORES ? mask : scale * scores[key] + mask;
+            }
             softmax(scores, keys, zeroes_nan);
             multiply_row(scores, at[V_IN], keys, width, result);
             store_reals(y->dtype, tensor_at(y, (row * walk.length + query) * width), width, result);
@@ -92,7 +97,10 @@ static Status scaled_attention_decompose(Builder *b, const Node *node, Value **o
     /* Scaling first keeps half-precision products in range. */
     Value *queries = build_scaled(b, node->in[Q_IN], attr_float(node->attrs, "scale", 1));
     Value *scores = EMIT(b, MatMul, queries, node->in[K_IN]);
-    if (node_input(node, MASK_IN)) scores = EMIT(b, Add, scores, node->in[MASK_IN]);
+    Value *mask = node_input(node, MASK_IN);
+    if (mask) scores = EMIT(b, Add, scores, mask);
+    if (mask && attr_int(node->attrs, "mask_fills", 0))
+        scores = EMIT(b, Where, EMIT(b, LessOrEqual, mask, build_scalar(b, dtype, SWALLOWS_SCORES)), mask, scores);
     Value *weights = EMIT(b, Softmax, scores);
     if (attr_int(node->attrs, "zero_nan", 0))
         weights = EMIT(b, Where, EMIT(b, IsNaN, weights), build_scalar(b, dtype, 0), weights);
@@ -103,7 +111,7 @@ static Status scaled_attention_decompose(Builder *b, const Node *node, Value **o
 const OpDef op_ScaledAttention = {.name = "ScaledAttention",
                                   .signature = "T T T T? -> T",
                                   .types = {FLOAT_TYPES},
-                                  .attrs = "scale:f zero_nan:i",
+                                  .attrs = "scale:f zero_nan:i mask_fills:i",
                                   .flags = OP_PRIVATE,
                                   .infer = scaled_attention_infer,
                                   .eval = scaled_attention_eval,

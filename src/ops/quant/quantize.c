@@ -216,18 +216,19 @@ static Status dynamic_quantize_infer(InferCtx *c) {
     return OK;
 }
 
-/* Widens a range around zero to hold the elements. Floats may not be reordered, so the lanes are spelled out. */
+/* Widens a range around zero to hold the elements; a NaN stays in `high`. Floats may not be reordered, so the lanes are
+ * spelled out. */
 VECTORIZED static void find_range(const float *xs, int64_t count, float *low, float *high) {
     enum { LANES = 64 };
     float lows[LANES] = {0}, highs[LANES] = {0};
     for (int64_t done = 0; done < count; done += LANES)
         for (int64_t i = 0, length = min_i64(count - done, LANES); i < length; i++) {
             lows[i] = xs[done + i] < lows[i] ? xs[done + i] : lows[i];
-            highs[i] = xs[done + i] > highs[i] ? xs[done + i] : highs[i];
+            highs[i] = xs[done + i] > highs[i] || isnan(xs[done + i]) ? xs[done + i] : highs[i];
         }
     for (int i = 0; i < LANES; i++) {
         *low = lows[i] < *low ? lows[i] : *low;
-        *high = highs[i] > *high ? highs[i] : *high;
+        *high = highs[i] > *high || isnan(highs[i]) ? highs[i] : *high;
     }
 }
 

@@ -2,6 +2,7 @@
 #include "rewrite/rules/formula.h"
 
 #include "ops/math/build.h"
+#include "ops/nn/scaled_attention.h"
 
 #include <math.h>
 
@@ -102,10 +103,9 @@ typedef struct {
     Value *queries, *mask; /* the mask may be NULL */
     double scale;
     int64_t heads; /* if they have an axis of their own for now, else 0 */
+    bool mask_fills;
 } Operands;
 
-/* A score that is added to something this low is lost in rounding, so adding it is the same as choosing it. */
-#define SWALLOWS_SCORES (-1e30)
 /* Next to any real score, this one weighs nothing. */
 #define WEIGHS_NOTHING (-1e9)
 
@@ -142,6 +142,7 @@ static Outcome take_fill(Rewriter *rw, const Node *node, int input, bool is_last
     in[input] = operands->mask ? operands->mask : build_scalar(b, dtype, 0);
     in[3 - input] = build_scalar(b, dtype, fill);
     operands->mask = EMIT(b, Where, in[0], in[1], in[2]);
+    operands->mask_fills = true;
     return REWRITTEN;
 }
 
@@ -194,8 +195,10 @@ static Outcome attention(Rewriter *rw, Node *root) {
     queries = build_unscaled(rw->b, operands.queries, 0, &operands.scale);
     keys = build_unscaled(rw->b, keys, 0, &operands.scale);
     const Values in = VALUES(queries, keys, values, operands.mask);
-    const Attr attrs[] = {float_attr("scale", operands.scale), int_attr("zero_nan", 1)};
-    return rw_replace(rw, root, build_outputs(rw->b, &op_ScaledAttention, (Attrs){attrs, 1 + zeroes_nan}, in, 1)[0]);
+    Attrs attrs = ATTRS(float_attr("scale", operands.scale));
+    if (zeroes_nan) attrs = attrs_with(rw->scratch, attrs, int_attr("zero_nan", 1));
+    if (operands.mask_fills) attrs = attrs_with(rw->scratch, attrs, int_attr("mask_fills", 1));
+    return rw_replace(rw, root, build_outputs(rw->b, &op_ScaledAttention, attrs, in, 1)[0]);
 }
 
 const Rule rule_attention = {.name = "attention",

@@ -58,14 +58,15 @@ static void look_up(int64_t count, uint8_t *to, const uint8_t *from, const uint8
 }
 
 static void range(int64_t count, const float *x, float *low, float *high) {
-    vf32 least = vf32_zero(), most = vf32_zero();
+    vf32 least = vf32_zero(), most = vf32_zero(), nans = vf32_zero();
     FOR_VECTORS(count, {
         const vf32 next = vf32_load_part(x + at, part);
         least = vf32_min(next, least);
         most = vf32_max(next, most);
+        nans = vf32_select(vf32_equal(next, next), nans, next);
     });
     *low = -vf32_largest(-least);
-    *high = vf32_largest(most);
+    *high = vf32_largest(most) + vf32_sum(nans);
 }
 
 const IntegerKernels ISA_NAME(integer_kernels) = {

@@ -103,7 +103,7 @@ typedef struct {
     void (*quantize)(uint8_t *to, int64_t to_stride, const Block *from, Coding coding);
     /* Turns signed codes into unsigned ones that are 128 higher. */
     void (*flip_signs)(int64_t count, uint8_t *to, const uint8_t *from);
-    /* The least and the greatest of the numbers and 0, leaving out NaN. */
+    /* The least and the greatest of the numbers and 0. With a NaN among them, the greatest is NaN. */
     void (*range)(int64_t count, const float *x, float *low, float *high);
     /* c = a * panel, for at most MAX_CODED_ROWS dense rows. */
     void (*multiply_coded)(const CodedPanel *panel, int64_t rows, const float *a, float *c);

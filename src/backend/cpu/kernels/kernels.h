@@ -165,6 +165,7 @@ typedef struct {
     float scale;
     RowOperand mask;     /* added after scaling, if it has data */
     float *inverse_sums; /* if not NULL, the rows are left for the caller to multiply by these */
+    float fills_below;   /* if negative, a mask that is no higher takes the place of the score */
     bool is_log, zeroes_nan;
 } SoftmaxRows;
 

@@ -11,7 +11,8 @@ INLINE float scale_and_find_largest(const SoftmaxRows *s, int64_t row) {
     vf32 largest = vf32_splat(-INFINITY);
     FOR_VECTORS(s->y.columns, {
         const vf32 mask = s->mask.data ? operand_load(&s->mask, row, at, part) : vf32_zero();
-        const vf32 score = vf32_fma(vf32_load_part(x + at, part), vf32_splat(s->scale), mask);
+        vf32 score = vf32_fma(vf32_load_part(x + at, part), vf32_splat(s->scale), mask);
+        if (s->fills_below < 0) score = vf32_select(vf32_less_equal(mask, vf32_splat(s->fills_below)), mask, score);
         vf32_store_part(y + at, part, score);
         largest = vf32_max(or_else(score, -INFINITY), largest);
     });

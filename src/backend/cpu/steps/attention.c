@@ -2,6 +2,7 @@
  * and merge heads become strides. */
 #include "backend/cpu/steps/paired.h"
 #include "backend/cpu/steps/tiles.h"
+#include "ops/nn/scaled_attention.h"
 
 enum { Q, KEYS, V, MASK, Y, OPERANDS };
 enum { MOST_QUERIES = 96 };
@@ -20,7 +21,7 @@ typedef struct {
     Packed narrow_keys;            /* values stay floats: in int16 they would add twice the error that keys do */
     bool packs_keys, packs_values; /* packing does not pay for a few queries */
     int64_t queries, block_rows, blocks, score_stride;
-    float scale;
+    float scale, fills_below;
     bool zeroes_nan;
     Ranges ranges;
 } AttentionPlan;
@@ -70,6 +71,7 @@ static Status plan_attention(PlanCtx *c, const Region *region, const void *compi
     plan_operands(c, region, p);
     p->scale = attr_float(node->attrs, "scale", 1);
     p->zeroes_nan = attr_int(node->attrs, "zero_nan", 0);
+    p->fills_below = attr_int(node->attrs, "mask_fills", 0) ? (float)SWALLOWS_SCORES : 0;
     p->keys = packed_layout(p->kernels, 1, depth, length);
     p->values = packed_layout(p->kernels, 1, length, width);
     p->narrow_keys = narrow_layout(c, &p->keys, p->queries);
@@ -190,6 +192,7 @@ static void attend(const AttentionPlan *p, const Head *head, int64_t row, int64_
                                             .mask = {head->of[MASK] ? head->of[MASK] + row * mask->row_stride : NULL,
                                                      mask->row_stride, !mask->column_stride},
                                             .inverse_sums = inverse_sums,
+                                            .fills_below = p->fills_below,
                                             .zeroes_nan = p->zeroes_nan});
     const Block y = {head->of[Y] + row * p->of[Y].row_stride, rows, p->values.columns, p->of[Y].row_stride};
     weigh_values(p, head, &y);
