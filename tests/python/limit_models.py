@@ -42,12 +42,16 @@ def onnx_nested(op, depth):
         encoded = [field(5, field(1, name), field(6, body), field(20, 5)) for name, body in bodies.items()]
         return helper.make_node(op, inputs, [output], **attributes).SerializeToString() + b"".join(encoded)
 
-    inner = node("Neg", [f"v{depth}" if op == "Loop" else "x"], f"y{depth}")
+    inner = node("Neg", ["x" if op == "If" else f"v{depth}"], f"y{depth}")
     for i in range(depth, 0, -1):
+        carried = f"v{i - 1}" if i > 1 else "x"
         nodes = [inner, node("Concat", [f"y{i}", "x"], f"z{i}", axis=0)]
         if op == "Loop":
             body = graph([f"i{i}", f"c{i}", f"v{i}"], nodes, [f"c{i}", f"z{i}"])
-            inner = node(op, ["once", "", f"v{i - 1}" if i > 1 else "x"], f"y{i - 1}", body=body)
+            inner = node(op, ["once", "", carried], f"y{i - 1}", body=body)
+        elif op == "Scan":
+            body = graph([f"v{i}", f"s{i}"], [inner, node("Add", [f"y{i}", f"s{i}"], f"z{i}")], [f"z{i}"])
+            inner = node(op, [carried, "x"], f"y{i - 1}", body=body, num_scan_inputs=1)
         else:
             other = graph([], [node("Abs", ["x"], f"e{i}")], [f"e{i}"])
             inner = node(op, ["c"], f"y{i - 1}", then_branch=graph([], nodes, [f"z{i}"]), else_branch=other)
@@ -124,6 +128,31 @@ def tensorflow_repeated(size):
     constant = tensorflow_node(1, "w", "Const", dtype=field(6, 1), value=tensor)
     index = tensorflow_node(1, "i", "Placeholder", dtype=field(6, 3), shape=field(7, field(2, field(1, 1))))
     return constant + index + tensorflow_node(1, "y", "Gather", "w", "i")
+
+
+def paddle_blocks(count):
+    """Each block but the last runs the next one on a condition."""
+
+    def variable(name, dtype):
+        tensor = field(1, field(1, dtype), field(2, 1))
+        return field(3, field(1, name), field(2, field(1, 7), field(3, tensor)))
+
+    def op(kind, inputs, output, attribute=b""):
+        slots = [field(1, field(1, slot), field(2, name)) for slot, name in inputs.items()]
+        return field(4, *slots, field(2, field(1, "Out"), field(2, output)), field(3, kind), attribute)
+
+    def number(name, value):
+        return field(4, field(1, name), field(2, 0), field(3, value))
+
+    def block(i):
+        if i == count - 1:
+            return op("relu", {"X": "x"}, f"y{i}")
+        branch = op("conditional_block", {"Cond": "c"}, f"y{i + 1}", number("sub_block", i + 1))
+        return branch + op("relu", {"X": f"y{i + 1}"}, f"y{i}")
+
+    feeds = [op("feed", {"X": "feed"}, name, number("col", i)) for i, name in enumerate("xc")]
+    main = b"".join([variable("x", 5), variable("c", 0), *feeds, block(0), op("fetch", {"X": "y0"}, "fetch")])
+    return b"".join(field(1, field(1, i), field(2, max(i - 1, 0)), block(i) if i else main) for i in range(count))
 
 
 def mxnet_json_depth(depth):

@@ -17,6 +17,7 @@ IS_FULL = bool(os.environ.get("PLANISH_FULL_LIMITS"))
 IS_SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")  # it reserves terabytes of addresses
 MIB, GIB = 2**20, 2**30
 PATIENT_SECONDS = 120
+REFUSAL_SECONDS = 1 if IS_FULL else PATIENT_SECONDS
 
 
 @dataclass
@@ -34,6 +35,7 @@ LIMITS = {
     "tensor": Limit(models.onnx_tensor_bytes, GIB, 2**50, "larger than this machine's memory", 2 * GIB),
     "onnx-if": Limit(partial(models.onnx_nested, "If"), 32, 33, "nested deeper than the limit of 32"),
     "onnx-loop": Limit(partial(models.onnx_nested, "Loop"), 32, 33, "nested deeper than the limit of 32"),
+    "onnx-scan": Limit(partial(models.onnx_nested, "Scan"), 32, 33, "nested deeper than the limit of 32"),
     "onnx-calls": Limit(models.onnx_functions, [1] * 63, [1] * 64, "nested deeper than the limit of 64"),
     "onnx-nodes": Limit(models.onnx_functions, [999, 500], [1000, 500], "limit of 1000000 nodes", 2 * GIB),
     "onnx-doubling": Limit(models.onnx_functions, [2] * 10, [2] * 60, "limit of 1000000 nodes"),
@@ -47,6 +49,7 @@ LIMITS = {
     "tensorflow-nodes": Limit(models.tensorflow_functions, [1000, 1000], [1000, 1050], "limit of 2097152", 6 * GIB),
     "tensorflow-doubling": Limit(models.tensorflow_functions, [2] * 10, [2] * 30, "limit of 2097152 nodes"),
     "tensorflow-repeated": Limit(models.tensorflow_repeated, GIB, GIB + 4, IMPLIED, 3 * GIB),
+    "paddle-blocks": Limit(models.paddle_blocks, 32, 33, "nested more than 32 deep"),
     "json": Limit(models.mxnet_json_depth, 256, 257, "nested deeper than the limit of 256"),
 }
 
@@ -69,8 +72,29 @@ def test_just_below_a_limit_runs(name, saved):
 @pytest.mark.parametrize("name", LIMITS)
 def test_past_a_limit_is_refused_at_once(name, saved):
     limit = LIMITS[name]
-    path, seconds = saved("model", limit.build(limit.above)), 1 if IS_FULL else PATIENT_SECONDS
-    assert limit.refusal in run_capped("run", path, memory=128 * MIB, seconds=seconds, status=1).stderr
+    path = saved("model", limit.build(limit.above))
+    assert limit.refusal in run_capped("run", path, memory=128 * MIB, seconds=REFUSAL_SECONDS, status=1).stderr
+
+
+@pytest.mark.parametrize("size", [MIB, 2 * GIB - 1] if IS_FULL else [MIB])
+def test_json_below_2_gib_runs(size, tmp_path):
+    path, text = tmp_path / "model", models.mxnet_json_depth(2)
+    try:
+        with path.open("wb") as file:
+            file.write(text[:-1])
+            for left in range(size - len(text), 0, -MIB):
+                file.write(b" " * min(left, MIB))
+            file.write(text[-1:])
+        assert run_capped("run", path, memory=size + 128 * MIB).stdout
+    finally:
+        path.unlink()
+
+
+def test_json_of_2_gib_is_refused_at_once(saved):
+    path = saved("model", models.mxnet_json_depth(2))
+    os.truncate(path, 2 * GIB)
+    process = run_capped("run", path, memory=2 * GIB + 128 * MIB, seconds=REFUSAL_SECONDS, status=1)
+    assert "JSON of 2 GiB or more" in process.stderr
 
 
 @pytest.mark.parametrize("content", [partial(models.doubling_constant, 34), partial(models.many_filled_constants, 200)])

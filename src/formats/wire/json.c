@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 enum { MAX_JSON_DEPTH = 256 }; /* a nested graph takes six levels */
+enum { MAX_JSON_BYTES = INT_MAX, GLANCED_BYTES = 1 << 20 };
 
 struct Json {
     enum { JSON_INT, JSON_REAL, JSON_TEXT, JSON_LIST, JSON_OBJECT } kind;
@@ -161,12 +162,13 @@ static Status parse_value(Parser *p, int depth, const Json **value) {
 static size_t byte_order_mark_size(Bytes file) { return bytes_hold(file, 0, "\xef\xbb\xbf", 3) ? 3 : 0; }
 
 bool json_mentions(Bytes file, const char *text) {
+    if (file.size > MAX_JSON_BYTES) file.size = GLANCED_BYTES; /* it will be refused, which need not take seconds */
     return take_after_blanks(&(Parser){.file = file, .at = byte_order_mark_size(file)}, '{') &&
            memmem(file.data, file.size, text, strlen(text));
 }
 
 Status json_parse(Diag *diag, Arena *arena, Bytes file, const Json **root) {
-    if (file.size >= INT_MAX) return fail_as(ERROR_UNSUPPORTED, diag, "JSON of 2 GiB or more cannot be read");
+    if (file.size > MAX_JSON_BYTES) return fail_as(ERROR_UNSUPPORTED, diag, "JSON of 2 GiB or more cannot be read");
     return parse_value(&(Parser){diag, arena, file, byte_order_mark_size(file), text_start(arena)}, 0, root);
 }
 
