@@ -28,6 +28,9 @@ static void test_no_op_move(void **state) {
     EXPECT_DECLINES("no-op-move", "(x: f32[3]) return Pad(x, [1,-1])", "elements move");
     EXPECT_DECLINES("no-op-move", "(x: f32[1,1,2,2]) return Resize<mode=\"linear\">(x, _, [1.0,1.0,1.3,1.3])",
                     "elements move");
+    EXPECT_DECLINES("no-op-move",
+                    "(x: f32[1,1,2,2], sizes: i64[0]) return Resize<mode=\"linear\">(x, _, [1.0,1.0,1.3,1.3], sizes)",
+                    "elements move");
 }
 
 int main(void) {

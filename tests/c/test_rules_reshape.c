@@ -97,6 +97,9 @@ static void test_reshapes_around(void **state) {
     EXPECT_DECLINES("reshapes-around", heads, "changes the rows", .target = WRITING);
     EXPECT_DECLINES("reshapes-around", "(x: f32[2,6]) return Reshape(Softmax<axis=0>(Reshape(x, [1,2,6])), [2,6])",
                     NULL);
+    EXPECT_DECLINES("reshapes-around",
+                    "(x: f32[2,0]) return Reshape(MatMul(Reshape<allowzero=1>(x, [3,0]), random(f32[0,4])), [12])",
+                    NULL);
     EXPECT_DECLINES("reshapes-around", "(x: f32[2,6]) r = Reshape(x, [3,4]); return Reshape(Sin(r), [12]), r",
                     "save no node");
     EXPECT_DECLINES("reshapes-around", "(x: f32[N,T]) return Reshape(Sin(Flatten<axis=0>(x)), Shape(Transpose(x)))",

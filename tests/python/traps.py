@@ -827,3 +827,16 @@ def conv_relu_then_add_sub():
         k=(1, 4, 1, 1),
         s=0.75,
     ), [feed(x=(1, 4, 5, 5))]
+
+
+@case
+def scale_that_overflows_the_weights():
+    """Tiny inputs keep the result finite, though the scale times the weights is not."""
+    return model(
+        """g (float[2,3] x) => (float[2,2] y) {
+        product = MatMul(x, w)
+        y = Mul(product, k)
+    }""",
+        w=tensor("w", (3, 2)) * f32(1e30),
+        k=1e10,
+    ), [feed(x=tensor("x", (2, 3)) * f32(1e-30))]

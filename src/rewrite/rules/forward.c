@@ -1,4 +1,5 @@
 /* Nodes whose result is their operand. */
+#include "ops/shape/operands.h"
 #include "ops/shape/pad.h"
 #include "ops/shape/slice.h"
 #include "rewrite/rules/match.h"
@@ -33,10 +34,12 @@ static bool pads_nothing(const InferCtx *c) {
     return is_nothing;
 }
 
-static bool resize_keeps_places(const Node *node) {
+/* A scale near 1 keeps the size, but not the places. An empty operand counts as omitted. */
+static bool resize_keeps_places(const InferCtx *c, const Node *node) {
+    enum { SCALES = 2 };
     const char *mode = attr_string(node->attrs, "coordinate_transformation_mode", "");
     return strncmp(mode, "tf_", 3) != 0 && !attr_find(node->attrs, "keep_aspect_ratio_policy") &&
-           (node_input(node, 3) || is_filled_with(node_input(node, 2), 1));
+           (element_count(c, SCALES) == 0 || is_filled_with(node->in[SCALES], 1));
 }
 
 /* For a node that keeps the shape. */
@@ -47,7 +50,7 @@ static bool keeps_places(const Rewriter *rw, const Node *node) {
     if (node->op == &op_Gather) return value_rank(node->in[1]) == 1 && is_ascending(constant_ints(rw, node->in[1]));
     if (node->op == &op_Slice) return slice_keeps_order(&c);
     if (node->op == &op_Pad) return pads_nothing(&c);
-    return node->op != &op_Resize || resize_keeps_places(node);
+    return node->op != &op_Resize || resize_keeps_places(&c, node);
 }
 
 static Outcome forward_unmoved(Rewriter *rw, Node *node) {

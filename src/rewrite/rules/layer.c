@@ -1,5 +1,6 @@
 #include "rewrite/rules/layer.h"
 
+#include <fenv.h>
 #include <math.h>
 
 enum { MAX_CHANNELS = 1 << 24 };
@@ -100,10 +101,12 @@ static int64_t first_channel(AxisView view, Channels channels, int64_t row) {
     return row / (view.outer / channels.groups) * view.length;
 }
 
-static void scale_f32(Arena *arena, const Tensor *from, Channels channels, const double *factors, const Tensor *to) {
+/* False if a product overflows. The processor's flag tells, so the weights are read only once. */
+static bool scale_f32(Arena *arena, const Tensor *from, Channels channels, const double *factors, const Tensor *to) {
     const AxisView view = axis_view(&from->shape, channels.weight_axis);
     float *narrowed = NEW_ARRAY(arena, float, channels.count);
     store_reals(DT_F32, narrowed, channels.count, factors);
+    feclearexcept(FE_OVERFLOW);
     for (int64_t row = 0; row < view.outer; row++) {
         const float *own = narrowed + first_channel(view, channels, row);
         const LooseFloat *x = (const LooseFloat *)from->data + row * view.length * view.inner;
@@ -112,6 +115,7 @@ static void scale_f32(Arena *arena, const Tensor *from, Channels channels, const
         for (int64_t i = 0; view.inner > 1 && i < view.length; i++)
             multiply_floats(y + i * view.inner, x + i * view.inner, own + i, 0, view.inner);
     }
+    return !fetestexcept(FE_OVERFLOW);
 }
 
 /* False if overflow or underflow costs some channel more than rounding would. */
@@ -136,10 +140,7 @@ Value *build_scaled_weights(Rewriter *rw, const Value *weights, Channels channel
     const Tensor *from = weights->type.constant;
     Tensor to = *from;
     to.data = arena_data(module->weights, tensor_bytes(from));
-    if (from->dtype == DT_F32)
-        scale_f32(rw->scratch, from, channels, factors, &to);
-    else if (!scale_any(rw->scratch, from, channels, factors, &to))
-        return NULL;
+    if (!(from->dtype == DT_F32 ? scale_f32 : scale_any)(rw->scratch, from, channels, factors, &to)) return NULL;
     arena_release_file_pages(module->weights, from->data, tensor_bytes(from));
     return graph_constant(rw->b->graph, &to);
 }

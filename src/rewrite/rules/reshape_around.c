@@ -31,7 +31,9 @@ static Sight sight_of(const Node *node, int *operand) {
         return widest == 0 ? SEES_ELEMENTS : widest == 1 ? SEES_ROWS : SEES_SHAPE;
     }
     if (*operand != 0 || shape->rank < 1) return SEES_SHAPE;
-    if (node->op == &op_MatMul || is_plain_gemm(node)) return widest == 2 ? SEES_ROWS : SEES_SHAPE;
+    /* A reshape may change the number of empty rows, and a product makes zeros of each. */
+    if (node->op == &op_MatMul || is_plain_gemm(node))
+        return widest == 2 && shape_product(NULL, &node->in[1]->type.shape, 0, 2) != 0 ? SEES_ROWS : SEES_SHAPE;
     const bool normalizes = node->op == &op_Softmax || node->op == &op_LogSoftmax || node->op == &op_LayerNormalization;
     return normalizes && widest <= 1 && node_axis(node, -1) == shape->rank - 1 ? SEES_ROWS : SEES_SHAPE;
 }
