@@ -161,6 +161,32 @@ def mxnet_json_depth(depth):
     return f'{{"nodes": {nodes}, "arg_nodes": [0], "heads": [[1, 0]], "note": {note}}}'.encode()
 
 
+def many_unread_captures(count):
+    """One branch reads constants, which move into it, and the other as many inputs, which stay captures."""
+
+    def branch(names, output):
+        node = helper.make_node("Sum", names, [output])
+        return helper.make_graph([node], "body", [], [helper.make_empty_tensor_value_info(output)])
+
+    constants, inputs = {f"k{i}": X * i for i in range(count)}, {f"x{i}": X for i in range(count)}
+    branches = {"then_branch": branch([*constants, "x0"], "a"), "else_branch": branch(inputs, "b")}
+    if_node = helper.make_node("If", ["c"], ["y"], **branches)
+    return make_model([if_node], {"c": np.array(True), **inputs}, ["y"], constants).SerializeToString()
+
+
+def many_omitted_outputs(count):
+    node = helper.make_node("Unknown", ["x"], [""] * count + ["y"], domain="other")
+    return make_model([node], {"x": X}, ["y"]).SerializeToString()
+
+
+def old_scan_with_many_captures(count):
+    inputs = {f"x{i}": X for i in range(count)}
+    ends = [[helper.make_empty_tensor_value_info(name)] for name in ("item", "sum")]
+    body = helper.make_graph([helper.make_node("Sum", ["item", *inputs], ["sum"])], "body", *ends)
+    scan = helper.make_node("Scan", ["", "items"], ["y"], body=body, num_scan_inputs=1)
+    return make_model([scan], {"items": X.reshape(1, 1, 1), **inputs}, ["y"], opset=8).SerializeToString()
+
+
 def doubling_constant(times):
     """Folding all of it would take 4 << times bytes. The branch that needs it never runs."""
     nodes = [helper.make_node("Concat", [f"k{i}", f"k{i}"], [f"k{i + 1}"], axis=0) for i in range(times)]

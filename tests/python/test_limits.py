@@ -103,3 +103,16 @@ def test_folding_stops_and_the_model_still_runs(content, saved, tmp_path):
     assert run_capped("run", path, memory=768 * MIB).stdout
     run_capped("convert", path, tmp_path / "out.onnx", "--no-verify", memory=128 * MIB)
     assert (tmp_path / "out.onnx").stat().st_size < 64_000
+
+
+@pytest.mark.parametrize(
+    ("build", "count"),
+    [
+        (models.many_unread_captures, 40_000),
+        (models.many_omitted_outputs, 100_000),
+        (models.old_scan_with_many_captures, 20_000),
+    ],
+)
+def test_a_wide_node_costs_no_more_than_its_width(build, count, saved, tmp_path):
+    path, seconds = saved("model", build(count)), PATIENT_SECONDS if IS_SANITIZED else 5
+    run_capped("convert", path, tmp_path / "out.onnx", "--no-verify", memory=768 * MIB, seconds=seconds)

@@ -48,10 +48,8 @@ static void adopt(Node *node, const Draft *d) {
     node->out_count = d->out_count;
     node->bodies = d->bodies;
     if (d->in.items == node->in && d->in.count == node_operand_count(node)) return;
-    Draft whole = *d;
-    for (int i = 0; i < d->captures.count; i++)
-        draft_set_input(&whole, d->in.count + i, d->captures.items[i]);
-    node_set_inputs(node, whole.in.count, whole.in.items);
+    const Values in = join_values(d->arena, d->in, d->captures);
+    node_set_inputs(node, in.count, in.items);
 }
 
 static Status downgrade(Lowering *l, Builder *b, Node *node) {

@@ -43,9 +43,7 @@ Status downgrade_scan_batches(Draft *d) {
     const Node *inner = d->node->bodies[0]->first;
     d->attrs = inner->attrs;
     d->bodies = inner->bodies;
-    for (int i = d->in.count; i > 0; i--)
-        draft_set_input(d, i, draft_input(d, i - 1));
-    draft_set_input(d, 0, NULL);
+    d->in = join_values(d->arena, VALUES(NULL), d->in);
     return OK;
 }
 

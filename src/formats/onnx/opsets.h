@@ -70,6 +70,7 @@ Status onnx_downgrade(Draft *draft);
 /* For reasons: "X needs opset N". */
 Status needs_opset(const Draft *draft, int64_t opset, const char *what);
 
+Values join_values(Arena *arena, Values first, Values second);
 /* Sets draft->out. */
 void draft_build(Draft *draft, const OpDef *op);
 static inline Value *draft_input(const Draft *draft, int index) {

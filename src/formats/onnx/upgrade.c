@@ -1,17 +1,19 @@
 /* Walks a node up the table of changes. */
 #include "formats/onnx/opsets.h"
 
+Values join_values(Arena *arena, Values first, Values second) {
+    Value **all = NEW_ARRAY(arena, Value *, first.count + second.count);
+    copy_bytes(all, first.items, (size_t)first.count * sizeof *all);
+    copy_bytes(all + first.count, second.items, (size_t)second.count * sizeof *all);
+    return (Values){all, first.count + second.count};
+}
+
 void draft_build(Draft *d, const OpDef *op) {
-    if (!op->bodies) {
+    if (op->bodies)
+        d->out = build_with_bodies(d->b, op, d->attrs, join_values(d->arena, d->in, d->captures), d->out_count,
+                                   d->bodies, d->body_count, d->captures.count);
+    else
         d->out = build_outputs(d->b, op, d->attrs, d->in, d->out_count);
-        return;
-    }
-    const int count = d->in.count + d->captures.count;
-    Value **in = NEW_ARRAY(d->arena, Value *, count);
-    for (int i = 0; i < count; i++)
-        in[i] = i < d->in.count ? d->in.items[i] : d->captures.items[i - d->in.count];
-    d->out = build_with_bodies(d->b, op, d->attrs, (Values){in, count}, d->out_count, d->bodies, d->body_count,
-                               d->captures.count);
 }
 
 void draft_set_input(Draft *d, int index, Value *value) {

@@ -104,12 +104,6 @@ static void join_graphs(Constants *all, Graph *graph, const Node *owner) {
 }
 
 static bool is_optional_output(const Node *node, int index) {
-    if (node->op->flags & OP_OPAQUE) {
-        Bytes rest = node->record, name = {0};
-        for (int i = 0; i <= index; i++)
-            if (!proto_next_bytes(&rest, NODE_OUTPUT, &name)) return false;
-        return !name.size;
-    }
     if (node->op == &op_TopK) return false; /* only we may leave its indices out */
     const char *word = strstr(node->op->signature, "->");
     for (int i = 0; i <= index && word; i++)
@@ -135,6 +129,19 @@ static void offer_node(Naming *n, Node *node) {
         VEC_PUSH(n->node_names.arena, n->waiting_nodes, node);
 }
 
+/* An output that is optional, nameless and unread stays without a name. Of an unknown operator's, only the source
+ * tells which are optional. */
+static void offer_outputs(Naming *n, const Node *node) {
+    const bool is_opaque = node->op->flags & OP_OPAQUE;
+    Bytes rest = node->record, name;
+    for (int i = 0; i < node->out_count; i++) {
+        const bool was_omitted = is_opaque && proto_next_bytes(&rest, NODE_OUTPUT, &name) && !name.size;
+        Value *value = node->out[i];
+        if (value->name || value->uses || !(is_opaque ? was_omitted : is_optional_output(node, i)))
+            offer_value(n, value);
+    }
+}
+
 static void offer_graph(Naming *n, Graph *graph) {
     for (int i = 0; i < graph->inputs.count; i++)
         offer_value(n, graph->inputs.items[i]);
@@ -145,8 +152,7 @@ static void offer_graph(Naming *n, Graph *graph) {
         offer_node(n, node);
         for (int i = 0; i < node->in_count; i++)
             if (is_initializer(node->in[i])) offer_value(n, node->in[i]);
-        for (int i = 0; i < node->out_count; i++)
-            if (node->out[i]->name || node->out[i]->uses || !is_optional_output(node, i)) offer_value(n, node->out[i]);
+        offer_outputs(n, node);
         for (int i = 0; i < node->body_count; i++)
             VEC_PUSH(n->value_names.arena, bodies, node->bodies[i]);
     }

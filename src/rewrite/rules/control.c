@@ -71,6 +71,32 @@ static bool moves_inside(const Rewriter *rw, const Node *node, int capture) {
     return rw->target->runs || (!is_graph_input(value) && has_one_use(value) && reading_bodies(node, capture) == 1);
 }
 
+static void swap_captures(Node *node, int a, int b) {
+    Value *outer = outer_capture(node, a);
+    node_set_input(node, node_operand_count(node) + a, outer_capture(node, b));
+    node_set_input(node, node_operand_count(node) + b, outer);
+    for (int body = 0; body < node->body_count; body++) {
+        Value *first = inner_capture(node, body, a), *second = inner_capture(node, body, b);
+        const int first_index = first->index;
+        first->index = second->index;
+        second->index = first_index;
+        node->bodies[body]->inputs.items[first->index] = first;
+        node->bodies[body]->inputs.items[second->index] = second;
+    }
+}
+
+/* They go to the end first, since removing one shifts all that follow it. */
+static void remove_unread_captures(Node *node) {
+    int kept = 0;
+    for (int i = 0; i < node->capture_count; i++) {
+        if (!reading_bodies(node, i)) continue;
+        if (kept < i) swap_captures(node, kept, i);
+        kept++;
+    }
+    while (node->capture_count > kept)
+        node_remove_capture(node, node->capture_count - 1);
+}
+
 static Outcome prune_captures(Rewriter *rw, Node *node) {
     const int old_count = node->capture_count;
     Map first_capture = {0};
@@ -86,8 +112,7 @@ static Outcome prune_captures(Rewriter *rw, Node *node) {
             value_replace_uses(inner_capture(node, body, i), inner);
         }
     }
-    for (int i = old_count - 1; i >= 0; i--)
-        if (!reading_bodies(node, i)) node_remove_capture(node, i);
+    remove_unread_captures(node);
     return node->capture_count < old_count ? REWRITTEN : NO_MATCH;
 }
 
