@@ -194,6 +194,12 @@ def test_all_unknown_operators_are_listed_in_one_error():
     ]
 
 
+def test_two_names_in_one_are_an_unknown_operator():
+    model, _ = one_node_model("Softmax LogSoftmax", [np.ones((2, 3, 4), np.float32)], opset=11, axis=1)
+    with pytest.raises(planish.UnsupportedError, match="Softmax LogSoftmax"):
+        planish.load(model.SerializeToString())
+
+
 def test_an_unknown_operator_that_no_output_needs_is_harmless():
     assert_gives(parse("unused = local.Warp(x)  y = Neg(x)"), -X)
 

@@ -103,7 +103,8 @@ static Status apply_change(Draft *d, const OpsetChange *change) {
 }
 
 bool is_listed(const char *list, const char *name) {
-    const size_t length = strlen(name);
+    const size_t length = strcspn(name, " ");
+    if (name[length]) return false; /* it would match several names in a row */
     for (const char *at = strstr(list, name); at; at = strstr(at + 1, name))
         if ((at == list || at[-1] == ' ') && (!at[length] || at[length] == ' ')) return true;
     return false;
