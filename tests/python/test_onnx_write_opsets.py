@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+import tflite_models
 from onnx import TensorProto, helper
 from support import assert_same_results, make_model, one_node_model, run_onnxruntime, value_info
 from test_onnx_opsets import FORMS, assert_same, floats, forms, ints, reals
@@ -45,6 +46,7 @@ def new_forms():
     yield from forms("Clip", (13,), small, np.int64(-2), np.int64(3))
     yield from forms("Relu", (14,), small.astype(np.int32))
     yield from forms("Pow", (15,), x, np.int64(2))
+    yield from forms("Pow", (15,), np.float16([-1, 1]), ints(2049))
     yield from forms("Pad", (18,), x, ints(1, 0, 2, 1), np.float32(3), ints(-1, 1))
     yield from forms("Resize", (18,), x, None, None, ints(7, 4), axes=[3, 2], mode="linear")
     yield from forms("ReduceL1", (18,), x, ints(), noop_with_empty_axes=1)
@@ -134,6 +136,13 @@ def test_one_error_lists_all_that_an_opset_lacks():
         "  Cast: bfloat16 needs opset 13 (first in node 'cast')",
         "  Unsqueeze: giving axes as a tensor needs opset 13 (first in node 'unsqueeze')",
     ]
+
+
+def test_another_formats_scale_for_each_channel_needs_opset_13(saved, tmp_path):
+    codes = tflite_models.Tensor(np.ones((2, 3), np.int8), scale=[0.5, 1, 2], zero=[0, 0, 0], axis=1)
+    source = saved("model.tflite", bytes(tflite_models.one_operator("DEQUANTIZE", [codes], tflite_models.result())))
+    with pytest.raises(planish.UnsupportedError, match="a scale for each channel needs opset 13"):
+        planish.convert(source, tmp_path / "out.onnx", opset=11)
 
 
 @pytest.mark.parametrize("opset", [10, 30])

@@ -97,7 +97,8 @@ Status downgrade_dropout_training(Draft *d) {
 Status downgrade_quantize_axis(Draft *d) {
     const Shape scale = input_type(d, 1).shape;
     const bool may_vary = scale.rank > 0 && scale.dims[0] != 1;
-    if (may_vary && d->b->graph->module->opset > d->opset) return needs_opset(d, 13, "a scale for each channel");
+    const int64_t source_opset = d->b->graph->module->opset;
+    if (may_vary && (!source_opset || source_opset > d->opset)) return needs_opset(d, 13, "a scale for each channel");
     draft_drop_attr(d, "axis");
     return OK;
 }
@@ -184,7 +185,13 @@ Status downgrade_float_modulo(Draft *d) {
 /* The exponent had the type of the base. */
 Status downgrade_pow_types(Draft *d) {
     const DType dtype = input_type(d, 0).dtype;
-    if (dtype && input_type(d, 1).dtype) draft_set_input(d, 1, build_cast(d->b, draft_input(d, 1), dtype));
+    if (!dtype || !input_type(d, 1).dtype) return OK;
+    Value *given = draft_input(d, 1), *exponent = build_cast(d->b, given, dtype);
+    double before, after;
+    const bool is_exact =
+        exponent == given || (scalar_value(given, &before) && scalar_value(exponent, &after) && before == after);
+    if (!is_exact && dtype_in(dtype, HALF_TYPES)) return needs_opset(d, 12, "an exponent that 16 bits may not hold");
+    draft_set_input(d, 1, exponent);
     return OK;
 }
 

@@ -40,7 +40,8 @@ static bool match_zeros(Builder *b, const Node *node, Value **out) {
 }
 
 static bool slice_parts(Builder *b, const Node *node, Value **out) {
-    Value *x = node->in[0], *sizes = node_input(node, 1), *axes = build_ints(b, INTS(attr_int(node->attrs, "axis", 0)));
+    Value *x = node->in[0], *sizes = unless_empty(node_input(node, 1));
+    Value *axes = build_ints(b, INTS(attr_int(node->attrs, "axis", 0)));
     Value *size = NULL, *start = build_ints(b, INTS(0));
     if (!sizes) {
         Value *length = EMIT(b, Gather, EMIT(b, Shape, x), axes);
@@ -124,6 +125,11 @@ static bool keep_everything(Builder *b, const Node *node, Value **out) {
     return true;
 }
 
+static bool widen_base(Builder *b, const Node *node, Value **out) {
+    out[0] = build_cast(b, EMIT(b, Pow, build_widened(b, node->in[0]), node->in[1]), node->out[0]->type.dtype);
+    return true;
+}
+
 static bool ask_plain_value(Builder *b, const Node *node, Value **out) {
     Value *x = node_input(node, 0);
     out[0] = node->op == &op_OptionalGetElement ? x : build_scalar(b, DT_BOOL, x != NULL);
@@ -138,6 +144,7 @@ static const struct {
     {"Dropout", keep_everything},
     {"OptionalGetElement OptionalHasElement", ask_plain_value},
     {"Pad", pad_all_axes},
+    {"Pow", widen_base},
     {"ReduceSum " OTHER_REDUCTIONS, reduce_new_axis},
     {"Reshape", match_zeros},
     {"Resize", resize_all_axes},
