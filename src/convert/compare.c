@@ -104,8 +104,7 @@ static Status run_side(Comparer *c, const Side *side, Trial *trial, ProbeMode mo
 }
 
 /* A SampleRun. Made-up inputs may lie outside the model's domain, so what overflows on them is not compared. */
-static Status record_trial(Diag *diag, void *context, const Sample *sample) {
-    (void)diag;
+static Status record_trial(void *context, const Sample *sample) {
     Comparer *c = context;
     Arena *arena = arena_create(c->scratch);
     const Points *points = &c->probes.points;
@@ -162,7 +161,7 @@ static Status record_trials(Comparer *c) {
     const Comparison *job = c->job;
     Sampler *sampler = sampler_create(c->arena, c->source.module, c->result.module, &job->given);
     TRY(compile_side(c, &c->source, false));
-    if (job->sample) return record_trial(c->diag, c, job->sample);
+    if (job->sample) return record_trial(c, job->sample);
     while (!has_enough_trials(c, sampler_wanted(sampler))) {
         const bool gave_nan = c->trials.count && has_nan(c, &c->trials.items[c->trials.count - 1]);
         const Status status = sampler_next(c->diag, sampler, gave_nan, record_trial, c);

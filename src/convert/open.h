@@ -20,7 +20,7 @@ typedef struct {
     int input_count;
     const char *const *outputs;
     int output_count;
-    const char *weights, *signature; /* for formats still to come: an ONNX model refuses them */
+    const char *weights, *signature; /* may be NULL; a format that has no use for one refuses it */
     bool keeps_overridable_weights;  /* the user skips `freeze-weights` */
     bool freezes_defaults;           /* every input with a default is a constant, but for state */
     Layout layout;                   /* of the inputs and outputs that are images */

@@ -81,8 +81,7 @@ static Status run_side(Meter *m, const Side *side, const Sample *sample, RunRequ
 }
 
 /* A SampleRun. */
-static Status record_outputs(Diag *diag, void *context, const Sample *sample) {
-    (void)diag;
+static Status record_outputs(void *context, const Sample *sample) {
     Meter *m = context;
     Arena *arena = arena_create(m->scratch);
     Tensor *outputs = NEW_ARRAY(arena, Tensor, m->output_count);

@@ -36,8 +36,6 @@ struct Sampler {
     double spent;
 };
 
-static const Value *find_input(const Map *inputs, const Value *like) { return map_get_text(inputs, like->name); }
-
 static void add_input(Sampler *sampler, const Value *value, const Value *counterpart, const Tensor *given) {
     Input *input = &sampler->inputs[sampler->input_count++];
     *input = (Input){value, given, find_hints(sampler->arena, value), !given && value->default_value && counterpart};
@@ -59,7 +57,7 @@ Sampler *sampler_create(Arena *arena, const Module *module, const Module *other,
     *sampler = (Sampler){arena, NEW_ARRAY(arena, Input, graph->inputs.count), .table = sizes_start(arena, module)};
     for (int i = 0; i < graph->inputs.count; i++) {
         const Value *value = graph->inputs.items[i];
-        add_input(sampler, value, find_input(&others, value), map_get_text(given, value->name));
+        add_input(sampler, value, map_get_text(&others, value->name), map_get_text(given, value->name));
     }
     /* Whoever gives every required input means just those. */
     sampler->may_override &= sampler->seeds_any || !given->count;
@@ -156,7 +154,7 @@ static Status offer(Search *s, Arena *arena, const Sizes *sizes) {
     const int64_t iterations = clamp_i64((int64_t)(RUN_BUDGET / sizes->work), FEWEST_ITERATIONS, MOST_ITERATIONS);
     sample->most_iterations = is_users ? INT64_MAX : iterations;
     sample->most_elements = is_users ? INT64_MAX : clamp_i64((int64_t)sizes->work / 8, FEWEST_ELEMENTS, MOST_ELEMENTS);
-    return s->run(s->diag, s->context, sample);
+    return s->run(s->context, sample);
 }
 
 static bool is_exhausted(const Search *s) { return s->failures >= FREE_FAILURES && s->wasted > SEARCH_BUDGET; }

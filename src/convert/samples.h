@@ -21,7 +21,8 @@ typedef struct Sampler Sampler;
  * is compiled, and keep the module until the last sample. */
 Sampler *sampler_create(Arena *arena, const Module *module, const Module *other, const Map *given);
 
-typedef Status (*SampleRun)(Diag *diag, void *context, const Sample *sample);
+/* It reports a failure in the Diag that sampler_next() has. */
+typedef Status (*SampleRun)(void *context, const Sample *sample);
 
 /* Offers samples to `run` until it accepts one, which lives in the arena. Each call starts from other values and other
  * sizes than those before; `stays_positive` keeps real numbers within the domains of Log and Sqrt. Fails, with the

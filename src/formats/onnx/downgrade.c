@@ -69,13 +69,7 @@ static Status undo_attr_change(Draft *d, const OpsetChange *change) {
         draft_drop_attr(d, name);
         if (keeps_old_behaviour(given, change)) return OK;
         return needs_opset(d, change->since, arena_printf(d->arena, "attribute %s", name));
-    case ATTR_RENAMED: {
-        Attr renamed = *given;
-        renamed.name = change->attr.name;
-        draft_drop_attr(d, name);
-        draft_set_attr(d, renamed);
-        return OK;
-    }
+    case ATTR_RENAMED: draft_rename_attr(d, given, change->attr.name); return OK;
     case DEFAULT_CHANGED:
         if (has_value(given, &change->attr)) draft_drop_attr(d, name);
         return OK;

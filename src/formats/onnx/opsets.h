@@ -83,6 +83,7 @@ static inline Value *unless_empty(Value *list) {
 void draft_set_input(Draft *draft, int index, Value *value);
 void draft_set_attr(Draft *draft, Attr attr);
 void draft_drop_attr(Draft *draft, const char *name);
+void draft_rename_attr(Draft *draft, const Attr *attr, const char *name);
 /* Whether a string attribute is that choice; `is_default` is the answer if it is absent. */
 bool draft_has_choice(const Draft *draft, const char *name, const char *choice, bool is_default);
 /* Removes an attribute and gives it, or NULL. No definition describes the old ones, so this checks the kind. */

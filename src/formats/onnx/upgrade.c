@@ -28,6 +28,13 @@ void draft_set_attr(Draft *d, Attr attr) { d->attrs = attrs_with(d->arena, d->at
 
 void draft_drop_attr(Draft *d, const char *name) { d->attrs = attrs_without(d->arena, d->attrs, name); }
 
+void draft_rename_attr(Draft *d, const Attr *attr, const char *name) {
+    Attr renamed = *attr;
+    renamed.name = name;
+    draft_drop_attr(d, attr->name);
+    draft_set_attr(d, renamed);
+}
+
 bool draft_has_choice(const Draft *d, const char *name, const char *choice, bool is_default) {
     const Attr *attr = attr_find(d->attrs, name);
     return attr ? attr->kind == ATTR_STRING && same_text(attr->string, choice) : is_default;
@@ -80,11 +87,10 @@ static void edit_attr(Draft *d, const OpsetChange *change) {
     } else if (change->kind == CHOICE_RENAMED) {
         if (draft_has_choice(d, given->name, change->attr.string, false))
             draft_set_attr(d, string_attr(given->name, change->name));
-    } else if (change->kind != DEFAULT_CHANGED) {
-        Attr renamed = *given;
-        renamed.name = change->name;
+    } else if (change->kind == ATTR_RENAMED) {
+        draft_rename_attr(d, given, change->name);
+    } else if (change->kind == ATTR_DROPPED) {
         draft_drop_attr(d, given->name);
-        if (change->kind == ATTR_RENAMED) draft_set_attr(d, renamed);
     }
 }
 

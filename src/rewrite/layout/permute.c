@@ -47,7 +47,7 @@ Value *build_reordered(Builder *b, Value *value, const Permutation *order) {
     Permutation own;
     if (is_transposed(value, &own) && same_permutation(&own, order)) return value->producer->in[0];
     const int missing = order->rank - value_rank(value);
-    if (shape_product(NULL, &value->type.shape, 0, value_rank(value)) == 1) return value;
+    if (has_one_element(value)) return value;
     int64_t axes[MAX_RANK];
     for (int i = 0; i < missing; i++)
         axes[i] = i;
@@ -69,13 +69,15 @@ typedef struct {
     uint32_t dropped;           /* the axes that the outputs lack */
 } Move;
 
-static int64_t moved_axis(const Move *m, int64_t axis) { return m->order->to[axis < 0 ? axis + m->order->rank : axis]; }
+static int64_t reordered_axis(const Move *m, int64_t axis) {
+    return m->order->to[axis < 0 ? axis + m->order->rank : axis];
+}
 
 static void set_attr(Move *m, Attr attr) { m->attrs = attrs_with(builder_arena(m->rw->b), m->attrs, attr); }
 
 static int move_axis(Move *m, int64_t fallback) {
     const int axis = node_axis(m->node, fallback);
-    set_attr(m, int_attr("axis", moved_axis(m, axis)));
+    set_attr(m, int_attr("axis", reordered_axis(m, axis)));
     return axis;
 }
 
@@ -86,7 +88,7 @@ static bool move_axes_input(Move *m, int input, Dim count) {
     int64_t axes[MAX_RANK];
     const int length = m->in[input] ? given.count : (int)count;
     for (int i = 0; i < length; i++)
-        axes[i] = moved_axis(m, ints_at(given, i, i));
+        axes[i] = reordered_axis(m, ints_at(given, i, i));
     m->in[input] = build_ints(m->rw->b, (Ints){axes, length});
     return true;
 }
@@ -125,7 +127,7 @@ static bool move_resize(Move *m) {
     const int count = given.count ? given.count : m->order->rank;
     int64_t *axes = NEW_ARRAY(builder_arena(m->rw->b), int64_t, count);
     for (int i = 0; i < count; i++)
-        axes[i] = moved_axis(m, ints_at(given, i, i));
+        axes[i] = reordered_axis(m, ints_at(given, i, i));
     set_attr(m, ints_attr("axes", (Ints){axes, count}));
     return true;
 }
@@ -192,8 +194,7 @@ int reordered_inputs(const Node *node) {
     if (!node->op || node->failure) return 0;
     const bool is_elementwise = node->op->flags & OP_ELEMENTWISE;
     if (!is_elementwise && find_mover(node->op) < 0) return 0;
-    const bool has_parameters =
-        node->op == &op_Clip || node->op == &op_CastLike || (!is_elementwise && node->op != &op_Concat);
+    const bool has_parameters = node->op == &op_Clip || (!is_elementwise && node->op != &op_Concat);
     const int count = has_parameters ? 1 : node->in_count;
     for (int i = 0; i < node->in_count; i++)
         if (node->in[i] && !is_ranked(&node->in[i]->type)) return 0;

@@ -1,6 +1,5 @@
 /* Finds the one operator that a Transpose between two reshapes stands for. */
 #include "rewrite/rules/formula.h"
-#include "rewrite/rules/reshape.h"
 
 #include "ops/shape/transpose.h"
 

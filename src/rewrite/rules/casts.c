@@ -1,5 +1,5 @@
 /* Casts that change nothing, and operands that are read only for their type. */
-#include "rewrite/rules/match.h"
+#include "rewrite/rules/movers.h"
 
 enum { MAX_MOVERS = 8 };
 
@@ -43,8 +43,7 @@ static Outcome remove_cast(Rewriter *rw, Node *node) {
     GUARD(rw, !is_shared || (to == from && count == 1 && (movers[0]->op->flags & OP_RESHAPES)),
           "others read what is moved between the Casts");
     GUARD(rw, !count || rw->target->runs || is_commonly_moved(from), "few runtimes move this type");
-    while (count--)
-        x = build_with_input(rw->b, movers[count], 0, x);
+    x = build_moved(rw->b, movers, count, x);
     return rw_replace(rw, node, to == from ? x : build_with_input(rw->b, node, 0, x));
 }
 

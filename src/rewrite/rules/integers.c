@@ -4,7 +4,7 @@
 
 #include "ops/quant/coded_matrix.h"
 #include "ops/quant/quantize.h"
-#include "rewrite/rules/match.h"
+#include "rewrite/rules/movers.h"
 
 enum { MAX_MOVERS = 3, MAX_READERS = 16, SIGN_OFFSET = 128 };
 /* The most products of two bytes whose sum is always exact in f32. */
@@ -16,12 +16,6 @@ typedef struct {
     int mover_count;
     int axis; /* of the moved tensor, along which the parameters vary; -1 if they do not */
 } Codes;
-
-static bool is_mover(const Node *node) {
-    return node && node->op && (node->op == &op_Transpose || (node->op->flags & OP_RESHAPES));
-}
-
-static bool is_one_constant(const Value *value) { return is_const(value) && value->type.constant->count == 1; }
 
 static bool match_codes(const Value *reals, Codes *codes) {
     *codes = (Codes){.axis = -1};
@@ -35,21 +29,14 @@ static bool match_codes(const Value *reals, Codes *codes) {
     if (is_one_constant(node->in[1])) return true;
     codes->axis = node_axis(node, 1);
     for (int i = codes->mover_count - 1; i >= 0; i--) {
-        int64_t perm[MAX_RANK];
-        if (!match_transpose(codes->movers[i], perm)) return false;
-        int moved = 0;
-        while (perm[moved] != codes->axis)
-            moved++;
-        codes->axis = moved;
+        if (codes->movers[i]->op != &op_Transpose) return false;
+        codes->axis = moved_axis(NULL, codes->movers[i], codes->axis);
     }
     return !attr_int(node->attrs, "block_size", 0);
 }
 
 static Value *build_codes(Builder *b, const Codes *codes) {
-    Value *bytes = codes->dequantize->in[0];
-    for (int i = codes->mover_count - 1; i >= 0; i--)
-        bytes = build_with_input(b, codes->movers[i], 0, bytes);
-    return bytes;
+    return build_moved(b, codes->movers, codes->mover_count, codes->dequantize->in[0]);
 }
 
 /* A Conv or MatMul of bytes with one scale, by constant bytes with at most one for each output channel. */
@@ -93,8 +80,7 @@ static Value *build_parameter(Builder *b, Value *parameter, int trailing) {
     int64_t sizes[MAX_RANK] = {-1};
     for (int i = 1; i <= trailing; i++)
         sizes[i] = 1;
-    const bool is_single = shape_product(NULL, &parameter->type.shape, 0, value_rank(parameter)) == 1;
-    return EMIT(b, Reshape, parameter, build_ints(b, (Ints){sizes, is_single ? 0 : 1 + trailing}));
+    return EMIT(b, Reshape, parameter, build_ints(b, (Ints){sizes, has_one_element(parameter) ? 0 : 1 + trailing}));
 }
 
 static bool is_convolution(const Node *node) { return node->op == &op_Conv || node->op == &op_QLinearConv; }

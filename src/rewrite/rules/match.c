@@ -21,7 +21,7 @@ bool is_filled_with(const Value *value, double element) {
 }
 
 bool scalar_value(const Value *value, double *element) {
-    return is_const(value) && value->type.constant->count == 1 && uniform_value(value, element);
+    return is_one_constant(value) && uniform_value(value, element);
 }
 
 bool is_scalar_near(const Value *value, double expected) {
@@ -52,6 +52,10 @@ InferCtx rw_context(const Rewriter *rw, const Node *node) { return node_context(
 
 Node *sole_producer(const Value *value, const OpDef *op) {
     return value && has_one_use(value) ? producer_if(value, op) : NULL;
+}
+
+Node *reshaping_producer(const Value *value) {
+    return value && value->producer && (value->producer->op->flags & OP_RESHAPES) ? value->producer : NULL;
 }
 
 Node *sole_reader(const Value *value, const OpDef *op) {
@@ -118,4 +122,8 @@ Value *build_with_input(Builder *b, const Node *node, int index, Value *input) {
     copy_bytes(in, node->in, (size_t)node->in_count * sizeof *in);
     in[index] = input;
     return build_like(b, node, node->attrs, (Values){in, count})[0];
+}
+
+void rw_build_after(Rewriter *rw, const Value *x) {
+    rw->b->before = x->producer ? x->producer->next : rw->b->graph->first;
 }

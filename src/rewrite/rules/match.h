@@ -3,6 +3,7 @@
 
 #include "rewrite/rule.h"
 
+static inline bool is_one_constant(const Value *value) { return is_const(value) && value->type.constant->count == 1; }
 /* Whether it is a numeric or bool constant whose elements are all the same, and if so which. It may have any shape
  * but an empty one, so whoever drops it must see that it does not enlarge the result: shape_fits_within() tells. */
 bool uniform_value(const Value *value, double *element);
@@ -22,6 +23,8 @@ InferCtx rw_context(const Rewriter *rw, const Node *node);
 
 /* The producer, if it is that operator and the value has no other reader. */
 Node *sole_producer(const Value *value, const OpDef *op);
+/* The producer, if it keeps the bytes of its operand. */
+Node *reshaping_producer(const Value *value);
 /* The value's only reader, if it is that operator. */
 Node *sole_reader(const Value *value, const OpDef *op);
 
@@ -47,3 +50,5 @@ bool match_transpose(const Node *node, int64_t *perm);
 
 /* Output 0 of a node like this one, with one input changed or added. */
 Value *build_with_input(Builder *b, const Node *node, int index, Value *input);
+/* Makes the rule build right after x is defined, for a replacement of several of its readers. */
+void rw_build_after(Rewriter *rw, const Value *x);

@@ -1,8 +1,11 @@
 #include "rewrite/rules/movers.h"
 
+bool is_mover(const Node *node) {
+    return node && node->op && (node->op == &op_Transpose || (node->op->flags & OP_RESHAPES));
+}
+
 Node *sole_mover(const Value *value) {
-    Node *node = has_one_use(value) ? value->producer : NULL;
-    return node && (node->op == &op_Transpose || (node->op->flags & OP_RESHAPES)) ? node : NULL;
+    return has_one_use(value) && is_mover(value->producer) ? value->producer : NULL;
 }
 
 int moved_axis(DimPool *pool, const Node *mover, int axis) {
@@ -17,4 +20,10 @@ int moved_axis(DimPool *pool, const Node *mover, int axis) {
                 : dim_equal(to->dims[i], from->dims[axis]) && dim_equal(shape_product(pool, to, i, to->rank), span))
             return i;
     return -1;
+}
+
+Value *build_moved(Builder *b, const Node *const *movers, int count, Value *x) {
+    while (count)
+        x = build_with_input(b, movers[--count], 0, x);
+    return x;
 }

@@ -1,5 +1,5 @@
 /* Drops steps around QuantizeLinear that cannot change its result. */
-#include "rewrite/rules/match.h"
+#include "rewrite/rules/movers.h"
 
 #include <math.h>
 
@@ -38,7 +38,7 @@ static bool has_same_parameters(const Node *a, const Node *b) {
 static bool picks_elements(const Rewriter *rw, const Node *node) {
     const OpDef *op = node->op;
     if (op == &op_MaxPool) return node->out_count == 1 && target_has_opset(rw->target, 12);
-    return (op->flags & OP_RESHAPES) || op == &op_Transpose || op == &op_Slice || op == &op_Gather;
+    return is_mover(node) || op == &op_Slice || op == &op_Gather;
 }
 
 static Outcome requantize(Rewriter *rw, Node *root) {
@@ -54,10 +54,7 @@ static Outcome requantize(Rewriter *rw, Node *root) {
     GUARD(rw, dtype_is_int(dtype) && x->type.dtype == DT_F32 && has_sound_scale(root), "the round trip may be inexact");
     GUARD(rw, dequantize->in[0]->type.dtype == dtype && has_same_parameters(root, dequantize), "the parameters differ");
     GUARD(rw, !count || (is_per_tensor(root) && dtype_in(dtype, BYTE_TYPES)), "only bytes with one scale are moved");
-    x = dequantize->in[0];
-    while (count)
-        x = build_with_input(rw->b, movers[--count], 0, x);
-    return rw_replace(rw, root, x);
+    return rw_replace(rw, root, build_moved(rw->b, movers, count, dequantize->in[0]));
 }
 
 static Outcome saturation(Rewriter *rw, Node *root) {

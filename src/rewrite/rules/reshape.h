@@ -8,8 +8,3 @@
 Value *build_reshaped(Rewriter *rw, Value *x, const Shape *to);
 /* The same for the shape of the node's result, and only for the sizes at which the node works. */
 Value *build_reshaped_like(Rewriter *rw, Value *x, const Node *node);
-
-/* The producer, if it keeps the bytes of its operand. */
-static inline Node *reshaping_producer(const Value *value) {
-    return value->producer && (value->producer->op->flags & OP_RESHAPES) ? value->producer : NULL;
-}

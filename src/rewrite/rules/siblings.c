@@ -53,7 +53,7 @@ static Outcome sibling_products(Rewriter *rw, Node *root) {
         biases[i] = build_reals(b, x->type.dtype, SHAPE(widths[i]), layer_bias(rw->scratch, layer));
         b->origins = origins_merge(module->arena, b->origins, siblings.ends[i]->origins);
     }
-    b->before = x->producer ? x->producer->next : b->graph->first; /* a sibling may come before the root */
+    rw_build_after(rw, x);
     const Attrs last_axis = ATTRS(int_attr("axis", -1));
     Value *y = EMIT(b, MatMul, x, build_outputs(b, &op_Concat, last_axis, (Values){weights, count}, 1)[0]);
     if (siblings.bias_count)

@@ -148,7 +148,7 @@ static Outcome split_once(Rewriter *rw, Node *node) {
     int64_t sizes[MAX_SIBLINGS];
     for (int i = 0; i < count; i++)
         sizes[i] = pieces[i].run.count;
-    rw->b->before = x->producer ? x->producer->next : node->graph->first; /* the root may not be the first of them */
+    rw_build_after(rw, x);
     Value **parts = build_outputs(rw->b, &op_Split, ATTRS(int_attr("axis", axis)),
                                   VALUES(x, build_ints(rw->b, (Ints){sizes, count})), count);
     for (int i = 0; i < count; i++)

@@ -5,7 +5,7 @@
 enum { MAX_RESHAPES = 4 };
 
 Value *before_reshapes(Value *value) {
-    for (int i = 0; i < MAX_RESHAPES && value->producer && (value->producer->op->flags & OP_RESHAPES); i++)
+    for (int i = 0; i < MAX_RESHAPES && reshaping_producer(value); i++)
         value = value->producer->in[0];
     return value;
 }

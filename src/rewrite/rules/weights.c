@@ -103,7 +103,8 @@ static bool scales_attention(const Node *node) {
     if ((node->op != &op_Mul && node->op != &op_Div) || !scalar_value(constant_operand(node, &x), &factor))
         return false;
     const Value *y = node->out[0];
-    for (int i = 0; i < MAX_MOVERS && has_one_use(y) && y->uses->user->op && sole_mover(y->uses->user->out[0]); i++)
+    for (int i = 0; i < MAX_MOVERS && has_one_use(y) && is_mover(y->uses->user) && has_one_use(y->uses->user->out[0]);
+         i++)
         y = y->uses->user->out[0];
     const Node *product = sole_reader(y, &op_MatMul);
     return product && !is_const(product->in[0]) && !is_const(product->in[1]) && !is_left_to_packing(product->in[1]);
@@ -138,9 +139,7 @@ static Outcome fold_after_layer(Rewriter *rw, Node *node) {
         bias[i] = bias[i] * (map.scale ? map.scale[i] : 1) + (map.shift ? map.shift[i] : 0);
     y = build_layer(rw->b, &layer, layer.node->in[0], weights, layer.bias || map.shift ? bias : NULL);
     GUARD(rw, y, "the new bias does not fit its type");
-    while (mover_count)
-        y = build_with_input(rw->b, movers[--mover_count], 0, y);
-    return rw_replace(rw, node, y);
+    return rw_replace(rw, node, build_moved(rw->b, movers, mover_count, y));
 }
 
 static bool pads_input(const Node *node) {
