@@ -1,7 +1,7 @@
 #include "convert/samples.h"
 
 #include "convert/seeded.h"
-#include "convert/sizes.h"
+#include "convert/work.h"
 #include "ir/verify.h"
 
 #include <math.h>
@@ -161,7 +161,7 @@ static bool is_exhausted(const Search *s) { return s->failures >= FREE_FAILURES 
 
 static bool try_sizes(Search *s, Sizes *sizes) {
     Sampler *sampler = s->sampler;
-    const double work = sizes_work(&sampler->table, sizes);
+    const double work = estimate_work(&sampler->table, sizes);
     const bool is_users = !sampler->seeds_any && !sampler->accepted.count && sampler->input_count;
     if (!is_users && (work > RUN_BUDGET || sampler->spent + work > TOTAL_BUDGET)) {
         s->least_refused = fmin(s->least_refused, work);

@@ -1,4 +1,4 @@
-/* Sizes to try for a model's dynamic dimensions, and what running it at them would cost. */
+/* Sizes to try for a model's dynamic dimensions. */
 #pragma once
 
 #include "base/map.h"
@@ -9,7 +9,7 @@ typedef struct Symbol Symbol;
 typedef struct {
     const int64_t *of; /* a size for each symbol */
     int64_t extent;    /* of the first dimension that is no batch */
-    double work;       /* 0 until sizes_work() is asked */
+    double work;       /* 0 until estimate_work() is asked */
     bool is_refused;   /* the model failed on them, with values that it took at other sizes */
 } Sizes;
 
@@ -32,6 +32,5 @@ void sizes_propose(SizeTable *table);
 Shape sizes_shape(const SizeTable *table, const Sizes *sizes, const Value *input, int rank);
 /* The share of the free dimensions that differ, from 0 to 1. */
 double sizes_distance(const SizeTable *table, const Sizes *a, const Sizes *b);
-/* An estimate from the shapes, in floating-point operations, so that it is the same on every machine. A body counts
- * once. */
-double sizes_work(const SizeTable *table, Sizes *sizes);
+/* The size of one of the inputs' symbols; -1 for any other dimension. */
+int64_t sizes_of_symbol(const SizeTable *table, const Sizes *sizes, Dim dim);

@@ -104,6 +104,13 @@ bool has_type_of(const Value *value, const Value *result) {
            shape_equal(&value->type.shape, &result->type.shape);
 }
 
+bool varies_only_along(const Value *value, int rank, uint32_t axes) {
+    const Shape *shape = &value->type.shape;
+    for (int i = 0; i < shape->rank; i++)
+        if (shape->dims[i] != 1 && !(axes & BIT(rank - shape->rank + i))) return false;
+    return true;
+}
+
 int node_axis(const Node *node, int64_t fallback) {
     if (!node) return -1;
     const int64_t rank = value_rank(node->in[0]), axis = attr_int(node->attrs, "axis", fallback);
@@ -122,6 +129,14 @@ Value *build_with_input(Builder *b, const Node *node, int index, Value *input) {
     copy_bytes(in, node->in, (size_t)node->in_count * sizeof *in);
     in[index] = input;
     return build_like(b, node, node->attrs, (Values){in, count})[0];
+}
+
+Value *build_filled(Builder *b, DType dtype, Shape shape, double element) {
+    const int64_t count = shape_span(&shape, 0, shape.rank);
+    double *elements = NEW_ARRAY(builder_arena(b), double, count);
+    for (int64_t i = 0; i < count; i++)
+        elements[i] = element;
+    return build_reals(b, dtype, shape, elements);
 }
 
 void rw_build_after(Rewriter *rw, const Value *x) {

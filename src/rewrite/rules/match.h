@@ -43,6 +43,8 @@ static inline bool is_commonly_moved(DType dtype) {
 }
 /* Whether `value` is a tensor that may stand for `result`: they have the same element type and provably one shape. */
 bool has_type_of(const Value *value, const Value *result);
+/* Whether a tensor that broadcasts to `rank` axes varies along none but these. */
+bool varies_only_along(const Value *value, int rank, uint32_t axes);
 /* The attribute `axis`, counted from the front of input 0, or -1 if that has no known rank. */
 int node_axis(const Node *node, int64_t fallback);
 /* The permutation of a Transpose of known rank. `perm` holds MAX_RANK. */
@@ -50,5 +52,7 @@ bool match_transpose(const Node *node, int64_t *perm);
 
 /* Output 0 of a node like this one, with one input changed or added. */
 Value *build_with_input(Builder *b, const Node *node, int index, Value *input);
+/* A constant of a static shape. */
+Value *build_filled(Builder *b, DType dtype, Shape shape, double element);
 /* Makes the rule build right after x is defined, for a replacement of several of its readers. */
 void rw_build_after(Rewriter *rw, const Value *x);

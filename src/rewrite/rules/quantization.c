@@ -1,9 +1,9 @@
-/* Drops steps around QuantizeLinear that cannot change its result. */
+/* Exact simplifications around a QuantizeLinear. */
 #include "rewrite/rules/movers.h"
 
 #include <math.h>
 
-enum { MAX_MOVERS = 4 };
+enum { MAX_MOVERS = 4, SIGN_OFFSET = 128 };
 
 static bool is_same_constant(const Value *a, const Value *b) {
     return a == b || (is_const(a) && is_const(b) && tensor_same_bytes(a->type.constant, b->type.constant));
@@ -84,3 +84,55 @@ const Rule rule_saturation = {.name = "saturation",
                               .summary = "drop a Relu or Clip before a QuantizeLinear that saturates as soon",
                               .roots = {&op_QuantizeLinear},
                               .apply = saturation};
+
+/* These three take bytes as input 0, and their zero point as input 2. */
+static bool reads_with_zero(const Use *use) {
+    const Node *node = use->user;
+    return (node->op == &op_DequantizeLinear || node->op == &op_ConvInteger || node->op == &op_MatMulInteger) &&
+           use->index == 0 && is_one_constant(node_input(node, 2));
+}
+
+static Value *build_unsigned_zero(Builder *b, const Node *node) {
+    return build_scalar(b, DT_U8, tensor_real(node->in[2]->type.constant, 0) + SIGN_OFFSET);
+}
+
+static Outcome drop_sign(Rewriter *rw, Node *node) {
+    Value *codes = node->out[0];
+    if (!rw->target->runs || codes->type.dtype != DT_I8 || !is_one_constant(node_input(node, 2))) return NO_MATCH;
+    bool is_multiplied = false;
+    FOR_EACH_USE (use, codes) {
+        GUARD(rw, reads_with_zero(use), "another node reads the codes");
+        is_multiplied |= use->user->op != &op_DequantizeLinear;
+    }
+    if (!is_multiplied) return NO_MATCH;
+    Value *shifted = EMIT_WITH(rw->b, QuantizeLinear, attrs_without(rw->scratch, node->attrs, "output_dtype"),
+                               node->in[0], node->in[1], build_unsigned_zero(rw->b, node));
+    while (codes->uses) {
+        Node *reader = codes->uses->user;
+        node_set_input(reader, 2, build_unsigned_zero(rw->b, reader));
+        node_set_input(reader, 0, shifted);
+    }
+    return REWRITTEN;
+}
+
+const Rule rule_unsigned_codes = {.name = "unsigned-codes",
+                                  .summary = "quantize to unsigned bytes where an integer product reads the result",
+                                  .roots = {&op_QuantizeLinear},
+                                  .is_late = true,
+                                  .apply = drop_sign};
+
+static Outcome join_codes(Rewriter *rw, Node *node) {
+    const Node *concat = sole_producer(node->in[0], &op_Concat);
+    if (!rw->target->runs || !concat || !is_one_constant(node->in[1])) return NO_MATCH;
+    for (int i = 0; i < concat->in_count; i++)
+        GUARD(rw, producer_if(concat->in[i], &op_DequantizeLinear), "a part is not quantized");
+    Value **parts = NEW_ARRAY(rw->scratch, Value *, concat->in_count);
+    for (int i = 0; i < concat->in_count; i++)
+        parts[i] = build_with_input(rw->b, node, 0, concat->in[i]);
+    return rw_replace(rw, node, build_like(rw->b, concat, concat->attrs, (Values){parts, concat->in_count})[0]);
+}
+
+const Rule rule_concat_codes = {.name = "concat-codes",
+                                .summary = "run a Concat between DequantizeLinear and QuantizeLinear on the bytes",
+                                .roots = {&op_QuantizeLinear},
+                                .apply = join_codes};
