@@ -5,7 +5,6 @@
 #include "convert/prepare.h"
 #include "formats/onnx/write.h"
 #include "formats/tflite/write.h"
-#include "rewrite/rule.h"
 
 #include <strings.h>
 

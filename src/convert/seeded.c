@@ -1,6 +1,5 @@
 #include "convert/seeded.h"
 
-#include "base/map.h"
 #include "convert/difference.h"
 #include "ops/ops.h"
 
