@@ -247,3 +247,10 @@ def test_every_operator_is_tested_and_documented():
     tests = "".join((ROOT / f"tests/python/test_tflite_{topic}.py").read_text() for topic in ("files", "graphs"))
     assert names - {case.name for case in CASES} - set(re.findall(r'"(\w+)"', tests)) <= {"CUSTOM"}
     assert names - set(re.findall(r"\w+", (ROOT / "docs/tflite.md").read_text())) <= {"CUSTOM"}
+
+
+@pytest.mark.parametrize("pair", [(-1, 0), (0, 4)])
+def test_a_symmetric_pad_must_lie_within_its_input(pair):
+    model = one_operator("MIRROR_PAD", [np.ones(3, np.float32), const([pair])], None, table("MirrorPadOptions", mode=1))
+    with pytest.raises(planish.ModelError, match="negative, or longer than that axis"):
+        planish.load(bytes(model))

@@ -121,6 +121,7 @@ def elementwise():
     case("CAST", ints(9, low=0, high=200, dtype=np.uint8))
     case("BITCAST", ints(5), out=result("uint32"))
     case("FAKE_QUANT", real(40), kind="FakeQuant", min=-0.9, max=1.7, numBits=5)
+    case("BUCKETIZE", np.float32([np.nan, 0]), out=INT32, kind="Bucketize", boundaries=[-1, 0.2])
     case("BUCKETIZE", np.arange(-2, 3, 0.5, np.float32), out=INT32, kind="Bucketize", boundaries=[-1, 0.2, 2])
 
 

@@ -2,6 +2,7 @@
  * by spaces: "1 Shape shape" is operand 1 in JSON, or else the slot Shape, or else the slot or attribute shape. */
 #pragma once
 
+#include "formats/foreign/idioms.h"
 #include "formats/foreign/layers.h"
 #include "formats/paddle/reader.h"
 

@@ -62,13 +62,10 @@ static Value *range(Canon *c) {
 }
 
 static Value *linspace(Canon *c) {
-    Builder *b = c->b;
     const DType dtype = pd_dtype(c, "dtype", DT_F32), real = dtype == DT_F32 ? DT_F32 : DT_F64;
-    Value *start = pd_scalar(c, "0 Start", real), *count = pd_scalar(c, "2 Num", real), *one = build_scalar(b, real, 1);
-    Value *step =
-        EMIT(b, Div, EMIT(b, Sub, pd_scalar(c, "1 Stop", real), start), EMIT(b, Max, EMIT(b, Sub, count, one), one));
-    return build_cast(b, EMIT(b, Add, EMIT(b, Mul, EMIT(b, Range, build_scalar(b, real, 0), count, one), step), start),
-                      dtype);
+    Value *start = pd_scalar(c, "0 Start", real), *stop = pd_scalar(c, "1 Stop", real);
+    if (!start) return foreign_fail(c, ERROR_MODEL, "it has no start");
+    return build_cast(c->b, build_line_space(c->b, start, stop, pd_scalar(c, "2 Num", real)), dtype);
 }
 
 static Value *eye(Canon *c) {
@@ -201,22 +198,14 @@ static Value *meshgrid(Canon *c) {
     return NULL;
 }
 
-static Value *roll_axis(Canon *c, Value *x, int axis, Value *shift) {
-    Builder *b = c->b;
-    Value *size = build_extent(b, x, axis, axis + 1), *axes = build_ints(b, INTS(axis));
-    Value *cut = EMIT(b, Sub, size, EMIT(b, Mod, shift, size));
-    Value *head = EMIT(b, Slice, x, build_ints(b, INTS(0)), cut, axes);
-    return build_concat(b, VALUES(EMIT(b, Slice, x, cut, size, axes), head), axis);
-}
-
 static Value *roll(Canon *c) {
     Value *x = pd_x(c), *shifts = pd_needed_list(c, "1 ShiftsTensor shifts");
     const Ints axes = foreign_ints(c, "axis");
     if (!axes.count)
-        return build_reshape_to(c->b, roll_axis(c, build_reshape(c->b, x, INTS(-1)), 0, shifts),
+        return build_reshape_to(c->b, build_rolled(c->b, build_reshape(c->b, x, INTS(-1)), 0, shifts),
                                 VALUES(EMIT(c->b, Shape, x)));
     for (int i = 0; i < axes.count; i++)
-        x = roll_axis(c, x, foreign_axis(c, x, axes.items[i]), build_slice(c->b, shifts, 0, i, i + 1));
+        x = build_rolled(c->b, x, foreign_axis(c, x, axes.items[i]), build_slice(c->b, shifts, 0, i, i + 1));
     return x;
 }
 

@@ -15,6 +15,7 @@ PLAIN.graph_options.rewrite_options.disable_meta_optimizer = True
 NOT_IN_TFLITE = {
     "bitcast": "BitCast",
     "bits": "BitwiseAnd",
+    "buckets-exact": "cannot compute in float64",
     "cumprod": "CumProd",
     "determinant": "Det",
     "scatter-max": "reduce by 'max'",

@@ -42,6 +42,8 @@ def elementwise(add):
     zeros = np.float32([0, 0, 1, -2, 3, -1]), np.float32([0, 2, 0, 0, 4, 0.5])
     add("zero-by-second", partial(each, "DivNoNan MulNoNan"), *zeros)
     add("zero-by-first", partial(each, "Xdivy Xlogy Xlog1py"), np.float32([0, 0, 0, -2]), np.float32([0, -1, 2, 3]))
+    add("atan2-zeros", tf.atan2, np.float32([1, -1, 0, -0.0, -0.0]), np.float32([-0.0, -0.0, -0.0, -1, -0.0]))
+    add("fake-quant-empty", lambda x: tf.quantization.fake_quant_with_min_max_vars(x, 0.0, 0.0), np.float32([0, -2]))
     add("atan2", tf.atan2, np.float32([0, 0, 0, 1, -2, 3, -1, 1, -1]), np.float32([0, 2, -2, 0, 0, 4, 0.5, -1, -3]))
     add("add-n", lambda x, y: tf.add_n([x, y, x]), x, x + 1)
     add("clip", lambda x, y: raw.ClipByValue(t=x, clip_value_min=-1.0, clip_value_max=y), x, np.float32(2))
@@ -90,6 +92,9 @@ def reductions(add):
     ordered, sought = np.sort(integers(0, 9, 2, 6)), integers(0, 9, 2, 5)
     add("search", lambda a, v: [tf.searchsorted(a, v, side) for side in ("left", "right")], ordered, sought)
     add("buckets", lambda x: raw.Bucketize(input=x, boundaries=[-1, 0, 0.5]), np.float32([[-3, 0], [0.2, 0.5]]))
+    add("buckets-exact", lambda x: raw.Bucketize(input=x, boundaries=[0, 1]), np.float64([1 - 1e-12, 1, -1e-60]))
+    add("buckets-nan", lambda x: raw.Bucketize(input=x, boundaries=[0, 1]), np.float32([np.nan, 0.5]))
+    add("no-segments", tf.math.segment_sum, Free(np.zeros((0, 2), np.float32)), Free(np.zeros(0, np.int32)))
     add("segments", lambda x: tf.math.segment_sum(x, [0, 0, 2, 2, 3]), normal(5, 2))
     add("unsorted-segments", lambda x: tf.math.unsorted_segment_sum(x, [[2, -1, 0], [2, 2, 0]], 4), x)
 
@@ -120,6 +125,7 @@ def shapes(add):
         ),
         x,
     )
+    add("roll-empty", lambda x: tf.roll(x, 1, 0), Free(np.zeros((0, 2), np.float32)))
     add("reverse", lambda x: (tf.reverse(x, [0, -1]), tf.roll(x, [1, -5], [1, 2])), x)
     add(
         "reverse-sequence",
@@ -157,6 +163,7 @@ def indexing(add):
     add("slice", lambda x: tf.slice(x, [1, 0, 2, 0], [2, -1, 1, -1]), x)
     ways = ((0, 0), (-1, 0), (1, 1), (3, 1), (2, 2))
     add("gather", lambda x, i: [tf.gather(x, i, axis=a, batch_dims=b) for a, b in ways], x, integers(0, 3, 3, 4, 2))
+    add("gather-short", tf.gather, x, np.int16([1, 0]))
     add("gather-old", lambda x, i: raw.Gather(params=x, indices=i), x, integers(0, 3, 5))
     places = np.int32([[0, 1], [2, 3], [1, 0]])
     add("gather-nd", tf.gather_nd, x, places)

@@ -77,29 +77,14 @@ static Value *strided_slice(Canon *c) {
     return apply_slicing(c, &s, IN(0));
 }
 
-static Value *gather_along(Canon *c, int64_t given_axis, int64_t batch) {
-    Builder *b = c->b;
-    Value *x = IN(0), *indices = IN(1);
-    if (!batch) return EMIT_WITH(b, Gather, ATTRS(int_attr("axis", given_axis)), x, indices);
-    const int rank = foreign_rank(c, x), depth = foreign_rank(c, indices), axis = foreign_axis(c, x, given_axis);
-    if (batch < 0) batch += depth;
-    if (batch < 0 || batch > axis || batch > depth || rank + depth - batch - 1 > MAX_RANK)
-        return foreign_fail(c, ERROR_MODEL, "its batch dimensions do not fit");
-    /* GatherND picks along the axis that follows the batch, so the axes between go behind it and come back. */
-    const int first = (int)batch, between = axis - first, picked = depth - first, out_rank = rank + picked - 1;
-    int64_t there[MAX_RANK], back[MAX_RANK];
-    for (int i = 0; i < rank; i++)
-        there[i] = i < first || i > axis ? i : i == first ? axis : i - 1;
-    for (int i = 0; i < out_rank; i++)
-        back[i] = i < first || i >= axis + picked ? i : i < axis ? i + picked : i - between;
-    x = EMIT_WITH(b, GatherND, ATTRS(int_attr("batch_dims", batch)), build_transpose(b, x, (Ints){there, rank}),
-                  build_unsqueeze(b, indices_input(c, 1), INTS(depth)));
-    return build_transpose(b, x, (Ints){back, out_rank});
-}
-
 static Value *gather(Canon *c) {
-    return gather_along(c, c->entry->variant ? foreign_known_int(c, IN(2), "the axis") : 0,
-                        foreign_int(c, "batch_dims", 0));
+    const int64_t axis = c->entry->variant ? foreign_known_int(c, IN(2), "the axis") : 0;
+    const int64_t batch = foreign_int(c, "batch_dims", 0);
+    Value *x = IN(0), *indices = dtype_in(IN(1)->type.dtype, INDEX_TYPES) ? IN(1) : indices_input(c, 1);
+    if (!batch) return EMIT_AXIS(c->b, Gather, axis, x, indices);
+    const BatchedGather batched = {foreign_rank(c, x), foreign_rank(c, indices), foreign_axis(c, x, axis), batch};
+    if (!foreign_failed(c)) c->b->status = build_batched_gather(c->b, batched, &x, indices);
+    return x;
 }
 
 static Value *gather_nd(Canon *c) { return EMIT(c->b, GatherND, IN(0), indices_input(c, 1)); }

@@ -1,7 +1,7 @@
 /* Convolutions, pools and norms. Each is wrapped in Transposes if its channels come last. */
 #include "formats/tensorflow/ops/ops.h"
 
-static bool tf_is_channels_last(Canon *c) { return foreign_choice(c, "data_format", "NHWC NDHWC NCHW NCDHW") < 2; }
+static bool has_channels_last(Canon *c) { return foreign_choice(c, "data_format", "NHWC NDHWC NCHW NCDHW") < 2; }
 
 typedef struct {
     int rank;
@@ -26,7 +26,7 @@ static Ints spatial_part(Canon *c, const Window *w, Ints list, const char *name)
 }
 
 static Window read_window(Canon *c, Ints strides) {
-    Window w = {(int)c->entry->variant, tf_is_channels_last(c), foreign_choice(c, "padding", "VALID SAME EXPLICIT")};
+    Window w = {(int)c->entry->variant, has_channels_last(c), foreign_choice(c, "padding", "VALID SAME EXPLICIT")};
     w.strides = spatial_part(c, &w, strides, "strides");
     w.dilations = spatial_part(c, &w, foreign_ints(c, "dilations"), "dilations");
     const Ints given = foreign_ints(c, "explicit_paddings");
@@ -159,13 +159,13 @@ static Value *pool(Canon *c) {
 }
 
 static Value *add_bias(Canon *c) {
-    return EMIT(c->b, Add, IN(0), tf_is_channels_last(c) ? IN(1) : layer_aligned(c, IN(1), 1, foreign_rank(c, IN(0))));
+    return EMIT(c->b, Add, IN(0), has_channels_last(c) ? IN(1) : layer_aligned(c, IN(1), 1, foreign_rank(c, IN(0))));
 }
 
 /* In training it uses the batch's own statistics, which is also how instance norms are written. */
 static Value *batch_norm(Canon *c) {
     Builder *b = c->b;
-    const Window w = {foreign_choice(c, "data_format", "NHWC NDHWC NCHW NCDHW") % 2 ? 5 : 4, tf_is_channels_last(c)};
+    const Window w = {foreign_choice(c, "data_format", "NHWC NDHWC NCHW NCDHW") % 2 ? 5 : 4, has_channels_last(c)};
     Value *x = enter(c, &w, build_cast(b, IN(0), IN(1)->type.dtype)), *mean = IN(3), *variance = IN(4);
     if (foreign_int(c, "is_training", 1)) {
         const Ints axes = w.rank == 4 ? INTS(0, 2, 3) : INTS(0, 2, 3, 4);
@@ -187,7 +187,7 @@ static Value *local_response_norm(Canon *c) {
 }
 
 static Value *move_blocks(Canon *c) {
-    const Window w = {4, tf_is_channels_last(c)};
+    const Window w = {4, has_channels_last(c)};
     const Attrs attrs = ATTRS(int_attr("blocksize", foreign_int(c, "block_size", 0)));
     return leave(c, &w, build_outputs(c->b, c->entry->op, attrs, VALUES(enter(c, &w, IN(0))), 1)[0]);
 }

@@ -15,7 +15,7 @@ static Value *floor_division(Canon *c) { return build_floor_div(c->b, IN(0), IN(
 static Value *floor_mod(Canon *c) { return build_floor_mod(c->b, IN(0), IN(1)); }
 static Value *truncate_mod(Canon *c) { return EMIT_WITH(c->b, Mod, ATTRS(int_attr("fmod", 1)), IN(0), IN(1)); }
 static Value *rounding(Canon *c) { return dtype_is_int(IN(0)->type.dtype) ? IN(0) : foreign_direct(c); }
-static Value *is_finite(Canon *c) { return EMIT(c->b, Less, EMIT(c->b, Abs, IN(0)), number(c, INFINITY)); }
+static Value *is_finite(Canon *c) { return layer_is_finite(c, IN(0)); }
 
 static Value *truncate_division(Canon *c) {
     Value *quotient = EMIT(c->b, Div, IN(0), IN(1));
@@ -51,13 +51,7 @@ static Value *times_logarithm(Canon *c) {
     return zero_where_zero(c, IN(0), EMIT(c->b, Mul, IN(0), logarithm));
 }
 
-static Value *arc_tangent(Canon *c) {
-    Builder *b = c->b;
-    Value *y = IN(0), *x = IN(1), *zero = number(c, 0);
-    Value *angle = zero_where_zero(c, y, EMIT(b, Atan, EMIT(b, Div, y, x)));
-    Value *half_turn = EMIT(b, Where, EMIT(b, Less, y, zero), number(c, -M_PI), number(c, M_PI));
-    return EMIT(b, Where, EMIT(b, Less, x, zero), EMIT(b, Add, angle, half_turn), angle);
-}
+static Value *arc_tangent(Canon *c) { return build_atan2(c->b, IN(0), IN(1)); }
 
 static Value *shift(Canon *c) {
     return EMIT_WITH(c->b, BitShift, ATTRS(string_attr("direction", c->entry->variant ? "LEFT" : "RIGHT")), IN(0),
@@ -76,16 +70,16 @@ static Value *select_rows(Canon *c) {
     return EMIT(c->b, Where, condition, IN(1), IN(2));
 }
 
-static Value *factor(Canon *c, int input, const char *flag) {
-    Value *x = same_text(c->node->op, "MatMul") ? foreign_with_rank(c, IN(input), 2) : IN(input);
+static Value *factor(Canon *c, int input, bool is_batched, const char *flag) {
+    Value *x = is_batched ? IN(input) : foreign_with_rank(c, IN(input), 2);
     if (!foreign_int(c, flag, 0)) return x;
-    return same_text(c->node->op, "MatMul") ? build_transpose(c->b, x, INTS(1, 0)) : layer_swap_axes(c, x, -1, -2);
+    return is_batched ? layer_swap_axes(c, x, -1, -2) : build_transpose(c->b, x, INTS(1, 0));
 }
 
 static Value *matmul(Canon *c) {
     const bool is_batched = c->entry->variant;
-    Value *left = factor(c, 0, is_batched ? "adj_x" : "transpose_a"),
-          *right = factor(c, 1, is_batched ? "adj_y" : "transpose_b");
+    Value *left = factor(c, 0, is_batched, is_batched ? "adj_x" : "transpose_a"),
+          *right = factor(c, 1, is_batched, is_batched ? "adj_y" : "transpose_b");
     const DType result = tf_type_attr(c, "Tout", left->type.dtype);
     return EMIT(c->b, MatMul, build_cast(c->b, left, result), build_cast(c->b, right, result));
 }
@@ -102,10 +96,12 @@ static Value *quantize_between(Canon *c, Value *low, Value *high) {
                  last = exp2((double)foreign_int(c, "num_bits", 8)) - 1;
     Value *half = number(c, 0.5), *range = EMIT(b, Sub, high, low);
     Value *step = EMIT(b, Div, range, number(c, last - first));
-    Value *zero = EMIT(b, Sub, number(c, first), EMIT(b, Div, low, step));
+    /* An empty range gives zeros. */
+    Value *divisor = EMIT(b, Where, build_cast(b, range, DT_BOOL), step, number(c, 1));
+    Value *zero = EMIT(b, Sub, number(c, first), EMIT(b, Div, low, divisor));
     zero = EMIT(b, Floor, EMIT(b, Add, build_clip(b, zero, first, last), half));
     Value *lowest = EMIT(b, Sub, number(c, first), zero), *highest = EMIT(b, Sub, number(c, last), zero);
-    Value *level = EMIT(b, Floor, EMIT(b, Add, EMIT(b, Div, IN(0), step), half));
+    Value *level = EMIT(b, Floor, EMIT(b, Add, EMIT(b, Div, IN(0), divisor), half));
     return EMIT(b, Mul, EMIT(b, Max, EMIT(b, Min, level, highest), lowest), step);
 }
 

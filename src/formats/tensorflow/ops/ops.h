@@ -1,6 +1,7 @@
 /* TensorFlow's canonicalizers, a table for each family. SavedModels leave out attributes that have their default. */
 #pragma once
 
+#include "formats/foreign/idioms.h"
 #include "formats/foreign/layers.h"
 #include "formats/tensorflow/reader.h"
 

@@ -51,35 +51,25 @@ static Value *unique(Canon *c) {
     return out[0];
 }
 
-/* Rows with a negative segment are dropped: they land in one more row, at the end. */
+/* The variant says that the count is an input. */
 static Value *sum_segments(Canon *c) {
-    Builder *b = c->b;
-    Value *x = IN(0), *segments = build_cast(b, IN(1), DT_I64), *one = build_ints(b, INTS(1)), *zero = build_int(b, 0);
-    Value *count = c->entry->variant ? tf_index_input(c, 2) : EMIT(b, Add, EMIT(b, ReduceMax, segments), one);
-    const int depth = foreign_rank(c, segments);
-    Value *shape =
-        build_size_list(b, VALUES(EMIT(b, Add, count, one), EMIT_WITH(b, Shape, ATTRS(int_attr("start", depth)), x)));
-    Value *rows = build_unsqueeze(b, EMIT(b, Max, segments, build_int(b, -1)), INTS(depth));
-    Value *sums = EMIT_WITH(b, ScatterND, ATTRS(string_attr("reduction", "add")),
-                            build_fill(b, shape, build_scalar_like(b, x, 0)), rows, x);
-    return EMIT(b, Slice, sums, build_index_vector(b, zero), count);
+    Value *ids = build_cast(c->b, IN(1), DT_I64);
+    Value *count = c->entry->variant ? tf_index_input(c, 2) : build_segment_count(c->b, ids);
+    return build_segments(c->b, IN(0), (Segments){ids, count, foreign_rank(c, ids), "add"});
 }
 
-/* How many of the bounds, which lie along the last axis, pass the entry's comparison with each element. */
-static Value *count_bounds(Canon *c, Value *bounds, Value *x) {
+/* Counts the bounds in a row that pass the entry's comparison with each element of that row. */
+static Value *search_sorted(Canon *c) {
     Builder *b = c->b;
-    Value *passes = build_outputs(b, c->entry->op, NO_ATTRS, VALUES(bounds, build_unsqueeze(b, x, INTS(-1))), 1)[0];
-    return build_cast(b, build_reduce(b, &op_ReduceSum, build_cast(b, passes, DT_I32), INTS(-1), false),
-                      tf_type_attr(c, "out_type", DT_I32));
+    const Values in = VALUES(build_unsqueeze(b, IN(0), INTS(1)), build_unsqueeze(b, IN(1), INTS(-1)));
+    Value *passes = build_cast(b, build_outputs(b, c->entry->op, NO_ATTRS, in, 1)[0], DT_I32);
+    return build_cast(b, build_reduce(b, &op_ReduceSum, passes, INTS(-1), false), tf_type_attr(c, "out_type", DT_I32));
 }
-
-static Value *search_sorted(Canon *c) { return count_bounds(c, build_unsqueeze(c->b, IN(0), INTS(1)), IN(1)); }
 
 static Value *bucketize(Canon *c) {
     const ForeignAttr *bounds = foreign_attr(c, "boundaries");
     if (!bounds || !bounds->reals) return foreign_fail(c, ERROR_MODEL, "it has no boundaries");
-    return count_bounds(c, build_reals(c->b, DT_F32, SHAPE(bounds->count), bounds->reals),
-                        build_cast(c->b, IN(0), DT_F32));
+    return build_buckets(c->b, IN(0), build_reals(c->b, DT_F32, SHAPE(bounds->count), bounds->reals));
 }
 
 const Canonicalizer tf_reductions[] = {
@@ -87,7 +77,7 @@ const Canonicalizer tf_reductions[] = {
     {"Any", reduce_flags, .op = &op_ReduceSum},
     {"ArgMax", find_extreme, .op = &op_ArgMax},
     {"ArgMin", find_extreme, .op = &op_ArgMin},
-    {"Bucketize", bucketize, .op = &op_LessOrEqual},
+    {"Bucketize", bucketize},
     {"Cumprod", accumulate, .op = &op_CumProd},
     {"Cumsum", accumulate, .op = &op_CumSum},
     {"EuclideanNorm", reduce, .op = &op_ReduceL2},

@@ -112,16 +112,7 @@ static Value *mirror_pad(Canon *c) {
     Value *x = padded_input(c);
     if (!foreign_choice(c, "mode", "REFLECT SYMMETRIC")) return tf_pad(c, x, IN(1), NULL, "reflect");
     const Ints pads = foreign_known_ints(c, IN(1), "the padding");
-    for (int axis = 0; axis < pads.count / 2; axis++) {
-        const int64_t before = pads.items[axis + axis], after = pads.items[axis + axis + 1];
-        if (before < 0 || after < 0) return foreign_fail(c, ERROR_MODEL, "its padding is negative");
-        Value *parts[3];
-        int count = 0;
-        if (before) parts[count++] = layer_flip(c, build_slice(c->b, x, axis, 0, before), INTS(axis));
-        parts[count++] = x;
-        if (after) parts[count++] = layer_flip(c, build_slice(c->b, x, axis, -after, INT64_MAX), INTS(axis));
-        x = build_concat(c->b, (Values){parts, count}, axis);
-    }
+    if (!foreign_failed(c)) c->b->status = build_symmetric_pad(c->b, &x, pads);
     return x;
 }
 
@@ -138,26 +129,15 @@ static Value *reverse_sequences(Canon *c) {
 }
 
 static Value *roll(Canon *c) {
-    Builder *b = c->b;
     const Ints axes = foreign_known_ints(c, IN(2), "the axes");
     Value *x = IN(0), *shifts = tf_index_input(c, 1);
-    for (int i = 0; i < axes.count && !foreign_failed(c); i++) {
-        const int axis = foreign_axis(c, x, axes.items[i]);
-        Value *length = build_extent(b, x, axis, axis + 1), *along = build_ints(b, INTS(axis));
-        Value *cut = EMIT(b, Sub, length, EMIT(b, Mod, build_slice(b, shifts, 0, i, i + 1), length));
-        x = build_concat(
-            b, VALUES(EMIT(b, Slice, x, cut, length, along), EMIT(b, Slice, x, build_ints(b, INTS(0)), cut, along)),
-            axis);
-    }
+    for (int i = 0; i < axes.count && !foreign_failed(c); i++)
+        x = build_rolled(c->b, x, foreign_axis(c, x, axes.items[i]), build_slice(c->b, shifts, 0, i, i + 1));
     return x;
 }
 
 static Value *line_space(Canon *c) {
-    Builder *b = c->b;
-    const DType dtype = IN(0)->type.dtype;
-    Value *count = build_cast(b, IN(2), dtype), *one = build_scalar(b, dtype, 1);
-    Value *step = EMIT(b, Div, EMIT(b, Sub, IN(1), IN(0)), EMIT(b, Max, EMIT(b, Sub, count, one), one));
-    return EMIT(b, Add, EMIT(b, Mul, EMIT(b, Range, build_scalar(b, dtype, 0), count, one), step), IN(0));
+    return build_line_space(c->b, IN(0), IN(1), build_cast(c->b, IN(2), IN(0)->type.dtype));
 }
 
 /* It only checks, but what it says of a rank or a size may be all that we learn. */

@@ -3,30 +3,12 @@
 
 #include <float.h>
 
-/* The permutation that moves `count` axes from `from` on back to `to`. */
-static Ints moved_back(int64_t *perm, int rank, int from, int count, int to) {
-    for (int i = 0; i < rank; i++)
-        perm[i] = i < to || i >= from + count ? i : i < to + count ? from + i - to : i - count;
-    return (Ints){perm, rank};
-}
-
 static Status gather(Operator *op) {
-    Builder *b = op->b;
-    const int rank = rank_in(op, 0), index_rank = rank_in(op, 1);
-    int axis;
-    TRY(checked_axis(op->diag, option(op, Gather_axis), rank, &axis));
-    const int64_t given = option(op, Gather_batch_dims), batch = given < 0 ? given + index_rank : given;
-    if (!batch)
-        return give(op, EMIT_WITH(b, Gather, ATTRS(int_attr("axis", axis)), stored_in(op, 0), indices_in(op, 1)));
-    if (batch < 0 || batch > axis || batch > index_rank) return fail(op->diag, "batch_dims is out of range");
-
-    const int picked = index_rank - (int)batch, result_rank = rank - 1 + picked;
-    TRY(check_rank(op->diag, result_rank));
-    int64_t perm[MAX_RANK];
-    Value *x = build_transpose(b, stored_in(op, 0), moved_back(perm, rank, axis, 1, (int)batch));
-    x = EMIT_WITH(b, GatherND, ATTRS(int_attr("batch_dims", batch)), x,
-                  build_unsqueeze(b, indices_in(op, 1), INTS(-1)));
-    return give(op, build_transpose(b, x, moved_back(perm, result_rank, index_rank, axis - (int)batch, (int)batch)));
+    BatchedGather g = {rank_in(op, 0), rank_in(op, 1), .batch = option(op, Gather_batch_dims)};
+    TRY(checked_axis(op->diag, option(op, Gather_axis), g.rank, &g.axis));
+    op->out[0] = stored_in(op, 0);
+    if (g.batch && g.batch != -g.index_rank) return build_batched_gather(op->b, g, &op->out[0], stored_in(op, 1));
+    return give(op, EMIT_WITH(op->b, Gather, ATTRS(int_attr("axis", g.axis)), op->out[0], indices_in(op, 1)));
 }
 
 static Status gather_nd(Operator *op) { return give(op, EMIT(op->b, GatherND, stored_in(op, 0), indices_in(op, 1))); }
@@ -35,16 +17,12 @@ static Status embedding_lookup(Operator *op) {
     return give(op, EMIT(op->b, Gather, weights_in(op, 1, (Ints){0}), indices_in(op, 0)));
 }
 
-static Value *build_scatter(Builder *b, const char *reduction, Value *start, Value *indices, Value *updates) {
-    return EMIT_WITH(b, ScatterND, ATTRS(string_attr("reduction", reduction)), start, indices, updates);
-}
-
 /* Updates of the same place add up. */
 static Status scatter_nd(Operator *op) {
     Builder *b = op->b;
     Value *updates = op->in[1]->dtype == DT_BOOL ? build_cast(b, stored_in(op, 1), DT_I32) : real_in(op, 1);
     Value *zeros = build_fill(b, vector_in(op, 2), build_scalar(b, updates->type.dtype, 0));
-    return give(op, build_scatter(b, "add", zeros, indices_in(op, 0), updates));
+    return give(op, EMIT_WITH(b, ScatterND, ATTRS(string_attr("reduction", "add")), zeros, indices_in(op, 0), updates));
 }
 
 static Status sparse_to_dense(Operator *op) {
@@ -54,20 +32,13 @@ static Status sparse_to_dense(Operator *op) {
     return give(op, EMIT(b, ScatterND, EMIT(b, Expand, real_in(op, 3), vector_in(op, 1)), indices, values));
 }
 
-/* Negative ids are left out: they index a spare segment at the end. */
 static Status reduce_segments(Operator *op, Value *count, const char *reduction, double start) {
-    Builder *b = op->b;
-    Value *x = real_in(op, 0), *ids = EMIT(b, Max, indices_in(op, 1), build_int(b, -1));
-    Value *rest = build_sizes(b, x, rank_in(op, 1), MAX_RANK);
-    Value *shape = build_size_list(b, VALUES(EMIT(b, Add, count, build_int(b, 1)), rest));
-    Value *all = build_scatter(b, reduction, build_fill(b, shape, build_scalar(b, x->type.dtype, start)),
-                               build_unsqueeze(b, ids, INTS(-1)), x);
-    return give(op, build_slice(b, all, 0, 0, -1));
+    const Segments segments = {indices_in(op, 1), count, rank_in(op, 1), reduction, start};
+    return give(op, build_segments(op->b, real_in(op, 0), segments));
 }
 
 static Status segment_sum(Operator *op) {
-    Value *last = EMIT(op->b, ReduceMax, vector_in(op, 1));
-    return reduce_segments(op, EMIT(op->b, Add, last, build_int(op->b, 1)), "add", 0);
+    return reduce_segments(op, build_segment_count(op->b, stored_in(op, 1)), "add", 0);
 }
 
 static Status unsorted_segments(Operator *op) {

@@ -59,16 +59,7 @@ static Status right_shift(Operator *op) {
     return give(op, build_floor_div(b, indices_in(op, 0), EMIT(b, Pow, build_int(b, 2), bits)));
 }
 
-static Status arc_tangent(Operator *op) {
-    Builder *b = op->b;
-    Value *y = real_in(op, 0), *x = real_in(op, 1), *zero = build_scalar_like(b, x, 0);
-    /* 1 / -0 is negative, which tells the two zeros apart. */
-    Value *is_left = EMIT(b, Or, EMIT(b, Less, x, zero), EMIT(b, Less, EMIT(b, Reciprocal, x), zero));
-    Value *is_below = EMIT(b, Or, EMIT(b, Less, y, zero), EMIT(b, Less, EMIT(b, Reciprocal, y), zero));
-    Value *angle = EMIT(b, Where, EMIT(b, Equal, y, zero), y, EMIT(b, Atan, EMIT(b, Div, y, x)));
-    Value *half_turn = EMIT(b, Where, is_below, build_scalar_like(b, x, -M_PI), build_scalar_like(b, x, M_PI));
-    return give(op, EMIT(b, Where, is_left, EMIT(b, Add, angle, half_turn), angle));
-}
+static Status arc_tangent(Operator *op) { return give(op, build_atan2(op->b, real_in(op, 0), real_in(op, 1))); }
 
 /* A vector of conditions chooses whole slices along the first axis. */
 static Status select_slices(Operator *op) {
@@ -121,15 +112,10 @@ static Status fake_quant(Operator *op) {
 }
 
 static Status bucketize(Operator *op) {
-    Builder *b = op->b;
     const FlatVector given = flat_vector(op->options, Bucketize_boundaries);
     if (!given.count) return zeros_like(op);
     const Tensor bounds = {DT_F32, .shape = SHAPE(given.count), given.count, (void *)flat_bytes(given).data};
-    const DType dtype = op->in[0]->dtype == DT_F64 ? DT_F64 : DT_F32;
-    Value *x = build_unsqueeze(b, build_cast(b, real_in(op, 0), dtype), INTS(-1));
-    Value *passed = EMIT(b, GreaterOrEqual, x, build_cast(b, graph_constant(b->graph, &bounds), dtype));
-    return give(op, EMIT_WITH(b, ReduceSum, ATTRS(int_attr("keepdims", 0)), build_cast(b, passed, DT_I32),
-                              build_ints(b, INTS(-1))));
+    return give(op, build_buckets(op->b, real_in(op, 0), graph_constant(op->b->graph, &bounds)));
 }
 
 static Status complex_part(Operator *op) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "formats/foreign/build.h"
+#include "formats/foreign/idioms.h"
 #include "formats/implied.h"
 #include "formats/tflite/options.h"
 #include "formats/wire/flatbuffer.h"

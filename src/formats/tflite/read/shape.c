@@ -164,17 +164,12 @@ static Status strided_slice(Operator *op) {
     return give(op, s.new_count ? EMIT(b, Unsqueeze, x, build_ints(b, (Ints){s.new_axes, s.new_count})) : x);
 }
 
-static Value *build_reversed(Builder *b, Value *x, int64_t axis) {
-    return EMIT(b, Slice, x, build_ints(b, INTS(-1)), build_ints(b, INTS(INT64_MIN)), build_ints(b, INTS(axis)),
-                build_ints(b, INTS(-1)));
-}
-
 static Status reverse(Operator *op) {
     Ints axes;
     TRY(known_in(op, 1, &axes));
     Value *x = stored_in(op, 0);
     for (int i = 0; i < axes.count; i++)
-        x = build_reversed(op->b, x, axes.items[i]);
+        x = build_flipped(op->b, x, axes.items[i]);
     return give(op, x);
 }
 
@@ -198,15 +193,7 @@ static Status mirror_pad(Operator *op) {
     Ints pads;
     TRY(known_in(op, 1, &pads));
     TRY(check_rank_in(op, 0, pads.count / 2));
-    for (int axis = 0; axis < pads.count / 2; axis++) {
-        const int64_t before = pads.items[2 * axis], after = pads.items[2 * axis + 1];
-        Value *parts[3];
-        int count = 0;
-        if (before > 0) parts[count++] = build_reversed(b, build_slice(b, x, axis, 0, before), axis);
-        parts[count++] = x;
-        if (after > 0) parts[count++] = build_reversed(b, build_slice(b, x, axis, -after, INT64_MAX), axis);
-        if (count > 1) x = build_concat(b, (Values){parts, count}, axis);
-    }
+    TRY(build_symmetric_pad(b, &x, pads));
     return give(op, x);
 }
 
