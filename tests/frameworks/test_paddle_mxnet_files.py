@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from limit_models import field
 from support import CACHE, command_error, run_command
 
 import planish
@@ -124,3 +125,22 @@ def test_a_last_squeeze_follows_the_sizes():
 @pytest.mark.skipif(not CORPUS.is_dir(), reason="PLANISH_CORPUS names no folder")
 def test_the_graph_without_weights_is_inspected():
     assert "ConvTranspose" in run_command("inspect", CORPUS / "paddle/ppocr-v5-det-pir-graph-only").stdout
+
+
+def paddle_operator(kind, source, result, **lists):
+    slots = field(1, field(1, "X"), field(2, source)) + field(2, field(1, "Out"), field(2, result))
+    numbers = {name: [field(6, n % 2**64) for n in items] for name, items in lists.items()}
+    attributes = [field(4, field(1, name), field(2, 3), *items) for name, items in numbers.items()]
+    return field(4, slots, field(3, kind), *attributes)
+
+
+@pytest.mark.parametrize(("version", "expected"), [(2005002, [2, 1, 0]), (3000000, [])])
+def test_paddle_2_slices_backward_to_an_open_end(version, expected):
+    x = field(3, field(1, "x"), field(2, field(1, 7), field(3, field(1, field(1, 5), field(2, 4)))))
+    operators = [
+        paddle_operator("feed", "feed", "x"),
+        paddle_operator("strided_slice", "x", "y", axes=[0], starts=[2], ends=[-1], strides=[-1]),
+        paddle_operator("fetch", "y", "fetch"),
+    ]
+    program = field(1, field(1, 0), field(2, 0), x, *operators) + field(4, field(1, version))
+    assert planish.load(program).run({"x": np.arange(4, dtype=np.float32)})["y"].tolist() == expected

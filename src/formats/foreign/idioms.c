@@ -2,6 +2,13 @@
 
 #include <math.h>
 
+bool may_be_negative(const Value *list) {
+    if (!is_const(list)) return true;
+    for (int64_t i = 0; i < list->type.constant->count; i++)
+        if (tensor_int(list->type.constant, i) < 0) return true;
+    return false;
+}
+
 /* 1 / -0 is negative, which tells the two zeros apart. */
 static Value *build_has_sign(Builder *b, Value *x) {
     Value *zero = build_scalar_like(b, x, 0);

@@ -4,6 +4,9 @@
 
 #include "formats/foreign/build.h"
 
+/* False only for constant integers, none of which is. */
+bool may_be_negative(const Value *list);
+
 Value *build_atan2(Builder *b, Value *y, Value *x);
 /* As i32, how many of the bounds each element is not below. So NaN falls into the last bucket. */
 Value *build_buckets(Builder *b, Value *x, Value *bounds);

@@ -1,13 +1,21 @@
 /* Operators that pick or place elements by their positions, and those that find positions. */
 #include "formats/paddle/canon.h"
 
+/* Before Paddle 3, an end of -1 is an open one where the step is negative. */
+static Value *opened_ends(Canon *c, Value *ends, Value *steps) {
+    Builder *b = c->b;
+    if (!steps || !may_be_negative(steps) || !((const PaddleReader *)c->context)->is_before_3) return ends;
+    Value *is_open = EMIT(b, And, EMIT(b, Less, steps, build_int(b, 0)), EMIT(b, Equal, ends, build_int(b, -1)));
+    return EMIT(b, Where, is_open, build_int(b, INT64_MIN), ends);
+}
+
 static Value *sliced(Canon *c, Value *x) {
     Value *starts = pd_needed_list(c, c->entry->variant ? "2" : "1 StartsTensor StartsTensorList starts");
     Value *ends = pd_needed_list(c, c->entry->variant ? "3" : "2 EndsTensor EndsTensorList ends");
     Value *steps =
         pd_list(c, c->entry->variant ? "4" : "3 StridesTensor StridesTensorList StepsTensorList strides steps");
     const Ints axes = foreign_ints(c, "axes");
-    if (axes.count) x = EMIT(c->b, Slice, x, starts, ends, build_ints(c->b, axes), steps);
+    if (axes.count) x = EMIT(c->b, Slice, x, starts, opened_ends(c, ends, steps), build_ints(c->b, axes), steps);
     return build_squeeze(c->b, x, foreign_ints(c, pd_name(c, "decrease_axis decrease_axes")));
 }
 

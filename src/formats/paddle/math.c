@@ -14,8 +14,15 @@ static Value *tanh_shrink(Canon *c) { return EMIT(c->b, Sub, pd_x(c), EMIT(c->b,
 static Value *log_sigmoid(Canon *c) { return EMIT(c->b, Neg, EMIT(c->b, Softplus, EMIT(c->b, Neg, pd_x(c)))); }
 static Value *relu6(Canon *c) { return build_clip(c->b, pd_x(c), 0, foreign_real(c, "threshold", 6)); }
 static Value *is_finite(Canon *c) { return layer_is_finite(c, pd_x(c)); }
-static Value *rounded(Canon *c) { return EMIT(c->b, Round, pd_x(c)); }
 static Value *cast(Canon *c) { return build_cast(c->b, pd_x(c), pd_dtype(c, "dtype out_dtype", DT_UNKNOWN)); }
+
+/* Halves go away from zero. */
+static Value *rounded(Canon *c) {
+    Builder *b = c->b;
+    Value *x = pd_x(c), *even = EMIT(b, Round, x);
+    Value *is_half = EMIT(b, Equal, EMIT(b, Abs, EMIT(b, Sub, x, even)), number(c, x, 0.5));
+    return EMIT(b, Where, is_half, EMIT(b, Add, x, build_scaled(b, EMIT(b, Sign, x), 0.5)), even);
+}
 
 static Value *hard_tanh(Canon *c) {
     return build_clip(c->b, pd_x(c), foreign_real(c, "t_min", 0), foreign_real(c, "t_max", 24));

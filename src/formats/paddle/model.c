@@ -125,5 +125,5 @@ Status paddle_read(Diag *diag, Arena *scratch, Module *module, Bytes file, const
     TRY(paddle_is_protobuf(file) ? paddle_read_protobuf(&r, file) : paddle_read_json(&r, file));
     mark_last_nodes(&r);
     TRY(paddle_read_weights(&r, module, options));
-    return foreign_convert(diag, scratch, module, &r.graph, &dialect, options, NULL);
+    return foreign_convert(diag, scratch, module, &r.graph, &dialect, options, &r);
 }

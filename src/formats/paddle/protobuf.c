@@ -2,7 +2,7 @@
 #include "formats/wire/protobuf.h"
 #include "formats/paddle/reader.h"
 
-enum { PROGRAM_BLOCKS = 1, BLOCK_VARIABLES = 3, BLOCK_OPS = 4 };
+enum { PROGRAM_BLOCKS = 1, PROGRAM_VERSION = 4, VERSION_NUMBER = 1, BLOCK_VARIABLES = 3, BLOCK_OPS = 4 };
 enum { OP_INPUTS = 1, OP_OUTPUTS = 2, OP_TYPE = 3, OP_ATTRS = 4, SLOT_NAME = 1, SLOT_TENSORS = 2 };
 enum { VARIABLE_NAME = 1, VARIABLE_TYPE = 2, VARIABLE_PERSISTS = 3, TYPE_KIND = 1, TYPE_DENSE = 3, TYPE_ARRAY = 4 };
 enum { KIND_DENSE = 7, KIND_ARRAY = 13, DENSE_TENSOR = 1 };
@@ -228,6 +228,7 @@ static Status read_block(ProgramReader *p, int64_t index, ForeignGraph *block) {
 Status paddle_read_protobuf(PaddleReader *r, Bytes file) {
     ProgramReader p = {r};
     TRY(proto_check(r->diag, file, "the program"));
+    r->is_before_3 = proto_int(proto_bytes(file, PROGRAM_VERSION), VERSION_NUMBER, 0) < 3000000;
     FOR_EACH_ITEM (block, file, PROGRAM_BLOCKS)
         VEC_PUSH(r->arena, p.blocks, block);
     TRY(read_block(&p, 0, &r->graph));

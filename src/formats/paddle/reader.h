@@ -18,6 +18,7 @@ typedef struct {
     VEC(PaddleWeight) weights;
     Map owners; /* each tensor of the blocks that are being read, to its block */
     int depth;
+    bool is_before_3; /* the version of Paddle that wrote the program */
 } PaddleReader;
 
 bool paddle_is_protobuf(Bytes file);

@@ -107,11 +107,14 @@ static Value *squeeze(Canon *c) {
     const Ints axes = pd_ints(c, "1 axes");
     if (!axes.count) return EMIT(c->b, Squeeze, x);
     VEC(int64_t) ones = {0};
+    uint32_t seen = 0;
     for (int i = 0; i < axes.count && foreign_rank(c, x); i++) {
-        const Dim size = x->type.shape.dims[foreign_axis(c, x, axes.items[i])];
+        const int axis = foreign_axis(c, x, axes.items[i]);
+        const Dim size = x->type.shape.dims[axis];
         if (!dim_is_const(size) && foreign_attr(c, "@last") && !producer_if(x, &op_Slice))
             return squeeze_when_run(c, x, axes);
-        if (!dim_conflict(size, 1)) VEC_PUSH(c->arena, ones, axes.items[i]);
+        if (!dim_conflict(size, 1) && !(seen & BIT(axis))) VEC_PUSH(c->arena, ones, axes.items[i]);
+        seen |= BIT(axis);
     }
     return pd_as_declared(c, build_squeeze(c->b, x, (Ints){ones.items, ones.count}));
 }

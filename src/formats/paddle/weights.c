@@ -3,6 +3,7 @@
 #include "formats/paddle/reader.h"
 #include "formats/wire/protobuf.h"
 #include "formats/wire/stream.h"
+#include "ir/raw.h"
 
 #include <stdlib.h>
 
@@ -58,7 +59,7 @@ static bool read_header(Stream *stream, Bytes *description) {
 
 bool paddle_is_weights(Bytes file) { return read_header(&(Stream){file}, &(Bytes){0}); }
 
-static Status read_record(Diag *diag, Stream *stream, const Type *expected, Tensor *tensor) {
+static Status read_record(Diag *diag, Arena *arena, Stream *stream, const Type *expected, Tensor *tensor) {
     Bytes description;
     Type type;
     if (!read_header(stream, &description))
@@ -73,8 +74,10 @@ static Status read_record(Diag *diag, Stream *stream, const Type *expected, Tens
         return fail(diag, "it is %s%s, but the graph needs %s%s; these may be another model's weights",
                     dtype_name(type.dtype), shape_text(&type.shape).text, dtype_name(expected->dtype),
                     shape_text(&expected->shape).text);
-    tensor->data = (void *)stream_bytes(stream, tensor_bytes(tensor)).data;
-    return stream->is_cut ? fail(diag, "the file ends inside it") : OK;
+    const Bytes raw = stream_bytes(stream, tensor_bytes(tensor));
+    if (stream->is_cut) return fail(diag, "the file ends inside it");
+    tensor_from_raw(arena, raw.data, tensor);
+    return OK;
 }
 
 static Status read_file(PaddleReader *r, Module *module, const char *path, const PaddleWeight *weights, int count) {
@@ -85,7 +88,8 @@ static Status read_file(PaddleReader *r, Module *module, const char *path, const
     module->file_bytes += (int64_t)stream.rest.size;
     for (int i = 0; i < count; i++) {
         Tensor tensor;
-        TRY_IN(read_record(r->diag, &stream, &weights[i].type, &tensor), r->diag, "weight '%s'", weights[i].name);
+        TRY_IN(read_record(r->diag, module->weights, &stream, &weights[i].type, &tensor), r->diag, "weight '%s'",
+               weights[i].name);
         foreign_add_constant(r->arena, &r->graph, weights[i].name, &tensor);
     }
     return stream.rest.size ? fail(r->diag, "it holds more than the graph's %d weights", count) : OK;

@@ -1,6 +1,7 @@
 #include "formats/tensorflow/tensor.h"
 
 #include "formats/implied.h"
+#include "ir/raw.h"
 #include "ir/walk.h"
 
 Status tf_dtype(Diag *diag, int64_t number, DType *dtype) {
@@ -40,11 +41,7 @@ Status tf_fill_raw(Diag *diag, Arena *arena, Bytes raw, Tensor *tensor) {
     if (raw.size != tensor_bytes(tensor))
         return fail(diag, "it holds %zu bytes, but %s%s needs %zu", raw.size, dtype_name(tensor->dtype),
                     shape_text(&tensor->shape).text, tensor_bytes(tensor));
-    tensor->data = (void *)raw.data;
-    if (raw.size && tensor->dtype != DT_BOOL) return OK;
-    bool *flags = tensor->data = arena_data(arena, raw.size);
-    for (size_t i = 0; i < raw.size; i++)
-        flags[i] = raw.data[i];
+    tensor_from_raw(arena, raw.data, tensor);
     return OK;
 }
 

@@ -50,6 +50,8 @@ case("unary", CUBE)(
         + each(paddle, "isnan isinf isfinite", paddle.log(paddle.round(x)))
     )
 )
+case("halves", np.float32([[0.5, 1.5, 2.5, -0.5, -2.5, 0.49999997, 8388609]]))(lambda x: [paddle.round(x)])
+case("squeezed-twice", (2, 1, 3, 1))(lambda x: [paddle.squeeze(x, [1, -3, 2])])
 case("activations", CUBE)(
     lambda x: (
         each(F, "relu relu6 sigmoid softsign hardswish hardsigmoid swish silu mish selu gelu elu celu", x * 4)

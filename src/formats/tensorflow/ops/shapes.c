@@ -72,7 +72,7 @@ static Value *split_by_sizes(Canon *c) {
               count = part_count(c, "num_split");
     Value *sizes = tf_index_input(c, 1), *is_rest = EMIT(b, Less, sizes, build_int(b, 0));
     Value *taken = EMIT(b, ReduceSum, EMIT(b, Max, sizes, build_int(b, 0)));
-    if (!is_const(is_rest) || memchr(is_rest->type.constant->data, true, tensor_bytes(is_rest->type.constant)))
+    if (may_be_negative(sizes))
         sizes = EMIT(b, Where, is_rest, EMIT(b, Sub, build_extent(b, IN(0), axis, axis + 1), taken), sizes);
     foreign_set_outputs(
         c, (Values){build_outputs(b, &op_Split, ATTRS(int_attr("axis", axis)), VALUES(IN(0), sizes), count), count});

@@ -66,13 +66,6 @@ static Status split(Operator *op) {
     return split_along(op, stored_in(op, 1), axis, NULL);
 }
 
-static bool may_be_negative(const Value *list) {
-    if (!is_const(list)) return true;
-    for (int64_t i = 0; i < list->type.constant->count; i++)
-        if (tensor_int(list->type.constant, i) < 0) return true;
-    return false;
-}
-
 /* One size may be -1, for what the others leave. */
 static Status split_by_sizes(Operator *op) {
     Builder *b = op->b;
