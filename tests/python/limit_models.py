@@ -155,6 +155,14 @@ def paddle_blocks(count):
     return b"".join(field(1, field(1, i), field(2, max(i - 1, 0)), block(i) if i else main) for i in range(count))
 
 
+def tensorflow_outputs(name_length):
+    """A node that nothing needs reads the last of 1,025 outputs."""
+    name = "n" * name_length
+    nodes = [("y", "Neg", "x"), (name, "Unpack"), ("late", "Neg", f"{name}:1024")]
+    x = tensorflow_node(1, "x", "Placeholder", dtype=field(6, 1), shape=field(7, field(2, field(1, 1))))
+    return x + b"".join(tensorflow_node(1, *node) for node in nodes)
+
+
 def mxnet_json_depth(depth):
     nodes = '[{"op": "null", "name": "x", "inputs": []}, {"op": "negative", "name": "y", "inputs": [[0, 0]]}]'
     note = "[" * (depth - 1) + "]" * (depth - 1)

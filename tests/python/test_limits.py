@@ -50,6 +50,7 @@ LIMITS = {
     "tensorflow-doubling": Limit(models.tensorflow_functions, [2] * 10, [2] * 30, "limit of 2097152 nodes"),
     "tensorflow-repeated": Limit(models.tensorflow_repeated, GIB, GIB + 4, IMPLIED, 3 * GIB),
     "paddle-blocks": Limit(models.paddle_blocks, 32, 33, "nested more than 32 deep"),
+    "tensorflow-outputs": Limit(models.tensorflow_outputs, 2**15 - 16, 2**15 - 15, "limit of 32 MiB", 512 * MIB),
     "json": Limit(models.mxnet_json_depth, 256, 257, "nested deeper than the limit of 256"),
 }
 

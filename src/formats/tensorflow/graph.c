@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-enum { MAX_OUTPUTS = 1 << 16 };
+enum { MAX_OUTPUTS = 1 << 16, MAX_PORT_BYTES = 32 << 20 };
 
 static Status read_function(Reader *r, TfGraph *function);
 
@@ -136,6 +136,19 @@ static int named_output(const char *op, const char *name) {
     return position;
 }
 
+/* A few bytes can name a late output, and all those before it get names too. */
+static Status add_outputs(Reader *r, ForeignNode *node, int count) {
+    if (count <= node->outputs.count) return OK;
+    r->port_bytes += (count - node->outputs.count) * (int64_t)(sizeof(ForeignPort) + strlen(node->name));
+    if (r->port_bytes > MAX_PORT_BYTES)
+        return fail_as(ERROR_UNSUPPORTED, r->diag, "the names of its nodes' outputs pass the limit of %d MiB",
+                       MAX_PORT_BYTES >> 20);
+    while (node->outputs.count < count)
+        VEC_PUSH(r->arena, node->outputs,
+                 (ForeignPort){NULL, arena_printf(r->arena, "%s:%d", node->name, node->outputs.count)});
+    return OK;
+}
+
 Status tf_find_tensor(Reader *r, const TfGraph *graph, const char *name, Edge *edge) {
     const char *colon = strchr(name, ':'), *last = strrchr(name, ':');
     *edge = (Edge){colon ? NULL : map_get_text(&graph->arguments, name)};
@@ -149,10 +162,7 @@ Status tf_find_tensor(Reader *r, const TfGraph *graph, const char *name, Edge *e
         output += named_output(node->op, arena_text(r->arena, colon + 1, strcspn(colon + 1, ":")));
     if (output >= MAX_OUTPUTS) return fail(r->diag, "there is no tensor '%s'", name);
     edge->output = (int)output;
-    while (node->outputs.count <= output)
-        VEC_PUSH(r->arena, node->outputs,
-                 (ForeignPort){NULL, arena_printf(r->arena, "%s:%d", node->name, node->outputs.count)});
-    return OK;
+    return add_outputs(r, node, edge->output + 1);
 }
 
 static Status link_node(Reader *r, TfGraph *graph, TfNode *node) {

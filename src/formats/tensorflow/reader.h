@@ -51,7 +51,7 @@ typedef struct {
     Module *module;
     Map functions; /* names to TfGraphs */
     int depth;
-    int64_t implied_bytes;
+    int64_t implied_bytes, port_bytes;
     Bundle bundle;
     Map keys;         /* the names of variable nodes to their keys in the checkpoint */
     bool joins_lists; /* so the items of a list may differ in length */
