@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 from circle_schema.v0_9.circle.Model import Model as CircleModel
-from onnx import helper
+from onnx import TensorProto, helper
 from support import (
     DIGITS,
     assert_same_results,
@@ -155,6 +155,29 @@ def test_pytorch_resizes_to_one_pixel_from_the_start(out):
     model = make_model([layer], [value_info("x", x, [1, 2, 4, "W"])], ["y"], {"sizes": [1, 2, 8, 1]})
     with pytest.raises(planish.UnsupportedError, match="Resize"):
         planish.convert(model.SerializeToString(), out, verify=False)
+
+
+def test_a_dynamic_resize_does_not_lose_its_aspect_ratio(out):
+    modes = {"coordinate_transformation_mode": "align_corners", "keep_aspect_ratio_policy": "not_larger"}
+    layer = node("Resize", ["x", "", "", "sizes"], ["y"], mode="linear", axes=[2, 3], **modes)
+    model = make_model([layer], [value_info("x", reals(1), [1, 2, "H", "W"])], ["y"], {"sizes": [8, 8]})
+    with pytest.raises(planish.UnsupportedError, match=r"Resize: .* needs fixed sizes"):
+        planish.convert(model.SerializeToString(), out, verify=False)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_the_lowest_integer_is_among_the_smallest(dtype, out):
+    x = np.array([3, np.iinfo(dtype).min, 0], dtype)
+    model, feeds = one_node_model("TopK", [x, np.int64([2])], constant=[1], outputs=2, largest=0)
+    assert_litert_agrees(model, out, feeds, bound=0)
+
+
+def test_four_bit_weights_that_are_too_large_to_fold_are_cast(out):
+    weights = (np.arange(2**20) % 16 - 8).astype(helper.tensor_dtype_to_np_dtype(TensorProto.INT4))
+    nodes = [node("Cast", ["w"], ["reals"], to=TensorProto.FLOAT), node("Add", ["reals", "x"], ["y"])]
+    feeds = {"x": np.float32([1])}
+    planish.convert(make_model(nodes, feeds, ["y"], {"w": weights}, opset=21).SerializeToString(), out)
+    assert_same_results(litert.load(out)(feeds), {"y": weights.astype(np.float32) + 1})
 
 
 def scan_model(x):

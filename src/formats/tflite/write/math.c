@@ -130,11 +130,18 @@ static Status select_is_nan(Choice *c) {
     return give_builtin(c, BUILTIN_NOT_EQUAL, NO_OPTIONS, VALUES(c->in[0], c->in[0]));
 }
 
+/* Of a constant whose integers are narrower than a byte. As bytes it is no larger, and so folds more readily. */
+static Status select_narrow_cast(Choice *c, DType to) {
+    Value *bytes = build_cast(c->b, c->in[0], DT_I8);
+    if (!is_const(bytes)) return refuse(c, "it has tensors of %s", dtype_name(c->in[0]->type.dtype));
+    return give(c, build_cast(c->b, bytes, to));
+}
+
 static Status select_cast(Choice *c) {
     const DType from = c->in[0]->type.dtype, to = c->node->out[0]->type.dtype;
     TensorType in, out;
     if (from == to) return give(c, c->in[0]);
-    if (!tensor_type_of(from, &in)) return give(c, build_cast(c->b, c->in[0], to));
+    if (!tensor_type_of(from, &in)) return select_narrow_cast(c, to);
     if (from == DT_U64 || to == DT_U64) return refuse(c, "it cannot compute in uint64");
     if (is_const(c->in[0]) && from == DT_F16 && to == DT_F32)
         return give_builtin(c, BUILTIN_DEQUANTIZE, NO_OPTIONS, VALUES(c->in[0]));

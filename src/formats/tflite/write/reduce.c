@@ -97,11 +97,16 @@ static Status select_cumulative_sum(Choice *c) {
                         VALUES(c->in[0], build_cast(c->b, EMIT(c->b, Squeeze, c->in[1]), DT_I32)));
 }
 
+/* Reverses the order of numbers, and is its own inverse. The lowest integer has no negative. */
+static Value *build_opposite(Builder *b, Value *x) {
+    return dtype_is_int(x->type.dtype) ? EMIT(b, Sub, number(b, x, -1), x) : EMIT(b, Neg, x);
+}
+
 static Status select_top_k(Choice *c) {
     Builder *b = c->b;
     const int axis = chosen_axis(c, -1);
     const bool is_largest = attr_int(c->node->attrs, "largest", 1);
-    Value *x = build_swapped(b, is_largest ? c->in[0] : EMIT(b, Neg, c->in[0]), axis);
+    Value *x = build_swapped(b, is_largest ? c->in[0] : build_opposite(b, c->in[0]), axis);
     Node *top =
         emit_node(b, BUILTIN_TOPK_V2, NO_OPTIONS, VALUES(x, build_cast(b, EMIT(b, Squeeze, c->in[1]), DT_I32)), 2);
     Shape shape = *shape_of(x);
@@ -110,7 +115,7 @@ static Status select_top_k(Choice *c) {
     top->out[1]->type = tensor_type(DT_I32, shape);
     if (c->node->out_count > 1) c->out[1] = build_cast(b, build_swapped(b, top->out[1], axis), DT_I64);
     Value *y = build_swapped(b, top->out[0], axis);
-    return give(c, is_largest ? y : EMIT(b, Neg, y));
+    return give(c, is_largest ? y : build_opposite(b, y));
 }
 
 static Status select_lp_norm(Choice *c) {

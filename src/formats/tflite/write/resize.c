@@ -20,11 +20,14 @@ static bool is_half_pixel(const Resize *resize, const ResizeAxis *axis) {
     return resize->transform <= PYTORCH_HALF_PIXEL && !(resize->transform == PYTORCH_HALF_PIXEL && axis->to == 1);
 }
 
+static bool takes_sizes_as_given(const Choice *c) {
+    return c->in[3] && same_text(attr_string(c->node->attrs, "keep_aspect_ratio_policy", "stretch"), "stretch");
+}
+
 /* TFLite's scale is always the ratio of the sizes. */
 static bool scales_by_sizes(const Choice *c, const ResizeAxis *axis) {
     if (is_fixed(axis)) return fabs(axis->scale * (double)axis->from - (double)axis->to) < 1e-4;
-    return is_whole_multiple(axis) ||
-           (c->in[3] && same_text(attr_string(c->node->attrs, "keep_aspect_ratio_policy", "stretch"), "stretch"));
+    return is_whole_multiple(axis) || takes_sizes_as_given(c);
 }
 
 /* As RESIZE_NEAREST_NEIGHBOR computes it. */
@@ -77,6 +80,7 @@ static bool give_builtin_resize(Choice *c, const Resize *resize, int first, Samp
     for (int i = 0; i < resize->rank; i++) {
         const bool is_spatial = i == first || i == first + 1;
         if (is_untouched(&resize->axes[i])) continue;
+        if (!dim_is_const(resize->axes[i].to) && c->in[3] && !takes_sizes_as_given(c)) return false;
         if (!is_spatial || !(is_nearest ? picks_alike : blends_alike)(c, resize, i, sampling)) return false;
     }
     Builder *b = c->b;
