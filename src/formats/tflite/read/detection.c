@@ -26,8 +26,7 @@ static Status non_max_suppression(Operator *op) {
     Builder *b = op->b;
     if (op->code == BUILTIN_NON_MAX_SUPPRESSION_V5) {
         const Tensor *sigma = real_in(op, 5)->type.constant;
-        const Tensor aligned = sigma ? tensor_copy(op->r->scratch, sigma) : (Tensor){0};
-        if (aligned.count != 1 || aligned.dtype != DT_F32 || tensor_real(&aligned, 0) != 0)
+        if (!sigma || sigma->count != 1 || sigma->dtype != DT_F32 || tensor_real(sigma, 0) != 0)
             return unsupported(op->diag, "soft suppression");
     }
     Value *scores = real_in(op, 1), *limit = vector_in(op, 2);

@@ -21,10 +21,8 @@ static Value *build_rescaled(Builder *b, const OpDef *op, const Quantization *q,
 }
 
 static bool fits_i32(const Tensor *tensor) {
-    for (int64_t i = 0, x; i < tensor->count; i++) {
-        memcpy(&x, tensor_at(tensor, i), sizeof x);
-        if (x != (int32_t)x) return false;
-    }
+    for (int64_t i = 0; i < tensor->count; i++)
+        if (tensor_int(tensor, i) != (int32_t)tensor_int(tensor, i)) return false;
     return true;
 }
 
@@ -100,8 +98,7 @@ Status known_in(const Operator *op, int i, Ints *elements) {
     if (!constant) return unsupported(op->diag, "input %d computed at run time", i);
     if (!dtype_is_int(constant->dtype) || constant->count > MAX_CONTENTS)
         return fail(op->diag, "input %d is no short list of integers", i);
-    const Tensor aligned = tensor_copy(op->r->scratch, constant);
-    *elements = (Ints){tensor_ints(op->r->scratch, &aligned), (int)constant->count};
+    *elements = (Ints){tensor_ints(op->r->scratch, constant), (int)constant->count};
     for (int j = 0; j < elements->count; j++)
         if (elements->items[j] != (int32_t)elements->items[j]) return fail(op->diag, "input %d is out of range", i);
     return OK;

@@ -159,5 +159,6 @@ Status give(const Operator *op, Value *y);
 Status give_all(const Operator *op, Value *const *ys);
 Status give_activated(const Operator *op, FlatField activation, Value *y);
 
+/* Unlike build_reshape_to(), it stays where it changes nothing, since the inputs' sizes may change yet. */
 Value *build_with_sizes(Builder *b, Value *x, Values sizes);
 Value *build_as_scalar(Builder *b, Value *x);

@@ -2,7 +2,6 @@
 #include "formats/tflite/read/reader.h"
 #include "ir/verify.h"
 
-/* A first value is often a FILL, which must be evaluated whatever its size. */
 Variable *variable_named(Reader *r, const char *key, const char *name) {
     Variable **variable = (Variable **)map_slot_text(r->scratch, &r->variables_by_key, key);
     if (*variable) return *variable;
@@ -47,6 +46,7 @@ static Status clear_tensors(Reader *r) {
     return OK;
 }
 
+/* A first value is often a FILL, which must be evaluated whatever its size. */
 static Status evaluate_subgraph(Reader *r, int64_t index) {
     Module *module = r->module;
     Subgraph subgraph;

@@ -112,7 +112,6 @@ static Status read_block_parameter(Reader *r, FlatVector tensors, int64_t index,
         return fail(r->diag, "its blocks need parameters of shape %s", shape_text(shape).text);
     TRY(new_tensor(r, dtype, shape, &converted));
     Arena *spare = arena_create(r->scratch);
-    given = tensor_copy(spare, &given);
     tensor_set_reals(converted, tensor_reals(spare, &given));
     arena_destroy(spare);
     *parameter = converted;

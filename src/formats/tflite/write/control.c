@@ -1,6 +1,5 @@
 /* If, Loop and Scan. A WHILE hands all that its body reads from one iteration to the next. */
 #include "formats/tflite/write/select.h"
-#include "ops/shape/slice.h"
 #include "rewrite/rules/match.h"
 
 static void attach_bodies(Node *node, Graph *first, Graph *second) {
@@ -64,7 +63,7 @@ static Value *build_outer_size(While *loop, Dim size) {
     for (const Carried *carried = loop->carried.items; carried < loop->carried.items + loop->carried.count; carried++)
         for (int i = 0; i < value_rank(carried->initial); i++)
             if (dim_equal(shape_of(carried->initial)->dims[i], size))
-                return build_extent(loop->outer, carried->initial, i, i + 1);
+                return build_size(loop->outer, carried->initial, i);
     return NULL;
 }
 
@@ -87,8 +86,7 @@ Status while_stack(While *loop, Value *item, int *position) {
     Value *blank =
         emit(outer, BUILTIN_FILL, NO_OPTIONS, VALUES(list, number(outer, item, 0)), item->type.dtype, &shape);
 
-    Value *stack = graph_add_input(b->graph, NULL, blank->type),
-          *row = EMIT(b, Unsqueeze, item, build_ints(b, INTS(0))), *next;
+    Value *stack = graph_add_input(b->graph, NULL, blank->type), *row = build_unsqueeze(b, item, INTS(0)), *next;
     if (is_counted(loop)) {
         Value *corner =
             EMIT(b, Mul, build_cast(b, loop->counter, DT_I32), build_i32(b, SHAPE(shape.rank), (int64_t[MAX_RANK]){1}));
@@ -198,11 +196,11 @@ static Status select_scan(Choice *c) {
     const int sources = (int)attr_int(attrs, "num_scan_inputs", 0), states = node_operand_count(c->node) - sources;
     Graph *body = c->node->bodies[0];
     const int time = listed_axis(c, "scan_input_axes", 0, c->in[states]);
-    While loop = while_start(b, body, EMIT(b, Squeeze, build_extent(b, c->in[states], time, time + 1)));
+    While loop = while_start(b, body, build_length(b, c->in[states], time));
     for (int i = 0; i < sources; i++) {
         Value *x = c->in[states + i];
         const int axis = listed_axis(c, "scan_input_axes", i, x);
-        if (ints_at(attr_ints(attrs, "scan_input_directions"), i, 0)) x = build_reversed(b, x, axis);
+        if (ints_at(attr_ints(attrs, "scan_input_directions"), i, 0)) x = build_flipped(b, x, axis);
         Value *item = while_item(&loop, x, axis);
         value_replace_uses(body->inputs.items[states + i], item);
     }
@@ -210,7 +208,7 @@ static Status select_scan(Choice *c) {
     for (int i = states; i < c->node->out_count; i++) {
         Value *y = c->out[i];
         const int axis = listed_axis(c, "scan_output_axes", i - states, y);
-        if (ints_at(attr_ints(attrs, "scan_output_directions"), i - states, 0)) y = build_reversed(b, y, 0);
+        if (ints_at(attr_ints(attrs, "scan_output_directions"), i - states, 0)) y = build_flipped(b, y, 0);
         int64_t perm[MAX_RANK];
         for (int j = 0; j < value_rank(c->out[i]); j++)
             perm[j] = j < axis ? j + 1 : j == axis ? 0 : j;

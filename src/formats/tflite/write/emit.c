@@ -60,7 +60,7 @@ Value *build_axis_positions(Builder *b, Value *x, int axis) {
     const int rank = (int)max_i64(value_rank(x) - axis, 1);
     for (int i = 1; i < rank; i++)
         sizes[i] = 1;
-    Value *positions = build_positions(b, build_extent(b, x, axis, axis + 1));
+    Value *positions = build_positions(b, build_size(b, x, axis));
     return rank == 1 ? positions : EMIT(b, Reshape, positions, build_ints(b, (Ints){sizes, rank}));
 }
 
@@ -76,9 +76,4 @@ Status fixed_ints(Choice *c, int input, const char *name, Ints *list) {
 int chosen_axis(const Choice *c, int64_t fallback) {
     const int64_t axis = attr_int(c->node->attrs, "axis", fallback);
     return (int)(axis < 0 ? axis + value_rank(c->in[0]) : axis);
-}
-
-Value *build_reversed(Builder *b, Value *x, int axis) {
-    Value *back = build_ints(b, INTS(-1));
-    return EMIT(b, Slice, x, back, build_ints(b, INTS(INT64_MIN)), build_ints(b, INTS(axis)), back);
 }

@@ -1,26 +1,16 @@
 /* Gathering and scattering. TFLite takes no negative index. */
 #include "formats/tflite/write/select.h"
-#include "ops/shape/slice.h"
 #include "rewrite/rules/match.h"
 
 #include <math.h>
 
 /* `sizes` broadcasts to the indices. */
 static Value *build_from_front(Builder *b, Value *indices, Value *sizes) {
-    const Tensor *known = indices->type.constant;
-    bool may_be_negative = !known;
-    for (int64_t i = 0; known && i < known->count; i++)
-        may_be_negative |= tensor_int(known, i) < 0;
-    if (may_be_negative) {
-        Value *offset = EMIT(b, Mul, EMIT(b, Clip, indices, number(b, indices, -1), number(b, indices, 0)),
-                             build_cast(b, sizes, indices->type.dtype));
+    if (may_be_negative(indices)) {
+        Value *offset = EMIT(b, Mul, build_clip(b, indices, -1, 0), build_cast(b, sizes, indices->type.dtype));
         indices = EMIT(b, Sub, indices, offset);
     }
     return is_const(indices) ? build_cast(b, indices, DT_I32) : indices;
-}
-
-static Value *build_length(Builder *b, Value *x, int axis) {
-    return EMIT(b, Squeeze, build_extent(b, x, axis, axis + 1));
 }
 
 /* Into how many groups a Gather divides an axis to interleave them; 0 if it does something else. */
@@ -57,15 +47,14 @@ static Status select_gather(Choice *c) {
 static Value *build_coordinates(Builder *b, Value *indices, int count, Value *own, int axis) {
     Value *parts[MAX_RANK + 1], *sizes = EMIT(b, Shape, indices);
     for (int i = 0; i < count; i++)
-        parts[i] = i == axis ? own
-                             : EMIT(b, Unsqueeze, EMIT(b, Expand, build_axis_positions(b, indices, i), sizes),
-                                    build_ints(b, INTS(-1)));
-    return build_outputs(b, &op_Concat, ATTRS(int_attr("axis", -1)), (Values){parts, count}, 1)[0];
+        parts[i] =
+            i == axis ? own : build_unsqueeze(b, EMIT(b, Expand, build_axis_positions(b, indices, i), sizes), INTS(-1));
+    return build_concat(b, (Values){parts, count}, -1);
 }
 
 static Value *build_element_coordinates(Choice *c) {
     Builder *b = c->b;
-    Value *own = EMIT(b, Unsqueeze, build_cast(b, c->in[1], DT_I64), build_ints(b, INTS(-1)));
+    Value *own = build_unsqueeze(b, build_cast(b, c->in[1], DT_I64), INTS(-1));
     return build_coordinates(b, c->in[1], value_rank(c->in[1]), own, chosen_axis(c, 0));
 }
 
@@ -102,8 +91,8 @@ static Status select_scatter_nd(Choice *c) {
     Value *x = c->in[0], *updates = c->in[2], *indices;
     TRY(build_tuples(c, c->in[1], &indices));
     if (value_rank(indices) == 1) {
-        indices = EMIT(b, Unsqueeze, indices, build_ints(b, INTS(0)));
-        updates = EMIT(b, Unsqueeze, updates, build_ints(b, INTS(0)));
+        indices = build_unsqueeze(b, indices, INTS(0));
+        updates = build_unsqueeze(b, updates, INTS(0));
     }
     indices = build_cast(b, indices, DT_I32);
     Value *sizes = build_cast(b, EMIT(b, Shape, x), DT_I32);
@@ -167,9 +156,9 @@ static Value *build_suppressed(Builder *b, Value *boxes, Value *scores, Value *c
     node->out[0]->type =
         tensor_type(DT_I32, SHAPE(is_const(limits[0]) ? tensor_int(limits[0]->type.constant, 0) : DIM_UNKNOWN));
     node->out[1]->type = tensor_type(DT_I32, SCALAR_SHAPE);
-    Value *rows = EMIT(b, Mul, EMIT(b, Unsqueeze, node->out[0], build_ints(b, INTS(1))), build_i32s(b, INTS(0, 0, 1)));
+    Value *rows = EMIT(b, Mul, build_unsqueeze(b, node->out[0], INTS(1)), build_i32s(b, INTS(0, 0, 1)));
     rows = build_cast(b, EMIT(b, Add, rows, build_i32s(b, INTS(image, class, 0))), DT_I64);
-    return EMIT(b, Slice, rows, build_i32s(b, INTS(0)), EMIT(b, Unsqueeze, node->out[1], build_ints(b, INTS(0))));
+    return EMIT(b, Slice, rows, build_i32s(b, INTS(0)), build_unsqueeze(b, node->out[1], INTS(0)));
 }
 
 static Status select_non_max_suppression(Choice *c) {

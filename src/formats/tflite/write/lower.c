@@ -3,10 +3,10 @@
 #include "formats/tflite/write.h"
 #include "formats/tflite/write/select.h"
 
-static const Selection *const families[] = {math_selections,      formula_selections,     reduce_selections,
-                                            shape_selections,     index_selections,       window_selections,
-                                            resize_selections,    product_selections,     control_selections,
-                                            recurrent_selections, quantization_selections};
+static const Selection *const families[] = {
+    math_selections,    formula_selections,   reduce_selections,      shape_selections,  slice_selections,
+    pad_selections,     index_selections,     window_selections,      resize_selections, product_selections,
+    control_selections, recurrent_selections, quantization_selections};
 
 typedef struct {
     Target target;

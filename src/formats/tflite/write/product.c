@@ -20,8 +20,8 @@ static Status select_matmul(Choice *c) {
         return give(c, EMIT(b, Squeeze, EMIT(b, MatMul, c->in[0], EMIT(b, Unsqueeze, c->in[1], last)), last));
     }
     if (value_rank(c->in[0]) == 1) {
-        Value *row = EMIT(b, Unsqueeze, c->in[0], build_ints(b, INTS(0)));
-        return give(c, EMIT(b, Squeeze, EMIT(b, MatMul, row, c->in[1]), build_ints(b, INTS(-2))));
+        Value *row = build_unsqueeze(b, c->in[0], INTS(0));
+        return give(c, build_squeeze(b, EMIT(b, MatMul, row, c->in[1]), INTS(-2)));
     }
     if (has_weights(c)) return give(c, build_fully_connected(c, build_weight_transpose(c, c->in[1], INTS(1, 0))));
     TRY(limit_rank(c, c->node->out[0], 5));
@@ -36,8 +36,7 @@ static Status select_gemm(Choice *c) {
     Value *y = build_scaled(b, build_fully_connected(c, weights), attr_float(attrs, "alpha", 1)), *addend = c->in[2];
     const double beta = attr_float(attrs, "beta", 1);
     if (!addend || beta == 0) return give(c, y);
-    if (value_rank(addend) == 2 && shape_of(addend)->dims[0] == 1)
-        addend = EMIT(b, Squeeze, addend, build_ints(b, INTS(0)));
+    if (value_rank(addend) == 2 && shape_of(addend)->dims[0] == 1) addend = build_squeeze(b, addend, INTS(0));
     return give(c, EMIT(b, Add, y, build_scaled(b, addend, beta)));
 }
 

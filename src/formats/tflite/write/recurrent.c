@@ -2,7 +2,6 @@
 #include "ops/nn/recurrent.h"
 
 #include "formats/tflite/write/select.h"
-#include "ops/shape/slice.h"
 
 #include <math.h>
 
@@ -44,7 +43,7 @@ static Value *build_function(Builder *b, const GateFunction *f, Value *x) {
 
 static Value *build_gate(Builder *b, const Cell *cell, int function, Value *x) {
     const double clip = cell->recurrence->clip;
-    if (isfinite(clip)) x = EMIT(b, Clip, x, number(b, x, -clip), number(b, x, clip));
+    if (isfinite(clip)) x = build_clip(b, x, -clip, clip);
     return build_function(b, &cell->functions[function], x);
 }
 
@@ -106,8 +105,8 @@ static Value *build_masked_step(Builder *b, const Cell *cell, Value *x, Value *t
 
 static Value *build_stacked(Builder *b, Value **items, int count, int axis) {
     for (int i = 0; i < count; i++)
-        items[i] = EMIT(b, Unsqueeze, items[i], build_ints(b, INTS(axis)));
-    return build_outputs(b, &op_Concat, ATTRS(int_attr("axis", axis)), (Values){items, count}, 1)[0];
+        items[i] = build_unsqueeze(b, items[i], INTS(axis));
+    return build_concat(b, (Values){items, count}, axis);
 }
 
 static Value *captured(While *loop, Value *value) { return value ? while_capture(loop, value) : NULL; }
@@ -123,8 +122,7 @@ static Status build_sequence(Builder *b, Cell cell, Value *xs, Value *lengths, S
         *ys = build_stacked(b, items, (int)steps, 0);
         return OK;
     }
-    While loop = while_start(b, graph_create(b->graph->module, b->graph->depth + 1),
-                             EMIT(b, Squeeze, build_extent(b, xs, 0, 1)));
+    While loop = while_start(b, graph_create(b->graph->module, b->graph->depth + 1), build_length(b, xs, 0));
     cell.weights = captured(&loop, cell.weights);
     cell.bias = captured(&loop, cell.bias);
     cell.peepholes = captured(&loop, cell.peepholes);
@@ -149,7 +147,7 @@ static Value *build_direction(Builder *b, Value *x, int axis, int direction) {
 }
 
 static Value *build_backward(Builder *b, Value *x, Value *lengths) {
-    return lengths ? EMIT(b, ReverseSequence, x, lengths) : build_reversed(b, x, 0);
+    return lengths ? EMIT(b, ReverseSequence, x, lengths) : build_flipped(b, x, 0);
 }
 
 static Status build_pass(Choice *c, const Recurrence *r, int direction, State *state, Value **ys) {
@@ -164,8 +162,8 @@ static Status build_pass(Choice *c, const Recurrence *r, int direction, State *s
     const bool is_backward = direction || r->is_reversed;
     Value *lengths = in[RECURRENT_LENGTHS] ? build_cast(b, in[RECURRENT_LENGTHS], DT_I64) : NULL;
     Value *x = r->is_batch_first ? build_transpose(b, in[RECURRENT_X], INTS(1, 0, 2)) : in[RECURRENT_X];
-    Value *zeros = EMIT(b, ConstantOfShape,
-                        build_size_list(b, VALUES(build_extent(b, x, 1, 2), build_ints(b, INTS(cell.hidden)))));
+    Value *zeros =
+        EMIT(b, ConstantOfShape, build_size_list(b, VALUES(build_size(b, x, 1), build_ints(b, INTS(cell.hidden)))));
     if (is_backward) x = build_backward(b, x, lengths);
     x = EMIT(b, MatMul, x, EMIT(b, Transpose, build_direction(b, in[RECURRENT_W], 0, direction)));
     if (biases) x = EMIT(b, Add, x, build_gates(b, &cell, biases, 0, 0, r->gates));
@@ -175,7 +173,7 @@ static Status build_pass(Choice *c, const Recurrence *r, int direction, State *s
     state->c = in[RECURRENT_INITIAL_C] ? build_direction(b, in[RECURRENT_INITIAL_C], r->is_batch_first, direction)
                : r->gates == 4         ? zeros
                                        : NULL;
-    Value *column = lengths ? EMIT(b, Unsqueeze, lengths, build_ints(b, INTS(1))) : NULL;
+    Value *column = lengths ? build_unsqueeze(b, lengths, INTS(1)) : NULL;
     TRY(b->status);
     TRY(build_sequence(b, cell, x, column, state, ys));
     if (is_backward) *ys = build_backward(b, *ys, lengths);

@@ -62,12 +62,11 @@ static Status select_arg_max(Choice *c) {
     const int axis = chosen_axis(c, 0);
     const bool takes_last = attr_int(c->node->attrs, "select_last_index", 0);
     Value *x = c->in[0], *axes = build_ints(b, INTS(axis));
-    if (takes_last) x = build_reversed(b, x, axis);
+    if (takes_last) x = build_flipped(b, x, axis);
     const Shape shape = reduced_shape(shape_of(c->in[0]), (Reduction){BIT(axis)});
     Value *y = emit(b, c->row->code, OPTIONS(ArgMax_output_type, TensorType_INT64),
                     VALUES(x, build_i32(b, SCALAR_SHAPE, &(int64_t){axis})), DT_I64, &shape);
-    if (takes_last)
-        y = EMIT(b, Sub, EMIT(b, Sub, EMIT(b, Squeeze, build_extent(b, x, axis, axis + 1)), build_int(b, 1)), y);
+    if (takes_last) y = EMIT(b, Sub, EMIT(b, Sub, build_length(b, x, axis), build_int(b, 1)), y);
     return give(c, attr_int(c->node->attrs, "keepdims", 1) ? EMIT(b, Unsqueeze, y, axes) : y);
 }
 

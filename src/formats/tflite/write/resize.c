@@ -69,7 +69,7 @@ static Value *build_new_size(Choice *c, const Resize *resize, int index) {
     if (dim_is_const(axis->to)) return build_ints(b, INTS(axis->to));
     for (int i = 0; c->in[3] && i < resize->listed_count; i++)
         if (resize->listed[i] == index) return EMIT(b, Gather, c->in[3], build_ints(b, INTS(i)));
-    Value *size = build_extent(b, c->in[0], index, index + 1);
+    Value *size = build_size(b, c->in[0], index);
     if (is_untouched(axis)) return size;
     return build_cast(b, build_scaled(b, build_cast(b, size, DT_F32), axis->scale), DT_I64);
 }

@@ -2,11 +2,9 @@
  */
 #pragma once
 
+#include "formats/foreign/idioms.h"
 #include "formats/tflite/write/builtin.h"
 #include "formats/writing.h"
-#include "ops/math/build.h"
-#include "ops/ops.h"
-#include "ops/shape/transpose.h"
 
 typedef struct Selection Selection;
 
@@ -40,8 +38,8 @@ enum {
 
 /* Each ends with an empty row. */
 extern const Selection math_selections[], formula_selections[], reduce_selections[], shape_selections[],
-    index_selections[], window_selections[], resize_selections[], product_selections[], control_selections[],
-    recurrent_selections[], quantization_selections[];
+    slice_selections[], pad_selections[], index_selections[], window_selections[], resize_selections[],
+    product_selections[], control_selections[], recurrent_selections[], quantization_selections[];
 
 #define refuse(c, ...) fail_as(ERROR_UNSUPPORTED, (c)->b->diag, __VA_ARGS__)
 
@@ -69,7 +67,9 @@ Value *build_shape_operand(Builder *b, const Value *result, Value *sizes);
 Value *build_copy(Builder *b, Value *x);
 /* A scalar of x's type. */
 static inline Value *number(Builder *b, const Value *x, double value) { return build_scalar(b, x->type.dtype, value); }
-Value *build_reversed(Builder *b, Value *x, int axis);
+/* The size of an axis: as an i64 vector of one element, and as a scalar. */
+static inline Value *build_size(Builder *b, Value *x, int axis) { return build_extent(b, x, axis, axis + 1); }
+static inline Value *build_length(Builder *b, Value *x, int axis) { return EMIT(b, Squeeze, build_size(b, x, axis)); }
 /* Swaps an axis with the last one, which a second call undoes. */
 Value *build_swapped(Builder *b, Value *x, int axis);
 /* 0, 1, 2 and so on along one axis of x, with size 1 along the later ones. */

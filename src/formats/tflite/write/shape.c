@@ -1,11 +1,6 @@
-/* Operators that move elements by their positions. TFLite counts in 32 bits. */
+/* Operators that measure, reshape, join and repeat. TFLite counts in 32 bits. */
 #include "formats/tflite/write/select.h"
-#include "ops/shape/pad.h"
-#include "ops/shape/slice.h"
-#include "ops/shape/split.h"
 #include "rewrite/rules/match.h"
-
-static Value *build_size(Builder *b, Value *x, int axis) { return build_extent(b, x, axis, axis + 1); }
 
 static Value *build_element(Builder *b, Value *list, int index) {
     const Tensor *known = list->type.contents;
@@ -103,181 +98,6 @@ static Status select_concat(Choice *c) {
     return give_builtin(c, BUILTIN_CONCATENATION, OPTIONS(Concatenation_axis, chosen_axis(c, 0)), node_inputs(c->node));
 }
 
-static Status select_split(Choice *c) {
-    Builder *b = c->b;
-    const InferCtx context = node_context(b->diag, c->scratch, c->node);
-    Split split;
-    TRY(split_resolve(&context, &split));
-    const int count = c->node->out_count;
-    bool is_fixed = true, is_even = true;
-    for (int i = 0; i < count; i++) {
-        is_fixed &= dim_is_const(split.sizes[i]);
-        is_even &= dim_equal(split.sizes[i], split.sizes[0]);
-    }
-    Value *x = c->in[0], *axis = build_i32(b, SCALAR_SHAPE, &(int64_t){split.axis});
-    Value *sizes = is_fixed ? build_i32s(b, (Ints){split.sizes, count}) : c->in[1];
-    if (!sizes && !is_even) {
-        Value *whole = build_size(b, x, split.axis), *parts = build_int(b, count);
-        Value *part = EMIT(b, Div, EMIT(b, Add, whole, build_int(b, count - 1)), parts);
-        sizes =
-            build_size_list(b, VALUES(EMIT(b, Expand, part, build_ints(b, INTS(count - 1))), build_ints(b, INTS(-1))));
-    }
-    Node *node = is_even ? emit_node(b, BUILTIN_SPLIT, OPTIONS(Split_num_splits, count), VALUES(axis, x), count)
-                         : emit_node(b, BUILTIN_SPLIT_V, OPTIONS(SplitV_num_splits, count),
-                                     VALUES(x, build_cast(b, sizes, DT_I32), axis), count);
-    for (int i = 0; i < count; i++)
-        (c->out[i] = node->out[i])->type = tensor_type(x->type.dtype, *shape_of(c->node->out[i]));
-    return OK;
-}
-
-/* SLICE, which more delegates have, if the node takes fixed runs of whole steps. */
-static bool give_plain_slice(Choice *c, const Slice *slice) {
-    int64_t starts[MAX_RANK], counts[MAX_RANK];
-    for (int i = 0; i < slice->rank; i++) {
-        const SliceAxis *axis = &slice->axes[i];
-        const bool is_whole = axis->start == 0 && dim_equal(axis->count, shape_of(c->in[0])->dims[i]);
-        if (axis->step != 1 || !dim_is_const(axis->start) || !(dim_is_const(axis->count) || is_whole)) return false;
-        starts[i] = axis->count == 0 ? 0 : axis->start;
-        counts[i] = dim_is_const(axis->count) ? axis->count : -1;
-    }
-    Value *begin = build_i32s(c->b, (Ints){starts, slice->rank}), *size = build_i32s(c->b, (Ints){counts, slice->rank});
-    return give_builtin(c, BUILTIN_SLICE, NO_OPTIONS, VALUES(c->in[0], begin, size)) == OK;
-}
-
-/* A list for the named axes, spread over all of them. */
-static Value *build_bounds(Builder *b, Value *list, const int *axes, int count, int rank, int64_t otherwise) {
-    int64_t places[MAX_RANK];
-    for (int i = 0; i < rank; i++)
-        places[i] = count;
-    for (int i = 0; i < count; i++)
-        places[axes[i]] = i;
-    if (!list) return EMIT(b, Expand, build_i32s(b, INTS(otherwise)), build_ints(b, INTS(rank)));
-    list = build_size_list(b, VALUES(build_cast(b, list, DT_I64), build_ints(b, INTS(otherwise))));
-    list = EMIT(b, Clip, list, build_int(b, -INT32_MAX / 2), build_int(b, INT32_MAX / 2));
-    return build_cast(b, EMIT(b, Gather, list, build_ints(b, (Ints){places, rank})), DT_I32);
-}
-
-static Status select_slice(Choice *c) {
-    Builder *b = c->b;
-    const int rank = value_rank(c->in[0]);
-    Ints given;
-    TRY(fixed_ints(c, 3, "axes", &given));
-    TRY(limit_rank(c, c->in[0], 5));
-    const InferCtx context = node_context(b->diag, c->scratch, c->node);
-    Slice slice;
-    TRY(slice_resolve(&context, &slice));
-    if (give_plain_slice(c, &slice)) return OK;
-
-    const Dim count = element_count(&context, 1);
-    if (!dim_is_const(count)) return refuse(c, "`starts` must have a fixed length");
-    int axes[MAX_RANK];
-    TRY(listed_axes(b->diag, given, (int)count, rank, axes));
-    int64_t untouched = BIT(rank) - 1, firsts[MAX_RANK];
-    bool knows_firsts = true;
-    for (int i = 0; i < count; i++) {
-        untouched -= BIT(axes[i]);
-        firsts[i] = slice.axes[axes[i]].start;
-        knows_firsts &= dim_is_const(firsts[i]) && dim_conflict(slice.axes[axes[i]].count, 0) &&
-                        slice.axes[axes[i]].step != DIM_UNKNOWN;
-    }
-    /* Going backward from before the first element, ONNX takes that element and TFLite none. */
-    Value *starts = knows_firsts ? build_ints(b, (Ints){firsts, (int)count}) : c->in[1];
-    Value *in[] = {c->in[0], build_bounds(b, starts, axes, (int)count, rank, 0),
-                   build_bounds(b, c->in[2], axes, (int)count, rank, 0),
-                   build_bounds(b, c->in[4], axes, (int)count, rank, 1)};
-    return give_builtin(c, BUILTIN_STRIDED_SLICE,
-                        OPTIONS(StridedSlice_begin_mask, untouched, StridedSlice_end_mask, untouched),
-                        (Values){in, COUNT_OF(in)});
-}
-
-/* For the modes that repeat the edge or wrap around. */
-static Value *build_gathered_pad(Builder *b, Value *x, int axis, PadMode mode, const int64_t *amounts) {
-    Value *size = EMIT(b, Squeeze, build_size(b, x, axis)), *one = build_int(b, 1);
-    Value *places = EMIT(b, Range, build_int(b, -amounts[0]), EMIT(b, Add, size, build_int(b, amounts[1])), one);
-    places =
-        mode == PAD_WRAP ? EMIT(b, Mod, places, size) : EMIT(b, Clip, places, build_int(b, 0), EMIT(b, Sub, size, one));
-    return EMIT_WITH(b, Gather, ATTRS(int_attr("axis", axis)), x, places);
-}
-
-/* `amounts` has a row for each axis, and none is negative. */
-static Value *build_pad(Choice *c, const Pad *pad, Value *x, Value *amounts) {
-    Builder *b = c->b;
-    DimPool *dims = b->graph->module->dims;
-    Shape shape = *shape_of(x);
-    for (int i = 0; i < shape.rank; i++)
-        shape.dims[i] = dim_add(dims, shape.dims[i],
-                                dim_add(dims, dim_max(dims, pad->before[i], 0), dim_max(dims, pad->after[i], 0)));
-    const DType dtype = x->type.dtype;
-    if (pad->mode == PAD_REFLECT)
-        return emit(b, BUILTIN_MIRROR_PAD, OPTIONS(MirrorPad_mode, MirrorPadMode_REFLECT), VALUES(x, amounts), dtype,
-                    &shape);
-    Value *fill = c->in[2] ? EMIT(b, Squeeze, c->in[2]) : number(b, x, 0);
-    /* PAD fills quantized tensors with their zero point. */
-    if (is_filled_with(fill, 0) && !dtype_in(dtype, BYTE_TYPES))
-        return emit(b, BUILTIN_PAD, NO_OPTIONS, VALUES(x, amounts), dtype, &shape);
-    return emit(b, BUILTIN_PADV2, NO_OPTIONS, VALUES(x, amounts, fill), dtype, &shape);
-}
-
-static bool is_fixed(const Pad *pad, int rank) {
-    for (int i = 0; i < rank; i++)
-        if (!dim_is_const(pad->before[i]) || !dim_is_const(pad->after[i])) return false;
-    return true;
-}
-
-/* Does what the negative amounts ask. */
-static Value *build_cropped(Choice *c, const Pad *pad, Value *x) {
-    Builder *b = c->b;
-    DimPool *dims = b->graph->module->dims;
-    const int rank = value_rank(c->in[0]);
-    for (int i = 0; i < rank; i++) {
-        if (dim_at_least(dims, pad->before[i], 0) && dim_at_least(dims, pad->after[i], 0)) continue;
-        if (is_fixed(pad, rank)) {
-            x = build_slice(b, x, i, -clamp_i64(pad->before[i], -INT64_MAX, 0),
-                            pad->after[i] < 0 ? pad->after[i] : INT64_MAX);
-            continue;
-        }
-        Value *crops = EMIT(b, Relu, EMIT(b, Neg, c->in[1]));
-        Value *ends = EMIT(b, Sub, EMIT(b, Shape, x), build_slice(b, crops, 0, rank, INT64_MAX));
-        return EMIT(b, Slice, x, build_slice(b, crops, 0, 0, rank), ends);
-    }
-    return x;
-}
-
-static Status build_grown(Choice *c, const Pad *pad, Value **x) {
-    Builder *b = c->b;
-    const int rank = value_rank(c->in[0]);
-    const bool gathers = pad->mode == PAD_EDGE || pad->mode == PAD_WRAP;
-    if (!is_fixed(pad, rank)) {
-        if (c->in[3] || gathers) return refuse(c, "`pads` and `axes` must be constants");
-        Value *amounts = EMIT(b, Reshape, build_cast(b, EMIT(b, Relu, c->in[1]), DT_I32), build_ints(b, INTS(2, rank)));
-        return *x = build_pad(c, pad, *x, EMIT(b, Transpose, amounts)), OK;
-    }
-    int64_t amounts[2 * MAX_RANK], *row = amounts;
-    bool grows = false;
-    for (int i = 0; i < rank; i++, row += 2) {
-        row[0] = max_i64(pad->before[i], 0);
-        row[1] = max_i64(pad->after[i], 0);
-        const Dim size = shape_of(*x)->dims[i], most = max_i64(row[0], row[1]);
-        if (pad->mode == PAD_REFLECT && most && dim_is_const(size) && most >= size)
-            return refuse(c, "it reflects only once");
-        if (most && gathers) *x = build_gathered_pad(b, *x, i, pad->mode, row);
-        grows |= most && !gathers;
-    }
-    if (grows) *x = build_pad(c, pad, *x, build_i32(b, SHAPE(rank, 2), amounts));
-    return OK;
-}
-
-/* A crop may reach into constant padding, but other modes repeat only what is left. */
-static Status select_pad(Choice *c) {
-    const InferCtx context = node_context(c->b->diag, c->scratch, c->node);
-    Pad pad;
-    TRY(pad_resolve(&context, &pad));
-    TRY(limit_rank(c, c->in[0], 5));
-    Value *x = pad.mode == PAD_CONSTANT ? c->in[0] : build_cropped(c, &pad, c->in[0]);
-    TRY(build_grown(c, &pad, &x));
-    return give(c, pad.mode == PAD_CONSTANT ? build_cropped(c, &pad, x) : x);
-}
-
 static Status select_tile(Choice *c) {
     return give_builtin(c, BUILTIN_TILE, NO_OPTIONS, VALUES(c->in[0], build_cast(c->b, c->in[1], DT_I32)));
 }
@@ -332,9 +152,6 @@ const Selection shape_selections[] = {
     {&op_Size, select_size, .any_rank = true},
     {&op_Transpose, select_transpose, MOVABLE},
     {&op_Concat, select_concat, ARITHMETIC | BIT(DT_BOOL), .data = ALL_INPUTS},
-    {&op_Split, select_split, ARITHMETIC},
-    {&op_Slice, select_slice, MOVABLE},
-    {&op_Pad, select_pad, ARITHMETIC | BYTE_TYPES, .data = BIT(0) | BIT(2)},
     {&op_Tile, select_tile, ARITHMETIC | BIT(DT_BOOL)},
     {&op_Expand, select_expand, MOVABLE},
     {&op_ConstantOfShape, select_constant_of_shape},

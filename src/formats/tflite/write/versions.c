@@ -113,7 +113,6 @@ static int version_for_form(const Lowered *lowered, const Node *node) {
     case BUILTIN_FULLY_CONNECTED: return layer_version(lowered, node);
     case BUILTIN_DEQUANTIZE: return is_per_channel(lowered, node->in[0]) ? 5 : 1;
 
-    case BUILTIN_GATHER: return builtin_option(node, Gather_batch_dims) ? 5 : 1;
     case BUILTIN_MUL: return rescales_up(lowered, node) ? 3 : 1;
     case BUILTIN_QUANTIZE: return node->out[0]->type.dtype == DT_I16 ? 2 : 1;
     case BUILTIN_RESIZE_BILINEAR: return builtin_option(node, ResizeBilinear_half_pixel_centers) ? 3 : 1;

@@ -3,7 +3,6 @@
 #include "ops/nn/window.h"
 
 #include "formats/tflite/write/select.h"
-#include "ops/shape/slice.h"
 
 #include <math.h>
 
@@ -38,7 +37,7 @@ static Status rebuild_as_row(Choice *c) {
                            ints_attr(lists[i], (Ints){arena_copy(c->scratch, list, sizeof list), is_pads ? 4 : 2}));
     }
     Value *height = build_ints(b, INTS(1)), *x = EMIT(b, Unsqueeze, c->in[0], height);
-    Value *weights = c->in[1] ? EMIT(b, Unsqueeze, c->in[1], build_ints(b, INTS(2))) : NULL;
+    Value *weights = c->in[1] ? build_unsqueeze(b, c->in[1], INTS(2)) : NULL;
     return give(c, EMIT(b, Squeeze, build_outputs(b, c->node->op, attrs, VALUES(x, weights, c->in[2]), 1)[0], height));
 }
 
@@ -128,7 +127,7 @@ static Value *build_spread(Builder *b, Value *x, int axis, int64_t stride) {
     Value *rows =
         build_reshape_to(b, x, VALUES(build_extent(b, x, 0, axis + 1), one, build_extent(b, x, axis + 1, rank)));
     for (int i = 0; i < rank; i++)
-        sizes[i] = build_extent(b, x, i, i + 1);
+        sizes[i] = build_size(b, x, i);
     sizes[axis] = EMIT(b, Mul, sizes[axis], build_int(b, stride));
     return build_reshape_to(b, EMIT(b, Pad, rows, build_ints(b, INTS(0, 0, 0, 0, stride - 1, 0))),
                             (Values){sizes, rank});
@@ -151,7 +150,7 @@ static Status spell_out_transposed_conv(Choice *c, const Window *window) {
     }
     const int64_t inputs = filter.dims[0] / groups, outputs = filter.dims[1];
     weights = EMIT(b, Reshape, weights, build_ints(b, INTS(groups, inputs, outputs, -1)));
-    weights = build_reversed(b, build_transpose(b, weights, INTS(0, 2, 1, 3)), 3);
+    weights = build_flipped(b, build_transpose(b, weights, INTS(0, 2, 1, 3)), 3);
     filter.dims[0] = groups * outputs;
     filter.dims[1] = inputs;
     weights = EMIT(b, Reshape, weights, build_ints(b, shape_dims(&filter)));
@@ -175,14 +174,14 @@ static Status select_transposed_conv(Choice *c, const Window *window) {
 
     DimPool *dims = b->graph->module->dims;
     Shape whole = *shape_of(c->node->out[0]);
-    Value *x = c->in[0], *sizes[] = {build_extent(b, x, 0, 1), NULL, NULL, build_ints(b, INTS(whole.dims[3]))};
+    Value *x = c->in[0], *sizes[] = {build_size(b, x, 0), NULL, NULL, build_ints(b, INTS(whole.dims[3]))};
     int64_t crops[8] = {0};
     for (int i = 0; i < 2; i++) {
         const WindowAxis *axis = &window->axes[i];
         const int64_t excess = is_same ? 0 : axis->kernel - axis->stride;
         whole.dims[1 + i] = dim_add(dims, dim_mul(dims, axis->input, axis->stride), excess);
-        sizes[1 + i] = EMIT(b, Add, EMIT(b, Mul, build_extent(b, x, 1 + i, 2 + i), build_int(b, axis->stride)),
-                            build_int(b, excess));
+        sizes[1 + i] =
+            EMIT(b, Add, EMIT(b, Mul, build_size(b, x, 1 + i), build_int(b, axis->stride)), build_int(b, excess));
         crops[1 + i] = is_same ? 0 : -axis->pad_before;
         crops[5 + i] = is_same ? 0 : -axis->pad_after;
     }

@@ -10,8 +10,7 @@ static Value *build_parameter(Choice *c, Value *parameter) {
     const int64_t block = attr_int(c->node->attrs, "block_size", 0);
     parameter = build_cast(b, parameter, DT_F32);
     if (block) {
-        Value *places =
-            EMIT(b, Reshape, build_cast(b, build_axis_positions(b, x, axis), DT_I32), build_ints(b, INTS(-1)));
+        Value *places = build_reshape(b, build_cast(b, build_axis_positions(b, x, axis), DT_I32), INTS(-1));
         return EMIT_WITH(b, Gather, ATTRS(int_attr("axis", axis)), parameter,
                          EMIT(b, Div, places, number(b, places, (double)block)));
     }
