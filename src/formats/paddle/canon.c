@@ -56,6 +56,15 @@ Value *pd_constant(Canon *c, const ForeignAttr *attr, DType dtype, Shape shape) 
     return constant;
 }
 
+Value *pd_listed_values(Canon *c, DType dtype) {
+    const Ints sizes = foreign_ints(c, "shape");
+    Shape shape = SCALAR_SHAPE;
+    for (int i = 0; i < sizes.count && !foreign_failed(c); i++)
+        c->b->status = paddle_append_dim(c->b->diag, &shape, sizes.items[i]);
+    const char *name = pd_name(c, "values fp32_values fp64_values fp16_values int32_values int64_values bool_values");
+    return pd_constant(c, foreign_attr(c, name), dtype, shape);
+}
+
 Value *pd_scalar(Canon *c, const char *spellings, DType dtype) {
     const ForeignAttr *attr = foreign_attr(c, pd_name(c, spellings));
     Value *given = pd_optional(c, spellings);

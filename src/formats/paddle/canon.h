@@ -6,8 +6,8 @@
 #include "formats/foreign/layers.h"
 #include "formats/paddle/reader.h"
 
-extern const Canonicalizer paddle_math[], paddle_shapes[], paddle_indexing[], paddle_layers[], paddle_images[],
-    paddle_detection[], paddle_nms[], paddle_control[];
+extern const Canonicalizer paddle_math[], paddle_reductions[], paddle_products[], paddle_shapes[], paddle_indexing[],
+    paddle_layers[], paddle_images[], paddle_detection[], paddle_nms[], paddle_control[];
 
 /* The spelling of an attribute that this node uses. */
 const char *pd_name(Canon *c, const char *spellings);

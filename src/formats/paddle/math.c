@@ -1,4 +1,4 @@
-/* Elementwise operators, reductions and matrix products. */
+/* Elementwise operators. */
 #include "formats/paddle/canon.h"
 
 #include <math.h>
@@ -175,88 +175,10 @@ static Value *masked_fill(Canon *c) {
     return EMIT(c->b, Where, pd_y(c), build_cast(c->b, pd_input(c, "2"), pd_x(c)->type.dtype), pd_x(c));
 }
 
-static Value *reduce(Canon *c) {
-    Value *x = pd_x(c);
-    Ints axes = pd_ints(c, "1 dim axis");
-    if (foreign_int(c, "reduce_all", 0) || value_rank(x) == 0) axes.count = 0;
-    const bool is_logical = c->entry->variant, keeps = foreign_int(c, pd_name(c, "keepdim keep_dim"), 0);
-    const bool widens = c->entry->op == &op_ReduceSum && dtype_in(x->type.dtype, BIT(DT_BOOL) | BIT(DT_I32));
-    x = build_cast(c->b, x, is_logical ? DT_BOOL : pd_dtype(c, "dtype out_dtype", widens ? DT_I64 : x->type.dtype));
-    return pd_as_declared(c, build_reduce(c->b, c->entry->op, x, axes, keeps));
-}
-
-static Value *p_norm(Canon *c) {
-    Builder *b = c->b;
-    Value *x = pd_x(c);
-    const double order = foreign_real(c, "porder", 2);
-    const bool keeps = foreign_int(c, "keepdim", 0);
-    const Ints axes = {INTS(foreign_int(c, "axis", -1)).items, !foreign_int(c, "asvector", 0)};
-    if (order == 1 || order == 2) return build_reduce(b, order == 1 ? &op_ReduceL1 : &op_ReduceL2, x, axes, keeps);
-    if (order == 0) return build_reduce(b, &op_ReduceSum, EMIT(b, Abs, EMIT(b, Sign, x)), axes, keeps);
-    if (isinf(order)) return build_reduce(b, order > 0 ? &op_ReduceMax : &op_ReduceMin, EMIT(b, Abs, x), axes, keeps);
-    Value *total = build_reduce(b, &op_ReduceSum, EMIT(b, Pow, EMIT(b, Abs, x), number(c, x, order)), axes, keeps);
-    return EMIT(b, Pow, total, number(c, x, 1 / order));
-}
-
-static Value *l2_normalize(Canon *c) {
-    return layer_l2_normalize(c, pd_x(c), INTS(foreign_int(c, "axis", 1)), foreign_real(c, "epsilon", 1e-10));
-}
-
-static Value *cumulative_sum(Canon *c) {
-    Value *x = foreign_int(c, "flatten", 0) ? build_reshape(c->b, pd_x(c), INTS(-1)) : pd_x(c);
-    const Attrs attrs =
-        ATTRS(int_attr("exclusive", foreign_int(c, "exclusive", 0)), int_attr("reverse", foreign_int(c, "reverse", 0)));
-    return EMIT_WITH(c->b, CumSum, attrs, x, build_int(c->b, pd_int(c, "1 axis", -1)));
-}
-
-static Value *softmax(Canon *c) {
-    return build_outputs(c->b, c->entry->op, ATTRS(int_attr("axis", foreign_int(c, "axis", -1))), VALUES(pd_x(c)),
-                         1)[0];
-}
-
-static Value *transposed_if(Canon *c, Value *x, const char *spellings) {
-    return foreign_int(c, pd_name(c, spellings), 0) && value_rank(x) != 1 ? layer_swap_axes(c, x, -1, -2) : x;
-}
-
-static Value *matmul(Canon *c) {
-    Value *x = transposed_if(c, pd_x(c), "transpose_x transpose_X trans_x");
-    Value *y = transposed_if(c, pd_y(c), "transpose_y transpose_Y trans_y transpose_weight");
-    Value *product = build_scaled(c->b, EMIT(c->b, MatMul, x, y), foreign_real(c, "alpha", 1));
-    Value *bias = pd_optional(c, "2");
-    return pd_as_declared(c, bias ? EMIT(c->b, Add, product, bias) : product);
-}
-
-/* The product of old fully connected layers, which joins x's last axes. */
-static Value *flat_matmul(Canon *c) {
-    Value *x = pd_x(c);
-    const int rank = foreign_rank(c, x), axis = foreign_axis(c, x, foreign_int(c, "x_num_col_dims", 1));
-    Value *y = foreign_with_rank(c, pd_y(c), 2);
-    if (axis < rank - 1)
-        x = build_reshape_to(c->b, x, VALUES(build_sizes(c->b, x, 0, axis), build_extent(c->b, y, 0, 1)));
-    return EMIT(c->b, MatMul, x, y);
-}
-
-static Value *add_product(Canon *c) {
-    Value *product = EMIT(c->b, MatMul, pd_input(c, "1 X"), pd_input(c, "2 Y"));
-    return EMIT(c->b, Add, build_scaled(c->b, product, foreign_real(c, pd_name(c, "alpha Alpha"), 1)),
-                build_scaled(c->b, pd_input(c, "0 Input"), foreign_real(c, pd_name(c, "beta Beta"), 1)));
-}
-
-static Value *dot(Canon *c) {
-    return pd_as_declared(c, build_reduce(c->b, &op_ReduceSum, EMIT(c->b, Mul, pd_x(c), pd_y(c)), INTS(-1), false));
-}
-
-static Value *einsum(Canon *c) {
-    const Attr equation = string_attr("equation", foreign_text(c, "equation", ""));
-    return build_outputs(c->b, &op_Einsum, ATTRS(equation), pd_inputs(c, "0 Operands"), 1)[0];
-}
-
 #define UNARY(names, Op)                                                                                               \
     { names, unary, NULL, &op_##Op }
 #define BINARY(names, Op)                                                                                              \
     { names, binary, NULL, &op_##Op }
-#define REDUCE(names, Op, is_logical)                                                                                  \
-    { names, reduce, "in_dtype out_dtype=-1", &op_##Op, is_logical }
 
 const Canonicalizer paddle_math[] = {
     UNARY("abs", Abs),
@@ -342,24 +264,5 @@ const Canonicalizer paddle_math[] = {
     {"add_n", add_all},
     {"where", where},
     {"masked_fill", masked_fill},
-    REDUCE("sum reduce_sum", ReduceSum, false),
-    REDUCE("mean mean_all reduce_mean", ReduceMean, false),
-    REDUCE("max amax reduce_max reduce_amax", ReduceMax, false),
-    REDUCE("min amin reduce_min reduce_amin", ReduceMin, false),
-    REDUCE("prod reduce_prod", ReduceProd, false),
-    REDUCE("logsumexp", ReduceLogSumExp, false),
-    REDUCE("frobenius_norm", ReduceL2, false),
-    REDUCE("all reduce_all", ReduceMin, true),
-    REDUCE("any reduce_any", ReduceMax, true),
-    {"p_norm", p_norm, "epsilon"},
-    {"norm", l2_normalize},
-    {"cumsum", cumulative_sum},
-    {"softmax", softmax, "data_format", &op_Softmax},
-    {"log_softmax", softmax, NULL, &op_LogSoftmax},
-    {"matmul matmul_v2 bmm linear_v2", matmul, "head_number=1"},
-    {"mul", flat_matmul, "y_num_col_dims=1 scale_x=1 scale_y=1 scale_out=1"},
-    {"addmm", add_product},
-    {"dot", dot},
-    {"einsum", einsum},
     {0},
 };

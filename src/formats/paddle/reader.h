@@ -34,6 +34,7 @@ DType paddle_dtype(int64_t number);
 Status paddle_append_dim(Diag *diag, Shape *shape, int64_t size);
 /* From a TensorDesc. */
 Status paddle_read_tensor_type(Diag *diag, Bytes message, Type *type);
+bool paddle_is_tensor_type(Bytes message);
 
 /* Notes that a block has a tensor, unless a block around it has. */
 void paddle_define(PaddleReader *r, const ForeignGraph *block, const char *tensor);

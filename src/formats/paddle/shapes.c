@@ -46,15 +46,6 @@ static Value *int_array(Canon *c) { return build_cast(c->b, pd_needed_list(c, "v
 
 static Value *assign_value(Canon *c) { return pd_listed_values(c, pd_dtype(c, "dtype", DT_F32)); }
 
-Value *pd_listed_values(Canon *c, DType dtype) {
-    const Ints sizes = foreign_ints(c, "shape");
-    Shape shape = SCALAR_SHAPE;
-    for (int i = 0; i < sizes.count && !foreign_failed(c); i++)
-        c->b->status = paddle_append_dim(c->b->diag, &shape, sizes.items[i]);
-    const char *name = pd_name(c, "values fp32_values fp64_values fp16_values int32_values int64_values bool_values");
-    return pd_constant(c, foreign_attr(c, name), dtype, shape);
-}
-
 static Value *range(Canon *c) {
     const DType dtype = pd_dtype(c, "dtype", pd_input(c, "0 Start")->type.dtype);
     return EMIT(c->b, Range, pd_scalar(c, "0 Start", dtype), pd_scalar(c, "1 End", dtype),
