@@ -221,6 +221,9 @@ static Status run_attention(const RunCtx *c, const void *plan) {
     return OK;
 }
 
-const Kernel attention_step = {
-    "attention",    attention_seeds, attention_takes_producer, attention_takes_consumer, NULL,
-    plan_attention, run_attention};
+const Kernel attention_step = {.name = "attention",
+                               .seeds = attention_seeds,
+                               .takes_producer = attention_takes_producer,
+                               .takes_consumer = attention_takes_consumer,
+                               .plan = plan_attention,
+                               .run = run_attention};

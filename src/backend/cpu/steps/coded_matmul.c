@@ -174,6 +174,10 @@ static Status run_coded_matmul(const RunCtx *c, const void *plan) {
     return OK;
 }
 
-const Kernel coded_matmul_step = {"coded matmul",     coded_matmul_seeds,   coded_matmul_takes_producer,
-                                  takes_own_epilogue, compile_coded_matmul, plan_coded_matmul,
-                                  run_coded_matmul};
+const Kernel coded_matmul_step = {.name = "coded matmul",
+                                  .seeds = coded_matmul_seeds,
+                                  .takes_producer = coded_matmul_takes_producer,
+                                  .takes_consumer = takes_own_epilogue,
+                                  .compile = compile_coded_matmul,
+                                  .plan = plan_coded_matmul,
+                                  .run = run_coded_matmul};

@@ -88,5 +88,10 @@ static Status run_conv(const RunCtx *c, const void *plan) {
     return OK;
 }
 
-const Kernel conv_step = {"conv",    is_image_conv, conv_takes_producer, takes_own_epilogue, compile_conv,
-                          plan_conv, run_conv};
+const Kernel conv_step = {.name = "conv",
+                          .seeds = is_image_conv,
+                          .takes_producer = conv_takes_producer,
+                          .takes_consumer = takes_own_epilogue,
+                          .compile = compile_conv,
+                          .plan = plan_conv,
+                          .run = run_conv};

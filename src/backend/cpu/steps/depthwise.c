@@ -306,6 +306,10 @@ static Status run_depthwise(const RunCtx *c, const void *plan) {
     return OK;
 }
 
-const Kernel depthwise_step = {
-    "depthwise",    depthwise_seeds, depthwise_takes_producer, depthwise_takes_consumer, compile_depthwise,
-    plan_depthwise, run_depthwise};
+const Kernel depthwise_step = {.name = "depthwise",
+                               .seeds = depthwise_seeds,
+                               .takes_producer = depthwise_takes_producer,
+                               .takes_consumer = depthwise_takes_consumer,
+                               .compile = compile_depthwise,
+                               .plan = plan_depthwise,
+                               .run = run_depthwise};

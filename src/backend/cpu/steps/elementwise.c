@@ -275,6 +275,9 @@ static Status run_elementwise(const RunCtx *c, const void *plan) {
     return OK;
 }
 
-const Kernel elementwise_step = {"elementwise",  elementwise_seeds,   elementwise_takes_producer,
-                                 NULL,           compile_elementwise, plan_elementwise,
-                                 run_elementwise};
+const Kernel elementwise_step = {.name = "elementwise",
+                                 .seeds = elementwise_seeds,
+                                 .takes_producer = elementwise_takes_producer,
+                                 .compile = compile_elementwise,
+                                 .plan = plan_elementwise,
+                                 .run = run_elementwise};

@@ -154,6 +154,10 @@ static Status run_integer_depthwise(const RunCtx *c, const void *plan) {
     return OK;
 }
 
-const Kernel integer_depthwise_step = {"integer depthwise",      integer_depthwise_seeds,   rescaling_takes_producer,
-                                       rescaling_takes_consumer, compile_integer_depthwise, plan_integer_depthwise,
-                                       run_integer_depthwise};
+const Kernel integer_depthwise_step = {.name = "integer depthwise",
+                                       .seeds = integer_depthwise_seeds,
+                                       .takes_producer = rescaling_takes_producer,
+                                       .takes_consumer = rescaling_takes_consumer,
+                                       .compile = compile_integer_depthwise,
+                                       .plan = plan_integer_depthwise,
+                                       .run = run_integer_depthwise};

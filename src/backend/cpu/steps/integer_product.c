@@ -176,6 +176,10 @@ static Status run_integer_product(const RunCtx *c, const void *plan) {
     return OK;
 }
 
-const Kernel integer_product_step = {"integer product",        integer_product_seeds,   rescaling_takes_producer,
-                                     rescaling_takes_consumer, compile_integer_product, plan_integer_product,
-                                     run_integer_product};
+const Kernel integer_product_step = {.name = "integer product",
+                                     .seeds = integer_product_seeds,
+                                     .takes_producer = rescaling_takes_producer,
+                                     .takes_consumer = rescaling_takes_consumer,
+                                     .compile = compile_integer_product,
+                                     .plan = plan_integer_product,
+                                     .run = run_integer_product};

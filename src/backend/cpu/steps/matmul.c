@@ -164,5 +164,10 @@ static Status run_matmul(const RunCtx *c, const void *plan) {
     return OK;
 }
 
-const Kernel matmul_step = {"matmul",    matmul_seeds, matmul_takes_producer, matmul_takes_consumer, compile_matmul,
-                            plan_matmul, run_matmul};
+const Kernel matmul_step = {.name = "matmul",
+                            .seeds = matmul_seeds,
+                            .takes_producer = matmul_takes_producer,
+                            .takes_consumer = matmul_takes_consumer,
+                            .compile = compile_matmul,
+                            .plan = plan_matmul,
+                            .run = run_matmul};

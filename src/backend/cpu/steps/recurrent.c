@@ -251,5 +251,8 @@ static Status run_recurrent(const RunCtx *c, const void *plan) {
     return OK;
 }
 
-const Kernel recurrent_step = {"recurrent",       recurrent_seeds, NULL,         NULL,
-                               compile_recurrent, plan_recurrent,  run_recurrent};
+const Kernel recurrent_step = {.name = "recurrent",
+                               .seeds = recurrent_seeds,
+                               .compile = compile_recurrent,
+                               .plan = plan_recurrent,
+                               .run = run_recurrent};

@@ -171,6 +171,10 @@ static Status run_shuffle(const RunCtx *c, const void *plan) {
     return OK;
 }
 
-const Kernel shuffle_step = {
-    "shuffle",    shuffle_seeds, shuffle_takes_producer, shuffle_takes_consumer, compile_shuffle,
-    plan_shuffle, run_shuffle};
+const Kernel shuffle_step = {.name = "shuffle",
+                             .seeds = shuffle_seeds,
+                             .takes_producer = shuffle_takes_producer,
+                             .takes_consumer = shuffle_takes_consumer,
+                             .compile = compile_shuffle,
+                             .plan = plan_shuffle,
+                             .run = run_shuffle};
