@@ -252,6 +252,20 @@ static DrawnModel draw_recurrent(void) {
                         "cpu/", 1e-5};
 }
 
+/* A padded copy would not fit in memory, or even its size in 64 bits, and a walk over the window would take years. */
+static DrawnModel draw_vast_padding(void) {
+    const int reach = DRAW_FROM(int, 100000, INT32_MAX / 2, INT32_MAX - 1), groups = DRAW_FROM(int, 1, 8);
+    const bool is_on_bytes = one_in(2);
+    const char *pair = format_text("[%d,%d]", reach, reach), *type = is_on_bytes ? "u8" : "f32";
+    const char *window = ANY_TEXT(format_text("pads=%s, strides=%s", draw_list(4, reach, reach), pair),
+                                  format_text("auto_pad=\"SAME_UPPER\", dilations=%s", pair));
+    const char *conv = format_text("%s<group=%d, %s>(x, random(%s[8,%d,2,2], 1, 9))",
+                                   is_on_bytes ? "ConvInteger" : "Conv", groups, window, type, 8 / groups);
+    return (DrawnModel){format_text("(x: %s[1,8,4,4]) return %s, MaxPool<kernel_shape=%s, strides=%s, ceil_mode=1>(x)",
+                                    type, conv, pair, pair),
+                        NULL, 1e-5};
+}
+
 DRAWN_TEST(conv, 200, "cpu/conv")
 DRAWN_TEST(gated, 30, "cpu/conv")
 DRAWN_TEST(winograd, 40, "winograd 2x2|winograd 4x4")
@@ -265,14 +279,17 @@ DRAWN_TEST(halves, 24, "matmul by 16 bits|conv by 16 bits")
 DRAWN_TEST(attention, 100, "cpu/attention")
 DRAWN_TEST(long_attention, 6, "cpu/attention")
 DRAWN_TEST(recurrent, 100, "cpu/RNN|cpu/GRU|cpu/LSTM")
+DRAWN_TEST(vast_padding, 24, "reference/")
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_conv),          cmocka_unit_test(test_gated),     cmocka_unit_test(test_winograd),
-        cmocka_unit_test(test_wide_winograd), cmocka_unit_test(test_pieces),    cmocka_unit_test(test_frames),
-        cmocka_unit_test(test_depthwise),     cmocka_unit_test(test_pool),      cmocka_unit_test(test_matmul),
-        cmocka_unit_test(test_halves),        cmocka_unit_test(test_attention), cmocka_unit_test(test_long_attention),
-        cmocka_unit_test(test_recurrent),
+        cmocka_unit_test(test_conv),      cmocka_unit_test(test_gated),
+        cmocka_unit_test(test_winograd),  cmocka_unit_test(test_wide_winograd),
+        cmocka_unit_test(test_pieces),    cmocka_unit_test(test_frames),
+        cmocka_unit_test(test_depthwise), cmocka_unit_test(test_pool),
+        cmocka_unit_test(test_matmul),    cmocka_unit_test(test_halves),
+        cmocka_unit_test(test_attention), cmocka_unit_test(test_long_attention),
+        cmocka_unit_test(test_recurrent), cmocka_unit_test(test_vast_padding),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -53,5 +53,8 @@ static Status run_byte_pool(const RunCtx *c, const void *plan) {
     return OK;
 }
 
-const Kernel byte_pool_step = {
-    .name = "byte pool", .seeds = byte_pool_seeds, .plan = plan_byte_pool, .run = run_byte_pool};
+const Kernel byte_pool_step = {.name = "byte pool",
+                               .seeds = byte_pool_seeds,
+                               .plan = plan_byte_pool,
+                               .run = run_byte_pool,
+                               .objects = padding_objection};

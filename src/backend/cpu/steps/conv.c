@@ -94,4 +94,5 @@ const Kernel conv_step = {.name = "conv",
                           .takes_consumer = takes_own_epilogue,
                           .compile = compile_conv,
                           .plan = plan_conv,
-                          .run = run_conv};
+                          .run = run_conv,
+                          .objects = padding_objection};

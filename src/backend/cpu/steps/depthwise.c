@@ -312,4 +312,5 @@ const Kernel depthwise_step = {.name = "depthwise",
                                .takes_consumer = depthwise_takes_consumer,
                                .compile = compile_depthwise,
                                .plan = plan_depthwise,
-                               .run = run_depthwise};
+                               .run = run_depthwise,
+                               .objects = padding_objection};

@@ -1,5 +1,7 @@
 #include "backend/cpu/steps/image.h"
 
+enum { MOST_PADDED_PIXELS = 1 << 22 }; /* around an image of one pixel */
+
 bool is_image_conv(const Node *node) {
     if (!node || node->op != &op_Conv || !is_channels_last(node->attrs) || !is_f32(node->in[0])) return false;
     const Shape *filter = conv_filter(node);
@@ -18,9 +20,32 @@ bool is_pointwise_conv(const Node *node) {
     return is_plain;
 }
 
+static Ints kernel_of(const Node *node) {
+    return node->in_count > 1 ? spatial_dims(conv_filter(node)) : attr_ints(node->attrs, "kernel_shape");
+}
+
+const char *padding_objection(const void *backend_state, const Node *node) {
+    (void)backend_state;
+    const Ints kernel = kernel_of(node), pads = attr_ints(node->attrs, "pads"),
+               dilations = attr_ints(node->attrs, "dilations");
+    const bool overhangs =
+        attr_int(node->attrs, "ceil_mode", 0) || strstr(attr_string(node->attrs, "auto_pad", ""), "SAME");
+    double pixels = 1;
+    for (int i = 0; i < kernel.count; i++) {
+        const double overhang = overhangs ? (double)(kernel.items[i] - 1) * (double)ints_at(dilations, i, 1) : 0;
+        pixels *= 1 + overhang + (double)ints_at(pads, i, 0) + (double)ints_at(pads, kernel.count + i, 0);
+    }
+    return pixels > MOST_PADDED_PIXELS ? "its padding holds millions of pixels" : NULL;
+}
+
 Status image_window(Diag *diag, const Node *node, const Shape *input, Window *window) {
-    const Ints kernel = node->in_count > 1 ? spatial_dims(conv_filter(node)) : attr_ints(node->attrs, "kernel_shape");
-    return window_resolve(diag, NULL, node->attrs, (Ints){input->dims + 1, input->rank - 2}, kernel, window);
+    TRY(window_resolve(diag, NULL, node->attrs, (Ints){input->dims + 1, input->rank - 2}, kernel_of(node), window));
+    /* The other axes of an empty image are not bounded by memory, so the size of a padded copy could overflow. */
+    double padded = (double)input->dims[0] * (double)last_dim(input);
+    for (int i = 0; i < window->rank; i++)
+        padded *= (double)padded_length(&window->axes[i]);
+    if (padded < 0x1p56) return OK;
+    return fail_as(ERROR_MEMORY, diag, "its input %s is too large to pad", shape_text(input).text);
 }
 
 FlatWindow flat_window(const Window *window) {

@@ -160,4 +160,5 @@ const Kernel integer_depthwise_step = {.name = "integer depthwise",
                                        .takes_consumer = rescaling_takes_consumer,
                                        .compile = compile_integer_depthwise,
                                        .plan = plan_integer_depthwise,
-                                       .run = run_integer_depthwise};
+                                       .run = run_integer_depthwise,
+                                       .objects = padding_objection};

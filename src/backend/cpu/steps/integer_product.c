@@ -182,4 +182,5 @@ const Kernel integer_product_step = {.name = "integer product",
                                      .takes_consumer = rescaling_takes_consumer,
                                      .compile = compile_integer_product,
                                      .plan = plan_integer_product,
-                                     .run = run_integer_product};
+                                     .run = run_integer_product,
+                                     .objects = padding_objection};

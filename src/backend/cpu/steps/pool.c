@@ -101,4 +101,5 @@ static Status run_pool(const RunCtx *c, const void *plan) {
     return OK;
 }
 
-const Kernel pool_step = {.name = "pool", .seeds = pool_seeds, .plan = plan_pool, .run = run_pool};
+const Kernel pool_step = {
+    .name = "pool", .seeds = pool_seeds, .plan = plan_pool, .run = run_pool, .objects = padding_objection};
