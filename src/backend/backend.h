@@ -22,6 +22,7 @@ typedef struct {
     VEC(const Value *) outputs;
     const Backend *backend; /* the kernel's */
     const char *objection;  /* the first that a kernel raised against a seed among these nodes; may be NULL */
+    const bool *is_taken;   /* only while it grows: by node id, the nodes that it will not be offered */
 } Region;
 
 static inline bool region_has(const Region *region, const Node *node) {

@@ -14,8 +14,8 @@ typedef VEC(Group *) Groups;
 
 typedef struct {
     Arena *arena, *scratch;
-    const bool *is_reserved;
-    Group **group_of; /* by node id */
+    bool *is_taken; /* these two by node id */
+    Group **group_of;
     int64_t visit;
     Groups after, before;
     VEC(int) orders;
@@ -90,9 +90,7 @@ static int make_room(Partitioner *p, const Group *early, const Group *late) {
     return p->orders.items[p->before.count];
 }
 
-static bool is_free(const Partitioner *p, const Node *node) {
-    return node && node->op && !p->is_reserved[node->id] && !p->group_of[node->id]->region.kernel;
-}
+static bool is_free(const Partitioner *p, const Node *node) { return node && node->op && !p->is_taken[node->id]; }
 
 static bool offer(Partitioner *p, Group *group, const Node *node, bool (*takes)(const Region *, const Node *)) {
     Region *region = &group->region;
@@ -105,6 +103,7 @@ static bool offer(Partitioner *p, Group *group, const Node *node, bool (*takes)(
     if (!region->objection) region->objection = other->region.objection;
     other->region.node_count = 0;
     p->group_of[node->id] = group;
+    p->is_taken[node->id] = true;
     int at = region->node_count++;
     for (; at > 0 && region->nodes[at - 1]->id > node->id; at--)
         region->nodes[at] = region->nodes[at - 1];
@@ -137,8 +136,11 @@ static void claim_regions(Partitioner *p, const Graph *graph, const Backend *bac
         group->region.backend = backend;
         group->region.kernel = kernel;
         group->region.nodes = members;
+        group->region.is_taken = p->is_taken;
+        p->is_taken[node->id] = true;
         while (group->region.node_count < MAX_REGION_NODES && grow(p, group))
             continue;
+        group->region.is_taken = NULL;
         group->region.nodes = arena_copy(p->arena, members, (size_t)group->region.node_count * sizeof(Node *));
     }
 }
@@ -165,7 +167,8 @@ static void find_boundary(Arena *arena, Region *region, const Region **last_read
 Partition partition_graph(Arena *arena, const Graph *graph, const Backend *backend, const bool *is_reserved) {
     Arena *scratch = arena_create(arena);
     const int node_count = graph->sink->id;
-    Partitioner p = {arena, scratch, is_reserved, NEW_ARRAY(scratch, Group *, node_count)};
+    Partitioner p = {arena, scratch, arena_copy(scratch, is_reserved, (size_t)node_count * sizeof(bool)),
+                     NEW_ARRAY(scratch, Group *, node_count)};
     Group *groups = NEW_ARRAY(scratch, Group, node_count);
     const Node **lone_nodes = NEW_ARRAY(arena, const Node *, node_count);
     FOR_EACH_NODE (node, graph) {

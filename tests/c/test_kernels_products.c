@@ -130,6 +130,14 @@ static DrawnModel draw_depthwise(void) {
     return with_epilogue(format_text("x: f32%s", dims_text(&x)), format_text("y = %s", value), 1, "depthwise");
 }
 
+/* Planning computes the 1 x 1 convolution, so the depthwise step cannot have it, nor the node that follows it. */
+static DrawnModel draw_planned_expansion(void) {
+    return (DrawnModel){"(z: f32[A,B,C,D], gain: f32[1,2,1,1]) x = Reshape(Cast<to=f32>(Shape(z)), [1,1,2,2]) "
+                        "wide = Mul(Conv(x, random(f32[2,1,1,1])), gain) "
+                        "return Conv<group=2, pads=[1,1,1,1]>(wide, random(f32[2,1,3,3]))",
+                        "cpu/depthwise", 1e-5};
+}
+
 static DrawnModel draw_pool(void) {
     const int rank = draw(1, 3);
     const bool is_max = one_in(2);
@@ -273,6 +281,7 @@ DRAWN_TEST(wide_winograd, 5, "winograd")
 DRAWN_TEST(pieces, 30, "winograd 1x4")
 DRAWN_TEST(frames, 20, "winograd|depthwise")
 DRAWN_TEST(depthwise, 150, "cpu/depthwise |cpu/depthwise+1x1|cpu/1x1+depthwise |cpu/1x1+depthwise+1x1")
+DRAWN_TEST(planned_expansion, 1, "cpu/depthwise")
 DRAWN_TEST(pool, 60, "cpu/pool")
 DRAWN_TEST(matmul, 200, "cpu/matmul|cpu/batched matmul")
 DRAWN_TEST(halves, 24, "matmul by 16 bits|conv by 16 bits")
@@ -283,13 +292,21 @@ DRAWN_TEST(vast_padding, 24, "reference/")
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_conv),      cmocka_unit_test(test_gated),
-        cmocka_unit_test(test_winograd),  cmocka_unit_test(test_wide_winograd),
-        cmocka_unit_test(test_pieces),    cmocka_unit_test(test_frames),
-        cmocka_unit_test(test_depthwise), cmocka_unit_test(test_pool),
-        cmocka_unit_test(test_matmul),    cmocka_unit_test(test_halves),
-        cmocka_unit_test(test_attention), cmocka_unit_test(test_long_attention),
-        cmocka_unit_test(test_recurrent), cmocka_unit_test(test_vast_padding),
+        cmocka_unit_test(test_conv),
+        cmocka_unit_test(test_gated),
+        cmocka_unit_test(test_winograd),
+        cmocka_unit_test(test_wide_winograd),
+        cmocka_unit_test(test_pieces),
+        cmocka_unit_test(test_frames),
+        cmocka_unit_test(test_depthwise),
+        cmocka_unit_test(test_pool),
+        cmocka_unit_test(test_matmul),
+        cmocka_unit_test(test_halves),
+        cmocka_unit_test(test_attention),
+        cmocka_unit_test(test_long_attention),
+        cmocka_unit_test(test_recurrent),
+        cmocka_unit_test(test_vast_padding),
+        cmocka_unit_test(test_planned_expansion),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

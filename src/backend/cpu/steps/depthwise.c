@@ -41,10 +41,11 @@ static const Node *find_expansion(const Node *filter) {
     return epilogue.result == filter->in[0] && !varies_by_pixel ? conv : NULL;
 }
 
-/* The node between the two is offered first, and the convolution, which no other region can have yet, right after. */
+/* The node between the two is offered first. It cannot run here without the convolution, so that must still be free. */
 static bool depthwise_takes_producer(const Region *region, const Node *producer) {
     const Node *expansion = find_expansion(region->seed);
-    return expansion && (producer == expansion || producer == region->seed->in[0]->producer);
+    return expansion && !region->is_taken[expansion->id] &&
+           (producer == expansion || producer == region->seed->in[0]->producer);
 }
 
 static void find_layers(const Region *region, Layer *layers) {
