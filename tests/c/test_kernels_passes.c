@@ -171,6 +171,12 @@ static DrawnModel draw_reduce(void) {
                         NULL, 1e-5};
 }
 
+static DrawnModel draw_empty_reduce(void) {
+    return (DrawnModel){
+        format_text("(x: f32[N,2,M]) return Reduce%s(x, [0,2])", ANY_TEXT("Mean", "Sum", "Max", "Min", "L2")),
+        "cpu/reduce", .sizes = "N=1000000000000 M=0"};
+}
+
 static DrawnModel draw_resize(void) {
     const char *scale = ANY_TEXT("2.0", "0.5", "1.7", "3.0");
     const char *scales =
@@ -331,6 +337,7 @@ DRAWN_TEST(chain, 150, "cpu/elementwise")
 DRAWN_TEST(softmax, 60, "cpu/softmax")
 DRAWN_TEST(norm, 80, "cpu/norm")
 DRAWN_TEST(reduce, 120, "cpu/reduce")
+DRAWN_TEST(empty_reduce, 10, "cpu/reduce")
 DRAWN_TEST(resize, 50, "cpu/resize")
 DRAWN_TEST(copy, 300, "cpu/copy|cpu/gather")
 DRAWN_TEST(power, 12, "cpu/elementwise")
@@ -354,7 +361,7 @@ int main(void) {
         cmocka_unit_test(test_layout),    cmocka_unit_test(test_power),       cmocka_unit_test(test_bytes),
         cmocka_unit_test(test_lp_norm),   cmocka_unit_test(test_lowered),     cmocka_unit_test(test_grid_sample),
         cmocka_unit_test(test_roi_align), cmocka_unit_test(test_deform_conv), cmocka_unit_test(test_gather_elements),
-        cmocka_unit_test(test_planes),    cmocka_unit_test(test_blocks),
+        cmocka_unit_test(test_planes),    cmocka_unit_test(test_blocks),      cmocka_unit_test(test_empty_reduce),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

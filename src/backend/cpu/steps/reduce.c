@@ -1,8 +1,7 @@
 /* Reductions, as one pass for each run of adjacent axes, the innermost first. */
 #include "ops/reduce/reduce.h"
-#include "backend/cpu/steps/step.h"
 
-enum { MAX_PASSES = MAX_RANK / 2 + 1 };
+#include "backend/cpu/steps/passes.h"
 
 static const struct {
     const OpDef *op;
@@ -25,15 +24,11 @@ typedef struct {
     Fold fold;
     float factor;
     int64_t block_columns;
-    Ranges ranges;
-} Pass;
+} ReducePass;
 
 typedef struct {
-    const CpuKernels *kernels;
-    const Tensor *x, *y;
+    Passes passes;
     PointOp finish;
-    Pass passes[MAX_PASSES];
-    int count;
 } ReducePlan;
 
 static int find_reduction(const Node *node) {
@@ -44,26 +39,46 @@ static int find_reduction(const Node *node) {
 
 static bool reduce_seeds(const Node *node) { return find_reduction(node) >= 0 && is_f32(node->in[0]); }
 
-static void add_pass(PlanCtx *c, ReducePlan *p, const Node *node, AxisView view) {
+static void fold_items(const void *context, int64_t first, int64_t end, void *scratch) {
+    (void)scratch;
+    const PassJob *job = context;
+    const ReducePass *pass = job->details;
+    const int64_t length = pass->view.length, inner = pass->view.inner, blocks = ceil_div(inner, pass->block_columns);
+    if (inner == 1) {
+        job->kernels->fold_rows(pass->fold, &(Block){job->from + first * length, end - first, length, length},
+                                pass->factor, job->to + first);
+        return;
+    }
+    for (int64_t item = first; item < end; item++) {
+        const int64_t outer = item / blocks, column = item % blocks * pass->block_columns;
+        const Block x = {job->from + outer * length * inner + column, length,
+                         min_i64(pass->block_columns, inner - column), inner};
+        job->kernels->fold_columns(pass->fold, &x, pass->factor, job->to + outer * inner + column);
+    }
+}
+
+static void add_pass(PlanCtx *c, Passes *p, const Node *node, AxisView view) {
     const Fold fold = reductions[find_reduction(node)].fold;
-    Pass *pass = &p->passes[p->count++];
-    *pass = (Pass){view, p->count > 1 && fold == FOLD_SUM_OF_SQUARES ? FOLD_SUM : fold,
-                   node->op == &op_ReduceMean ? 1 / (float)view.length : 1};
     const double cycles = (double)(view.outer * view.length * view.inner) / 8;
-    const int64_t blocks =
-        ceil_div(min_i64(ranges_for(c->threads, INT32_MAX, cycles).tasks, c->threads), max_i64(view.outer, 1));
-    pass->block_columns = round_up(ceil_div(view.inner, blocks), MAX_LANES);
-    pass->ranges = ranges_for(c->threads, view.outer * ceil_div(view.inner, pass->block_columns), cycles);
-    c->scratch_bytes += float_bytes(view.outer * view.inner);
+    const int64_t blocks = ceil_div(min_i64(ranges_for(c->threads, INT32_MAX, cycles).tasks, c->threads), view.outer);
+    const ReducePass pass = {view, p->count && fold == FOLD_SUM_OF_SQUARES ? FOLD_SUM : fold,
+                             node->op == &op_ReduceMean ? 1 / (float)view.length : 1,
+                             round_up(ceil_div(view.inner, blocks), MAX_LANES)};
+    const Ranges ranges = ranges_for(c->threads, view.outer * ceil_div(view.inner, pass.block_columns), cycles);
+    append_pass(c, p, (Pass){arena_copy(c->arena, &pass, sizeof pass), ranges, view.outer * view.inner});
 }
 
 static Status plan_reduce(PlanCtx *c, const Region *region, const void *compiled, const void **plan) {
     (void)compiled;
     const Node *node = region->seed;
-    ReducePlan *p = NEW(c->arena, ReducePlan);
-    *plan = p;
-    *p = (ReducePlan){kernels_of(c->backend_state), plan_tensor(c, node->in[0]), plan_tensor(c, node->out[0]),
-                      reductions[find_reduction(node)].finish};
+    ReducePlan *whole = NEW(c->arena, ReducePlan);
+    *plan = whole;
+    *whole = (ReducePlan){start_passes(c, node, fold_items), reductions[find_reduction(node)].finish};
+    Passes *p = &whole->passes;
+    if (!p->x->count) { /* results on the way could be far larger than both ends */
+        add_pass(c, p, node, (AxisView){1, 0, p->y->count});
+        return OK;
+    }
     const InferCtx context = plan_context(c, node);
     const Shape *x = &p->x->shape;
     Reduction reduction;
@@ -83,42 +98,11 @@ static Status plan_reduce(PlanCtx *c, const Region *region, const void *compiled
     return OK;
 }
 
-typedef struct {
-    const CpuKernels *kernels;
-    const Pass *pass;
-    float *from, *to;
-} PassJob;
-
-static void fold_items(const void *context, int64_t first, int64_t end, void *scratch) {
-    (void)scratch;
-    const PassJob *job = context;
-    const Pass *pass = job->pass;
-    const int64_t length = pass->view.length, inner = pass->view.inner, blocks = ceil_div(inner, pass->block_columns);
-    if (inner == 1) {
-        job->kernels->fold_rows(pass->fold, &(Block){job->from + first * length, end - first, length, length},
-                                pass->factor, job->to + first);
-        return;
-    }
-    for (int64_t item = first; item < end; item++) {
-        const int64_t outer = item / blocks, column = item % blocks * pass->block_columns;
-        const Block x = {job->from + outer * length * inner + column, length,
-                         min_i64(pass->block_columns, inner - column), inner};
-        job->kernels->fold_columns(pass->fold, &x, pass->factor, job->to + outer * inner + column);
-    }
-}
-
 static Status run_reduce(const RunCtx *c, const void *plan) {
     const ReducePlan *p = plan;
-    PassJob job = {p->kernels, .from = floats_of(p->x)};
-    float *spare = c->scratch;
-    for (int i = 0; i < p->count; i++, job.from = job.to) {
-        job.pass = &p->passes[i];
-        job.to = i == p->count - 1 ? floats_of(p->y) : spare;
-        spare += job.pass->view.outer * job.pass->view.inner;
-        run_ranges(c, job.pass->ranges, fold_items, &job);
-    }
-    if (p->finish)
-        p->kernels->pointwise((PointFunction){p->finish}, &(Block){job.to, 1, p->y->count}, &(RowOperand){job.to});
+    TRY(run_passes(c, &p->passes));
+    const Block y = {floats_of(p->passes.y), 1, p->passes.y->count};
+    if (p->finish) p->passes.kernels->pointwise((PointFunction){p->finish}, &y, &(RowOperand){y.data});
     return OK;
 }
 
