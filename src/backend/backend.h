@@ -69,6 +69,9 @@ typedef struct {
  * that of a boundary value has its data while the step runs. Shape inputs have theirs already. */
 static inline Tensor *plan_tensor(const PlanCtx *c, const Value *value) { return value ? c->tensors[value->id] : NULL; }
 
+/* The node's operands on the plan's tensors, without any of a run's arenas. */
+EvalCtx plan_evaluation(const PlanCtx *c, const Node *node);
+
 typedef struct {
     Pool *pool;
     void *scratch;        /* scratch_bytes of it */

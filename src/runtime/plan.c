@@ -219,9 +219,7 @@ Status plan_stage(const Planner *planner, const Stage *stage, const Tensor *cons
 }
 
 bool plan_matches(const Plan *plan, const Stage *stage, const Tensor *const *current) {
-    for (int i = 0; i < stage->inputs.count; i++) {
-        const Tensor *key = &plan->keys[i], *given = current[stage->inputs.items[i].value->id];
-        if (key->data ? !tensor_same_bytes(key, given) : !shape_equal(&key->shape, &given->shape)) return false;
-    }
+    for (int i = 0; i < stage->inputs.count; i++)
+        if (!key_matches(&plan->keys[i], current[stage->inputs.items[i].value->id])) return false;
     return true;
 }

@@ -65,6 +65,10 @@ typedef struct {
 
 /* `current` holds the tensors of the stage's inputs, by value id. The plan's arena must be empty. */
 Status plan_stage(const Planner *planner, const Stage *stage, const Tensor *const *current, Plan *plan);
+/* Whether a plan that was made for one of its keys holds for this tensor. */
+static inline bool key_matches(const Tensor *key, const Tensor *given) {
+    return key->data ? tensor_same_bytes(key, given) : shape_equal(&key->shape, &given->shape);
+}
 bool plan_matches(const Plan *plan, const Stage *stage, const Tensor *const *current);
 /* Whether the plan's inputs have only grown, as those of a decoder do from step to step. */
 bool plan_is_outgrown(const Plan *plan, const Stage *stage, const Tensor *const *current);

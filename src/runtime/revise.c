@@ -28,7 +28,7 @@ static void revise_input(const Reviser *r, int index, const Tensor *const *curre
     const Value *value = r->stage->inputs.items[index].value;
     const Tensor *given = current[value->id];
     Tensor *key = &r->plan->keys[index];
-    if (key->data ? !tensor_same_bytes(key, given) : !shape_equal(&key->shape, &given->shape)) mark_readers(r, value);
+    if (!key_matches(key, given)) mark_readers(r, value);
     key->shape = given->shape;
     key->count = given->count;
     if (key->data) copy_bytes(key->data, given->data, tensor_bytes(key));

@@ -6,15 +6,9 @@ bool reference_takes(const OpDef *op) { return op->eval || (op->flags & OP_RESHA
 
 static Status plan_reference(PlanCtx *c, const Region *region, const void *compiled, const void **plan) {
     (void)compiled;
-    const Node *node = region->seed;
-    const Tensor **in = NEW_ARRAY(c->arena, const Tensor *, max_i64(node->in_count, MIN_INPUT_SLOTS));
-    for (int i = 0; i < node->in_count; i++)
-        in[i] = plan_tensor(c, node->in[i]);
-    /* The tensors of one node's outputs lie side by side. */
-    EvalCtx *eval = NEW(c->arena, EvalCtx);
-    *eval = (EvalCtx){node->op, node->attrs, node->in_count, node->out_count, in, plan_tensor(c, node->out[0])};
-    *plan = eval;
-    c->name = node->op->name;
+    const EvalCtx eval = plan_evaluation(c, region->seed);
+    *plan = arena_copy(c->arena, &eval, sizeof eval);
+    c->name = eval.op->name;
     return OK;
 }
 

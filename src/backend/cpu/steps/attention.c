@@ -2,6 +2,7 @@
  * and merge heads become strides. */
 #include "backend/cpu/steps/paired.h"
 #include "backend/cpu/steps/tiles.h"
+#include "backend/cpu/steps/view.h"
 #include "ops/nn/scaled_attention.h"
 
 enum { Q, KEYS, V, MASK, Y, OPERANDS };
@@ -166,7 +167,6 @@ static void score(const AttentionPlan *p, const Head *head, const float *queries
 }
 
 static void weigh_values(const AttentionPlan *p, const Head *head, const Block *y) {
-    static const int64_t only_tap = 0;
     for (int64_t index = 0; index < packed_panels(&p->values); index++) {
         const Panel panel = panel_at(&p->values, index);
         p->kernels->gemm(&(GemmPanel){.c = {y->data + panel.column, y->rows, panel.columns, y->stride},

@@ -159,7 +159,7 @@ static void multiply_coded_items(const void *job, int64_t first, int64_t end, vo
             .c = {floats_of(p->epilogue.result) + offset, rows.end - rows.first, panel.columns, b->columns},
             .a = floats_of(p->a) + rows.first * b->depth,
             .a_stride = b->depth,
-            .tap_offsets = &(int64_t){0},
+            .tap_offsets = &only_tap,
             .taps = 1,
             .depth = b->depth,
             .b = scratch,

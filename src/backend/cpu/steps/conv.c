@@ -1,5 +1,5 @@
+#include "backend/cpu/steps/view.h"
 #include "backend/cpu/steps/winograd.h"
-
 #include "ops/shape/transpose.h"
 
 /* With so few channels, moving them to the end costs more than it gains. */
@@ -27,8 +27,7 @@ static bool conv_takes_producer(const Region *region, const Node *producer) {
     if (!is_own_transpose(producer, node->in[0]) || conv_groups(node) > 1 || filter->dims[1] > MOST_PLANAR_CHANNELS)
         return false;
     int64_t perm[MAX_RANK], channels_last[MAX_RANK];
-    Diag unused;
-    transpose_perm(&unused, producer->attrs, filter->rank, perm);
+    perm_of(producer, perm);
     channels_last_perm(filter->rank, channels_last);
     return last_dim(filter) > 1 && !memcmp(perm, channels_last, (size_t)filter->rank * sizeof *perm);
 }

@@ -1,4 +1,4 @@
-/* Dense and grouped convolutions, in two forms. */
+/* Dense and grouped convolutions, direct or by Winograd's method. */
 #pragma once
 
 #include "backend/cpu/steps/epilogue.h"

@@ -118,8 +118,8 @@ static void multiply_bands(const void *context, int64_t first, int64_t end, void
     product.is_cold = p->tasks.is_cold;
     for (int64_t item = first; item < end; item++) {
         const int64_t part = item / bands, image = item % bands / p->image_bands, band = item % p->image_bands;
-        const int64_t row = down->output * band / p->image_bands,
-                      rows = down->output * (band + 1) / p->image_bands - row;
+        const Span share = share_of(down->output, band, p->image_bands);
+        const int64_t row = share.first, rows = share.end - row;
         const int64_t offset = (image * down->output + row) * p->row_pixels * product.c_stride;
         product.a = stage_band(p, image, row * down->stride - down->pad_before, product.scratch + p->band_offset);
         product.c = job->product->c + offset;

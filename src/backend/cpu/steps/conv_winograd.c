@@ -65,7 +65,6 @@ static void multiply_paired_points(const WinogradPlan *p, const float *inputs, W
 }
 
 static void multiply_panel(const WinogradPlan *p, const float *inputs, WinogradTiles *outputs, int64_t index) {
-    static const int64_t only_tap = 0;
     const Packed *weights = &p->winograd->point;
     const Panel panel = panel_at(weights, index);
     const int points = point_count(p->winograd);
@@ -124,7 +123,7 @@ static void plan_tiles(WinogradPlan *p) {
     p->output = (WinogradTiles){w->size, w->is_line, .image_stride = to.of[0]};
     p->tiles = y->dims[0];
     for (int i = 0; i < TILE_AXES; i++) {
-        const WindowAxis axis = w->axes[i] < 0 ? (WindowAxis){1, 1, 1, 1, 1} : p->common.window.axes[w->axes[i]];
+        const WindowAxis axis = w->axes[i] < 0 ? pointwise_axis(1) : p->common.window.axes[w->axes[i]];
         const int own = (int)max_i64(1 + w->axes[i], 0);
         const int64_t tiles = tile_count(w, i, axis.output, axis.dilation), step = is_transformed(w, i) ? w->size : 1,
                       spacing = is_transformed(w, i) ? axis.dilation : 1;

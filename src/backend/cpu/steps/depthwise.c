@@ -28,6 +28,10 @@ static bool depthwise_seeds(const Node *node) {
            (filter->dims[1] == 1 ? filter->rank <= 5 : has_small_groups(node));
 }
 
+static bool varies_by_pixel(const EpilogueNodes *epilogue) {
+    return epilogue->addend || (epilogue->operand && !epilogue->form.operand_is_row);
+}
+
 /* The convolution that feeds this one alone, directly or through one node of its epilogue. */
 static const Node *find_expansion(const Node *filter) {
     const Node *producer = filter->in[0]->producer;
@@ -37,8 +41,7 @@ static const Node *find_expansion(const Node *filter) {
     if (!is_pointwise_conv(conv)) return NULL;
     const Region both = {.nodes = (const Node *[]){conv, producer}, .node_count = 2};
     const EpilogueNodes epilogue = epilogue_of(&both, conv);
-    const bool varies_by_pixel = epilogue.addend || (epilogue.operand && !epilogue.form.operand_is_row);
-    return epilogue.result == filter->in[0] && !varies_by_pixel ? conv : NULL;
+    return epilogue.result == filter->in[0] && !varies_by_pixel(&epilogue) ? conv : NULL;
 }
 
 /* The node between the two is offered first. It cannot run here without the convolution, so that must still be free. */
@@ -65,9 +68,8 @@ static bool depthwise_takes_consumer(const Region *region, const Node *consumer)
     if (layers[PROJECTION].node) return epilogue_takes(&layers[PROJECTION].epilogue, consumer);
     const EpilogueNodes *filter = &layers[FILTER].epilogue;
     if (epilogue_takes(filter, consumer)) return true;
-    const bool varies_by_pixel = filter->addend || (filter->operand && !filter->form.operand_is_row);
     return consumer == only_reader(filter->result) && is_pointwise_conv(consumer) &&
-           consumer->in[0] == filter->result && value_rank(filter->result) == 4 && !varies_by_pixel;
+           consumer->in[0] == filter->result && value_rank(filter->result) == 4 && !varies_by_pixel(filter);
 }
 
 static const void *compile_depthwise(CompileCtx *c, const Region *region) {
@@ -191,31 +193,31 @@ typedef struct {
     float *scratch, *ring, *band;
     float *filtered; /* the whole tensor, unless it is projected band by band */
     bool prefetches;
-} Pass;
+} Descent;
 
-static void expand_rows(const Pass *pass, int64_t image, int64_t first, int64_t end) {
-    const DepthwisePlan *p = pass->plan;
+static void expand_rows(const Descent *d, int64_t image, int64_t first, int64_t end) {
+    const DepthwisePlan *p = d->plan;
     const int64_t width = p->window.across.input;
     Product product = dense_product(p->kernels, &p->layers[EXPANSION].weights);
     product.epilogue = bound_epilogue(&p->epilogues[EXPANSION]);
     product.c_stride = p->slice_width;
-    product.scratch = pass->scratch;
-    const Span panels = {pass->channel / product.b.width, ceil_div(pass->channel + pass->channels, product.b.width)};
+    product.scratch = d->scratch;
+    const Span panels = {d->channel / product.b.width, ceil_div(d->channel + d->channels, product.b.width)};
     for (int64_t row = first, count; row < end; row += count) {
         const int64_t slot = row % p->ring_rows;
         count = min_i64(end - row, p->ring_rows - slot);
         product.a = floats_of(p->x) + (image * p->window.down.input + row) * width * product.a_stride;
-        product.c = pass->ring + slot * width * product.c_stride - pass->channel;
-        product_block(&product, (Span){0, count * width}, panels, pass->prefetches);
+        product.c = d->ring + slot * width * product.c_stride - d->channel;
+        product_block(&product, (Span){0, count * width}, panels, d->prefetches);
     }
 }
 
-static void filter_rows(const Pass *pass, int64_t image, int64_t first, int64_t end) {
-    const DepthwisePlan *p = pass->plan;
+static void filter_rows(const Descent *d, int64_t image, int64_t first, int64_t end) {
+    const DepthwisePlan *p = d->plan;
     const Packed *weights = &p->layers[FILTER].weights;
     const Epilogue epilogue = bound_epilogue(&p->epilogues[FILTER]);
     WindowRow row = window_row(&p->window, p->channels);
-    row.y.columns = pass->channels;
+    row.y.columns = d->channels;
     row.weights_per_vector = panel_size(weights);
     row.weights_per_filter = p->window.down.kernel * row.window_columns * weights->width;
     row.group = p->group;
@@ -226,22 +228,22 @@ static void filter_rows(const Pass *pass, int64_t image, int64_t first, int64_t 
     row.frames = frames.count;
     row.frame_stride = time->dilation * frame_size;
     if (p->layers[EXPANSION].node) {
-        row.x = pass->ring;
+        row.x = d->ring;
         row.x_stride = p->slice_width;
         row.ring = max_i64(p->ring_rows * row.width * row.x_stride, 1);
     } else {
         const int64_t skipped = frames.count ? frame + frames.first * time->dilation : 0;
-        row.x = floats_of(p->x) + (image / time->output * time->input + skipped) * frame_size + pass->channel;
+        row.x = floats_of(p->x) + (image / time->output * time->input + skipped) * frame_size + d->channel;
     }
     const int64_t pitch = row.y.rows * p->channels;
     for (int64_t r = first; r < end; r++) {
-        const int64_t offset = (image * p->window.down.output + r) * pitch + pass->channel;
+        const int64_t offset = (image * p->window.down.output + r) * pitch + d->channel;
         const int64_t tap = aim_window_row(&row, &p->window, r) * row.window_columns;
-        row.weights = weights->data + pass->channel * weights->depth + tap * weights->width +
-                      frames.first * row.weights_per_filter;
-        row.y.data = pass->filtered ? pass->filtered + offset : pass->band + (r - first) * pitch;
-        row.y_ahead = p->is_cold && pass->filtered && r + 1 < p->window.down.output ? pitch : 0;
-        row.epilogue = epilogue_at(&epilogue, offset, pass->channel);
+        row.weights =
+            weights->data + d->channel * weights->depth + tap * weights->width + frames.first * row.weights_per_filter;
+        row.y.data = d->filtered ? d->filtered + offset : d->band + (r - first) * pitch;
+        row.y_ahead = p->is_cold && d->filtered && r + 1 < p->window.down.output ? pitch : 0;
+        row.epilogue = epilogue_at(&epilogue, offset, d->channel);
         p->kernels->window(&row);
     }
 }
@@ -257,38 +259,38 @@ static Product projection_from(const DepthwisePlan *p, const float *filtered, in
     return product;
 }
 
-static void pass_down(Pass *pass, int64_t image, int64_t first, int64_t end) {
-    const DepthwisePlan *p = pass->plan;
+static void descend(Descent *d, int64_t image, int64_t first, int64_t end) {
+    const DepthwisePlan *p = d->plan;
     const WindowAxis *down = &p->window.down;
-    for (int64_t row = first, expanded = 0; row < end; row += p->band_rows, pass->prefetches = false) {
+    for (int64_t row = first, expanded = 0; row < end; row += p->band_rows, d->prefetches = false) {
         const int64_t rows = min_i64(p->band_rows, end - row), top = row * down->stride - down->pad_before;
         const int64_t bottom = min_i64(top + window_reach(down, rows), down->input);
-        if (p->layers[EXPANSION].node) expand_rows(pass, image, max_i64(top, expanded), bottom);
+        if (p->layers[EXPANSION].node) expand_rows(d, image, max_i64(top, expanded), bottom);
         expanded = max_i64(bottom, 0);
-        filter_rows(pass, image, row, row + rows);
-        if (pass->filtered) continue;
-        Product product = projection_from(p, pass->band, image * down->output + row);
-        product.scratch = pass->scratch;
+        filter_rows(d, image, row, row + rows);
+        if (d->filtered) continue;
+        Product product = projection_from(p, d->band, image * down->output + row);
+        product.scratch = d->scratch;
         product_block(&product, (Span){0, rows * p->window.across.output}, (Span){0, packed_panels(&product.b)},
-                      pass->prefetches);
+                      d->prefetches);
     }
 }
 
 static void run_pieces(const void *job, int64_t first, int64_t end, void *scratch) {
-    Pass pass = *(const Pass *)job;
-    const DepthwisePlan *p = pass.plan;
+    Descent d = *(const Descent *)job;
+    const DepthwisePlan *p = d.plan;
     const int64_t height = p->window.down.output;
-    pass.scratch = scratch;
-    pass.ring = pass.scratch + p->product_scratch;
-    pass.band = pass.ring + ring_size(p);
+    d.scratch = scratch;
+    d.ring = d.scratch + p->product_scratch;
+    d.band = d.ring + ring_size(p);
     for (int64_t item = first; item < end; item++) {
-        const int64_t piece = item / p->slices, end_row = p->rows * (piece + 1) / p->pieces;
-        pass.channel = item % p->slices * p->slice_width;
-        pass.channels = min_i64(p->slice_width, p->channels - pass.channel);
-        pass.prefetches = true;
-        for (int64_t row = p->rows * piece / p->pieces, count; row < end_row; row += count) {
-            count = min_i64(end_row - row, height - row % height);
-            pass_down(&pass, row / height, row % height, row % height + count);
+        const Span piece = share_of(p->rows, item / p->slices, p->pieces);
+        d.channel = item % p->slices * p->slice_width;
+        d.channels = min_i64(p->slice_width, p->channels - d.channel);
+        d.prefetches = true;
+        for (int64_t row = piece.first, count; row < piece.end; row += count) {
+            count = min_i64(piece.end - row, height - row % height);
+            descend(&d, row / height, row % height, row % height + count);
         }
     }
 }
@@ -296,12 +298,12 @@ static void run_pieces(const void *job, int64_t first, int64_t end, void *scratc
 static Status run_depthwise(const RunCtx *c, const void *plan) {
     const DepthwisePlan *p = plan;
     const bool projects = p->layers[PROJECTION].node;
-    const Pass pass = {p, .filtered = !projects       ? floats_of(p->epilogues[FILTER].result)
+    const Descent d = {p, .filtered = !projects       ? floats_of(p->epilogues[FILTER].result)
                                       : p->slices > 1 ? c->scratch
                                                       : NULL};
-    run_ranges(c, p->ranges, run_pieces, &pass);
-    if (projects && pass.filtered) {
-        const Product product = projection_from(p, pass.filtered, 0);
+    run_ranges(c, p->ranges, run_pieces, &d);
+    if (projects && d.filtered) {
+        const Product product = projection_from(p, d.filtered, 0);
         product_run(c, &product, &p->projection);
     }
     return OK;

@@ -5,9 +5,7 @@
 #include <stdatomic.h>
 
 typedef struct {
-    Attrs attrs;
-    const Tensor *in[2];
-    Tensor *y;
+    EvalCtx eval;
     Ranges ranges;
 } ElementsPlan;
 
@@ -20,18 +18,16 @@ static bool elements_seeds(const Node *node) { return node->op == &op_GatherElem
 
 static Status plan_elements(PlanCtx *c, const Region *region, const void *compiled, const void **plan) {
     (void)compiled;
-    const Node *node = region->seed;
-    Tensor *y = plan_tensor(c, node->out[0]);
-    const ElementsPlan p = {node->attrs,
-                            {plan_tensor(c, node->in[0]), plan_tensor(c, node->in[1])},
-                            y,
-                            ranges_for(c->threads, y->count, 2 * (double)y->count)};
+    const EvalCtx eval = plan_evaluation(c, region->seed);
+    const ElementsPlan p = {eval, ranges_for(c->threads, eval.out->count, 2 * (double)eval.out->count)};
     *plan = arena_copy(c->arena, &p, sizeof p);
     return OK;
 }
 
 static Status gather_between(Diag *diag, const ElementsPlan *p, int64_t first, int64_t end) {
-    return gather_elements_between(&(EvalCtx){.attrs = p->attrs, .in = p->in, .out = p->y, .diag = diag}, first, end);
+    EvalCtx eval = p->eval;
+    eval.diag = diag;
+    return gather_elements_between(&eval, first, end);
 }
 
 static void gather_share(const void *context, int64_t first, int64_t end, void *scratch) {
@@ -46,7 +42,7 @@ static Status run_elements(const RunCtx *c, const void *plan) {
     const ElementsPlan *p = plan;
     atomic_bool has_failed = false;
     run_ranges(c, p->ranges, gather_share, &(ElementsJob){p, &has_failed});
-    return has_failed ? gather_between(c->diag, p, 0, p->y->count) : OK;
+    return has_failed ? gather_between(c->diag, p, 0, p->ranges.count) : OK;
 }
 
 const Kernel gather_elements_step = {

@@ -50,7 +50,7 @@ Status image_window(Diag *diag, const Node *node, const Shape *input, Window *wi
 
 FlatWindow flat_window(const Window *window) {
     const WindowAxis *last = &window->axes[window->rank - 1];
-    const WindowAxis single = {1, 1, 1, 1, 1};
+    const WindowAxis single = pointwise_axis(1);
     return (FlatWindow){window->rank > 1 ? last[-1] : single, *last, window->rank > 2 ? last[-2] : single};
 }
 

@@ -28,6 +28,9 @@ static inline int64_t padded_length(const WindowAxis *axis) {
     return max_i64(window_reach(axis, axis->output), axis->pad_before + axis->input);
 }
 
+/* An axis that a window passes over pixel by pixel, as it does over one that the image lacks. */
+static inline WindowAxis pointwise_axis(int64_t pixels) { return (WindowAxis){1, 1, 1, pixels, pixels}; }
+
 /* A window's last three axes. One of fewer is a single frame, or a single row. */
 typedef struct {
     WindowAxis down, across, time;

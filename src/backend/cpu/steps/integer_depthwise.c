@@ -1,7 +1,7 @@
 /* A depthwise ConvInteger with its rescaling. Four rows of the input at a time are interleaved into words, in the
  * first-level cache, so that one instruction of the integer GEMM kernel takes a column of the window. */
 #include "backend/cpu/steps/image.h"
-#include "backend/cpu/steps/product.h"
+#include "backend/cpu/steps/packed.h"
 #include "backend/cpu/steps/rescaling.h"
 #include "backend/cpu/steps/tiles.h"
 

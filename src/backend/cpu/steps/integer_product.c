@@ -71,7 +71,7 @@ static Status plan_integer_product(PlanCtx *c, const Region *region, const void 
     const int64_t rows = p->rescaling.y->count / (w->layout.groups * w->layout.columns);
     const bool is_conv = region->seed->op == &op_ConvInteger;
     p->x = is_conv ? p->rescaling.x->shape : SHAPE(rows, 1, w->depth);
-    p->window = (Window){1, {{1, 1, 1, 1, 1}}};
+    p->window = (Window){1, {pointwise_axis(1)}};
     if (is_conv) TRY(image_window(c->diag, region->seed, &p->x, &p->window));
     plan_copy(c, p);
     plan_offsets(c, p);

@@ -2,6 +2,7 @@
 #include "backend/cpu/steps/epilogue.h"
 #include "backend/cpu/steps/paired.h"
 #include "backend/cpu/steps/tiles.h"
+#include "backend/cpu/steps/view.h"
 #include "ops/shape/packing.h"
 
 enum { A, B, C };

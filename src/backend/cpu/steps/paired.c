@@ -13,8 +13,7 @@ enum {
     MOST_UNROUNDED_WEIGHTS = 64 * 64
 };
 
-/* The depth is cut into stretches, whose products add up in c, and those into blocks, which have scales of their own.
- */
+/* The depth is cut into stretches, whose products add up in c, and those into blocks with scales of their own. */
 struct Pairing {
     PairedForm form;
     int64_t stretch, blocks, panel_words;

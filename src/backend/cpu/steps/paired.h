@@ -1,4 +1,4 @@
-/* Products on the paired GEMM kernel: in floats where that is both faster and as accurate by constant weights, and in
+/* Products on the paired GEMM kernel: in floats by constant weights, where that is faster and as accurate, and in
  * int16 under the precision "fast". */
 #pragma once
 

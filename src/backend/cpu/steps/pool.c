@@ -67,7 +67,7 @@ static Status plan_pool(PlanCtx *c, const Region *region, const void *compiled, 
     for (int axis = leading - 1; axis >= 0; axis--) {
         const int64_t pixels = shape_span(&p->y->shape, axis + 2, window.rank + 1);
         add_pass(c, p, node, shape_span(&p->x->shape, 0, 1 + axis),
-                 (FlatWindow){window.axes[axis], {1, 1, 1, pixels, pixels}});
+                 (FlatWindow){window.axes[axis], pointwise_axis(pixels)});
     }
     return OK;
 }

@@ -8,6 +8,8 @@ enum { MAX_DEPTH = 1024 };
 /* So few rows would not repay widening the halves for the paired kernel. */
 enum { MOST_UNPAIRED_ROWS = 8 };
 
+const int64_t only_tap = 0;
+
 static int64_t even_share(int64_t count, int64_t most) {
     return count > most ? ceil_div(count, ceil_div(count, most)) : count;
 }
@@ -92,7 +94,6 @@ int64_t gate_scratch(const Packed *b, int64_t rows) {
 }
 
 void product_block(const Product *p, Span rows, Span panels, bool prefetches) {
-    static const int64_t only_tap = 0;
     int64_t row_offsets[MAX_BLOCK_ROWS];
     const int64_t step = round_up(even_share(rows.end - rows.first, most_rows(&p->b)), 8);
     for (int64_t row = rows.first; row < rows.end; row += step) {

@@ -5,6 +5,9 @@
 
 enum { MAX_BLOCK_ROWS = 768 };
 
+/* The tap offsets of rows that are a single run. */
+extern const int64_t only_tap;
+
 /* c = a * b. A row of a is `taps` runs of equal length, which make up b's depth. */
 typedef struct {
     const CpuKernels *kernels;
@@ -25,15 +28,6 @@ typedef struct {
 /* A product of dense matrices, still without its pointers. */
 static inline Product dense_product(const CpuKernels *kernels, const Packed *b) {
     return (Product){kernels, *b, .a_stride = b->depth, .taps = 1, .c_stride = b->groups * b->columns};
-}
-
-typedef struct {
-    int64_t first, end;
-} Span;
-
-/* One of `shares` nearly equal shares of [0, count). */
-static inline Span share_of(int64_t count, int64_t index, int64_t shares) {
-    return shares == 1 ? (Span){0, count} : (Span){count * index / shares, count * (index + 1) / shares};
 }
 
 /* For blocks of at most this many rows: the widened weights, and then the scaled rows. */

@@ -1,6 +1,6 @@
 #include "backend/cpu/steps/rescaling.h"
 
-#include "backend/cpu/steps/product.h"
+#include "backend/cpu/steps/packed.h"
 #include "ops/quant/quantize.h"
 
 #include <math.h>

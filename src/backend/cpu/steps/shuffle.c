@@ -15,7 +15,7 @@ typedef struct {
     int input_count;
 } Shuffle;
 
-static bool is_narrow(const Value *value) {
+static bool has_short_rows(const Value *value) {
     const Dim columns = last_dim(&value->type.shape);
     return is_f32(value) && dim_is_const(columns) && columns > 0 && columns <= MOST_COLUMNS;
 }
@@ -25,8 +25,8 @@ static bool is_along_last(const Node *node) {
 }
 
 static bool shuffle_seeds(const Node *node) {
-    if (node->op != &op_Gather || !is_narrow(node->in[0]) || !is_narrow(node->out[0]) || !is_along_last(node) ||
-        !is_weight(node->in[1]))
+    if (node->op != &op_Gather || !has_short_rows(node->in[0]) || !has_short_rows(node->out[0]) ||
+        !is_along_last(node) || !is_weight(node->in[1]))
         return false;
     const Tensor *indices = node->in[1]->type.constant;
     const int64_t length = last_dim(&node->in[0]->type.shape);
@@ -41,7 +41,7 @@ static bool shuffle_takes_producer(const Region *region, const Node *producer) {
     bool takes = producer == producer_if(x, &op_Concat) && has_one_use(x) && producer->in_count <= MOST_SIDES &&
                  is_along_last(producer);
     for (int i = 0; takes && i < producer->in_count; i++)
-        takes = is_narrow(producer->in[i]);
+        takes = has_short_rows(producer->in[i]);
     return takes;
 }
 
@@ -64,7 +64,7 @@ static bool shuffle_takes_consumer(const Region *region, const Node *consumer) {
     bool takes = consumer->in[0] == region->seed->out[0] && outputs <= MOST_SIDES &&
                  (consumer->op == &op_Split ? is_along_last(consumer) : sliced_columns(consumer, &(SliceAxis){0}));
     for (int i = 0; takes && i < consumer->out_count; i++)
-        takes = is_narrow(consumer->out[i]);
+        takes = has_short_rows(consumer->out[i]);
     return takes;
 }
 

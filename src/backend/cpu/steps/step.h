@@ -7,11 +7,10 @@
 #include "ir/walk.h"
 #include "ops/ops.h"
 
-extern const Kernel attention_step, conv_step, copy_step, depthwise_step, elementwise_step, gather_step, matmul_step,
-    norm_step, pool_step, recurrent_step, reduce_step, resize_step, shuffle_step, softmax_step;
-extern const Kernel dynamic_quantize_step, integer_product_step, integer_depthwise_step, byte_pool_step,
-    coded_matmul_step;
-extern const Kernel gather_elements_step, grid_sample_step, lp_norm_step, roi_align_step;
+extern const Kernel attention_step, byte_pool_step, coded_matmul_step, conv_step, copy_step, depthwise_step,
+    dynamic_quantize_step, elementwise_step, gather_step, gather_elements_step, grid_sample_step,
+    integer_depthwise_step, integer_product_step, lp_norm_step, matmul_step, norm_step, pool_step, recurrent_step,
+    reduce_step, resize_step, roi_align_step, shuffle_step, softmax_step;
 
 /* The back end's state. */
 typedef struct {
@@ -38,10 +37,21 @@ static inline bool is_weight(const Value *value) { return is_const(value) && !va
 static inline const Node *only_reader(const Value *value) {
     return has_one_use(value) && value->uses->user->op ? value->uses->user : NULL;
 }
+/* Whether the node is a Transpose that gives this value to one reader. */
+bool is_own_transpose(const Node *node, const Value *value);
 /* For a node that has passed its type rule, which checks the attribute. */
 int axis_among(const Node *node, int rank, int64_t fallback);
 /* For resolving a node's operands as its type rule does, on the plan's shapes. */
 InferCtx plan_context(const PlanCtx *c, const Node *node);
+
+typedef struct {
+    int64_t first, end;
+} Span;
+
+/* One of `shares` nearly equal shares of [0, count). */
+static inline Span share_of(int64_t count, int64_t index, int64_t shares) {
+    return shares == 1 ? (Span){0, count} : (Span){count * index / shares, count * (index + 1) / shares};
+}
 
 /* Items [0, count), dealt into tasks of nearly equal size. */
 typedef struct {
@@ -53,18 +63,3 @@ Ranges ranges_for(int threads, int64_t count, double cycles);
 /* `scratch` is the worker's own. */
 typedef void (*RangeTask)(const void *job, int64_t first, int64_t end, void *scratch);
 void run_ranges(const RunCtx *c, Ranges ranges, RangeTask task, const void *job);
-
-/* A tensor as a step reads or writes it, perhaps through a Transpose that the step has absorbed. */
-typedef struct {
-    const Tensor *tensor;
-    Shape shape;
-    Strides strides;
-} View;
-
-/* Whether the node is a Transpose that gives this value to one reader. */
-bool is_own_transpose(const Node *node, const Value *value);
-bool keeps_last_axis(const Node *transpose);
-View input_view(const PlanCtx *c, const Region *region, const Value *value);
-View output_view(const PlanCtx *c, const Region *region, const Value *value);
-/* How the view is read when broadcast to `rank` axes. */
-Strides view_strides(const View *view, int rank);

@@ -21,6 +21,7 @@ typedef struct {
     int64_t offset; /* in the padded tensor, which is dense */
 } Slab;
 
-/* `before` is not negative, and the box ends within `padded`. The box comes first. Gives the count. */
 enum { MAX_SLABS = 1 + 2 * MAX_RANK };
+
+/* `before` is not negative, and the box ends within `padded`. The box comes first. Gives the count. */
 int padding_slabs(const Shape *padded, const Shape *box, const int64_t *before, Slab *slabs);
