@@ -66,8 +66,8 @@ INLINE void multiply_tile(const GemmPanel *p, int64_t row, const int rows, const
 }
 
 INLINE void multiply_panel(const GemmPanel *p, const int vectors, const bool has_halves) {
-    /* A narrow tile is taller, so that enough independent sums hide the latency of a multiply-add. */
-    /* With halves, such tiles are too rare to be worth the code. */
+    /* A narrow tile is taller, so that enough independent sums hide the latency of a multiply-add.
+     * With halves, such tiles are too rare to be worth the code. */
     const int tallest = vectors == PANEL_VECTORS ? TILE_ROWS : has_halves ? HALF_TILE_ROWS : MAX_TILE_ROWS;
     Prefetch prefetch =
         prefetch_over(p, ceil_div(p->c.rows, tallest) * p->taps * p->depth * (vectors / 2) / (TERMS > 1 ? 2 : 1));

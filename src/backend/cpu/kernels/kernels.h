@@ -133,10 +133,9 @@ typedef struct {
     /* Further sums, each with its own weights: over the channels of a small group, or over the frames of a video. */
     int64_t group, frames, frame_stride, weights_per_filter;
     Epilogue epilogue;
-    int64_t y_ahead; /* unless 0, the output that lies this far on is fetched along the way */
-                     /* Average pooling: the sum is multiplied by both factors. Max pooling has no column_factors. */
-    float row_factor;
-    const float *column_factors;
+    int64_t y_ahead;             /* unless 0, the output that lies this far on is fetched along the way */
+    float row_factor;            /* an average is the sum times both factors */
+    const float *column_factors; /* NULL for a maximum */
 } WindowRow;
 
 enum { TILE_AXES = 3 };
@@ -209,7 +208,6 @@ typedef struct {
 typedef enum { FOLD_SUM, FOLD_SUM_OF_SQUARES, FOLD_SUM_OF_SIZES, FOLD_MAX, FOLD_MIN } Fold;
 
 typedef struct {
-    const char *name;
     int lanes, panel_columns, tile_rows;
 
     void (*gemm)(const GemmPanel *panel);

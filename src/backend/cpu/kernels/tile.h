@@ -1,4 +1,4 @@
-/* What the register tiles of the two GEMM kernels share. `rows` and `vectors` are constants wherever these are used. */
+/* What the register tiles of the GEMM kernels share. `rows` and `vectors` are constants wherever these are used. */
 #pragma once
 
 #include "backend/cpu/kernels/tier.h"

@@ -34,8 +34,7 @@ INLINE void vf32_transpose(vf32 *rows) {
 INLINE vi32 vi32_nearest(vf32 x) { return __builtin_convertvector(vf32_round(x), vi32); }
 INLINE void vi16_add_products(vf32 *sum, vf32 a, vf32 b) {
     typedef int16_t Halves __attribute__((vector_size(16)));
-    typedef uint32_t Words __attribute__((vector_size(16)));
-    Words total = (Words)*sum;
+    vu32 total = (vu32)*sum;
     for (int i = 0; i < 2 * VF32_LANES; i++)
         total[i / 2] += (uint32_t)(((Halves)a)[i] * ((Halves)b)[i]);
     *sum = (vf32)total;

@@ -71,7 +71,6 @@ INLINE void store_few_bytes(uint8_t *p, int count, const int whole, uint64_t byt
 #include "backend/cpu/simd/portable.h"
 #endif
 
-typedef uint32_t vu32 __attribute__((vector_size(sizeof(vf32))));
 typedef uint16_t vu16 __attribute__((vector_size(sizeof(vf32))));
 
 #define QUOTE(text) #text
@@ -89,8 +88,7 @@ INLINE vu32 vu32_look_up(vu32 run, const uint8_t *table) {
 }
 #endif
 
-/* The same as vu32_add_byte_dots, and faster if it exists, where no two neighbouring products add up beyond an int16.
- */
+/* A faster vu32_add_byte_dots, for where no two neighbouring products add up beyond an int16. */
 #if !defined(HAS_MILD_DOTS)
 #define HAS_MILD_DOTS 0
 #define vu32_add_mild_dots vu32_add_byte_dots
@@ -101,9 +99,8 @@ INLINE vu32 vu32_look_up(vu32 run, const uint8_t *table) {
 /* Adds to each lane the four products of a's unsigned bytes with b's signed ones. Widening them avoids saturation. */
 INLINE void vu32_add_byte_dots(vu32 *sum, vu32 a, vu32 b) {
     typedef int16_t signed_halves __attribute__((vector_size(sizeof(vu32))));
-    typedef uint16_t halves __attribute__((vector_size(sizeof(vu32))));
-    *sum += vu32_dot_halves(a & 0x00ff00ff, (vu32)((signed_halves)((halves)b << 8) >> 8)) +
-            vu32_dot_halves((vu32)((halves)a >> 8), (vu32)((signed_halves)b >> 8));
+    *sum += vu32_dot_halves(a & 0x00ff00ff, (vu32)((signed_halves)((vu16)b << 8) >> 8)) +
+            vu32_dot_halves((vu32)((vu16)a >> 8), (vu32)((signed_halves)b >> 8));
 #if defined(__x86_64__)
     __asm__ volatile("" : "+v"(*sum)); /* or gcc reorders a tile's products, and spills them */
 #endif
