@@ -6,6 +6,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from bench import PROJECT
+
 
 def folder() -> Path:
     return Path(os.environ.get("PLANISH_CACHE") or "~/.cache/planish").expanduser().resolve()
@@ -14,6 +16,5 @@ def folder() -> Path:
 def build(module: str, names: Sequence[str]) -> None:
     """Run a module that fills the cache. A child process keeps PyTorch's threads and memory away from measurements."""
     if names:
-        project = Path(__file__).resolve().parent.parent
         environment = os.environ | {"PLANISH_CACHE": str(folder())}
-        subprocess.run([sys.executable, "-m", module, *names], cwd=project, env=environment, check=True)
+        subprocess.run([sys.executable, "-m", module, *names], cwd=PROJECT, env=environment, check=True)

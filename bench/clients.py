@@ -16,7 +16,7 @@ from unittest import mock
 
 import numpy as np
 
-from bench import engines
+from bench import PROJECT, engines
 from bench.case import Array, Tensors
 from bench.models.samples import SPEECH
 from bench.timing import steady_ms
@@ -47,7 +47,7 @@ Job = Callable[[], Answer]
 
 def _identify_files(magika: ModuleType) -> Job:
     client = magika.Magika()
-    paths = [Path(__file__).resolve().parent.parent / name for name in FILES]
+    paths = [PROJECT / name for name in FILES]
 
     def job() -> Answer:
         found = client.identify_paths(paths)

@@ -18,11 +18,11 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from bench import zoo
+from bench import PROJECT, zoo
 from bench.case import select
 
 PROGRAM = Path(shutil.which("planish") or "planish")
-DIGITS = Path(__file__).parents[1] / "examples" / "digits.onnx"
+DIGITS = PROJECT / "examples" / "digits.onnx"
 HEAVY = "bert-base-128"
 Timings = Iterator[tuple[str, float]]
 

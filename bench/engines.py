@@ -84,23 +84,9 @@ def _import_onnx_runtime() -> Loader:
 
 
 def _import_litert() -> Loader:
-    from ai_edge_litert.interpreter import Interpreter
+    from bench import litert
 
-    def load(path: Path, threads: int) -> Runner:
-        interpreter = Interpreter(str(path), num_threads=threads)  # with XNNPACK, which is the default
-        interpreter.allocate_tensors()
-        inputs = {port["name"]: port["index"] for port in interpreter.get_input_details()}
-        outputs = {port["name"]: port["index"] for port in interpreter.get_output_details()}
-
-        def run(feeds: Tensors) -> Tensors:
-            for name, array in feeds.items():
-                interpreter.set_tensor(inputs[name], array)
-            interpreter.invoke()
-            return {name: interpreter.get_tensor(index) for name, index in outputs.items()}
-
-        return run
-
-    return load
+    return litert.load
 
 
 def _openvino() -> Any:

@@ -22,9 +22,8 @@ def write_onnx(network: torch.nn.Module, feeds: Tensors, path: Path, dynamic_bat
             warnings.simplefilter("ignore", DeprecationWarning)  # most published files came from this exporter
             warnings.filterwarnings("ignore", "Exporting aten::index")  # it concerns negative indices only
             warnings.filterwarnings("ignore", "Constant folding - Only steps=1")
-            warnings.filterwarnings(
-                "ignore", "Exporting a model to ONNX with a batch_size"
-            )  # an LSTM's zero state grows with it
+            # An LSTM's zero state grows with the batch.
+            warnings.filterwarnings("ignore", "Exporting a model to ONNX with a batch_size")
             torch.onnx.export(
                 network,
                 tuple(torch.from_numpy(array) for array in feeds.values()),

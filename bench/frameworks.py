@@ -92,9 +92,8 @@ def _measure(command: list[str], written: Path, repeats: int) -> tuple[float | N
     for _ in range(repeats):
         written.unlink(missing_ok=True)
         start = time.perf_counter()
-        if subprocess.run(command, capture_output=True, check=False, env=_ENVIRONMENT).returncode or not _holds_data(
-            written
-        ):
+        process = subprocess.run(command, capture_output=True, check=False, env=_ENVIRONMENT)
+        if process.returncode or not _holds_data(written):
             return None, None
         times.append(time.perf_counter() - start)
     return statistics.median(times), nodes_in(written)

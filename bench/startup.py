@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench import engines
+from bench import PROJECT, engines
 from bench.case import Case
 
 _STEADY_RUNS = 2
@@ -29,7 +29,6 @@ class Startup:
 
 def measure(case: Case, threads: int, mode: engines.Mode, engine_names: Iterable[str]) -> Startup:
     startup = Startup(case.name, threads)
-    project = Path(__file__).resolve().parent.parent
     with tempfile.TemporaryDirectory() as folder:
         # Passed as a file, so that whatever makes the inputs stays out of the child's memory.
         feeds_path = Path(folder, "feeds.npz")
@@ -37,7 +36,7 @@ def measure(case: Case, threads: int, mode: engines.Mode, engine_names: Iterable
         for engine in engine_names:
             arguments = [engine, *mode, str(case.path), str(threads), str(feeds_path)]
             output = subprocess.check_output(
-                [sys.executable, "-m", "bench.startup", *arguments], cwd=project, text=True
+                [sys.executable, "-m", "bench.startup", *arguments], cwd=PROJECT, text=True
             )
             startup.load_ms[engine], startup.peak_mb[engine] = json.loads(output.splitlines()[-1])
     return startup
