@@ -1,6 +1,5 @@
 /* MatMul of floats by quantized weights, which stay in 4 or 8 bits. A few rows meet them as they are decoded. For more
  * rows, a stretch of one panel at a time is decoded for the f32 GEMM kernel. */
-#include "backend/cpu/steps/coding.h"
 #include "backend/cpu/steps/epilogue.h"
 #include "backend/cpu/steps/product.h"
 #include "ops/quant/coded_matrix.h"

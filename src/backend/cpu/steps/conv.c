@@ -1,6 +1,5 @@
 #include "backend/cpu/steps/view.h"
 #include "backend/cpu/steps/winograd.h"
-#include "ops/shape/transpose.h"
 
 /* With so few channels, moving them to the end costs more than it gains. */
 enum { MOST_PLANAR_CHANNELS = 4 };

@@ -2,7 +2,6 @@
 #include "backend/cpu/steps/strided.h"
 #include "ops/shape/pad.h"
 #include "ops/shape/slice.h"
-#include "ops/shape/split.h"
 #include "ops/shape/transpose.h"
 
 typedef struct {
