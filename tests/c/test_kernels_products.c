@@ -274,6 +274,20 @@ static DrawnModel draw_vast_padding(void) {
                         NULL, 1e-5};
 }
 
+static void test_empty_image_too_large_to_pad(void **state) {
+    (void)state;
+    Module *module =
+        parse_text("(x: f32[1,8,H,W]) "
+                   "return Conv<pads=[1024,0,1024,0], strides=[1,2147483647]>(x, random(f32[16,8,2048,1]))");
+    Program *program;
+    Tensor x, y;
+    expect_ok(prepare_program(&test_diag, module, &(PrepareOptions){.threads = 1}, &program));
+    expect_ok(tensor_allocate(&test_diag, test_arena(), DT_F32, &SHAPE(1, 8, 0, INT64_C(1) << 48), &x));
+    const RunRequest request = {(const Tensor *[]){&x}, &y, .arena = test_arena()};
+    assert_int_equal(program_run(&test_diag, program, &request), ERROR_MEMORY);
+    assert_non_null(strstr(test_diag.message, "too large to pad"));
+}
+
 DRAWN_TEST(conv, 200, "cpu/conv")
 DRAWN_TEST(gated, 30, "cpu/conv")
 DRAWN_TEST(winograd, 40, "winograd 2x2|winograd 4x4")
@@ -307,6 +321,7 @@ int main(void) {
         cmocka_unit_test(test_recurrent),
         cmocka_unit_test(test_vast_padding),
         cmocka_unit_test(test_planned_expansion),
+        cmocka_unit_test(test_empty_image_too_large_to_pad),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
