@@ -112,7 +112,8 @@ static Status count_eval(EvalCtx *c) {
 static Status stack_eval(EvalCtx *c) {
     const Probes *probes = ((const Probe *)c->op->params)->probes;
     probes->trace->has_blank_stack |= probes->mode == RECORDING && !c->in[0]->count;
-    return pass_on(c, c->in[0]);
+    c->out[0] = tensor_copy(c->heap, c->in[0]);
+    return OK;
 }
 
 /* Below it the steps between numbers stop shrinking. */
@@ -158,6 +159,7 @@ static const OpDef *probe_op(Module *module, Probes *probes, const Point *point,
                       .eval = eval,
                       .params = probe};
     *probe = (Probe){op, probes, point};
+    if (eval == stack_eval) probe->op.flags |= OP_SIZES_OUTPUTS; /* or it would not run on an empty tensor */
     return &probe->op;
 }
 
@@ -203,7 +205,7 @@ static void pin_only_choices(Value *pinned, Value *shaken_value) {
 static bool may_be_blank_stack(const Node *node, const Value *value) {
     bool has_open_size = false;
     for (int i = 1; i < value_rank(value); i++)
-        has_open_size |= value->type.shape.dims[i] == DIM_UNKNOWN;
+        has_open_size |= !dim_is_const(value->type.shape.dims[i]);
     return (node->op == &op_Loop || node->op == &op_Scan) && has_open_size && !value->type.is_sequence &&
            !value->type.is_optional;
 }

@@ -220,14 +220,15 @@ def test_a_result_that_cancels_to_zero_may_leave_a_trace(compare):
 
 
 def test_sizes_that_the_source_refuses_do_not_count(tmp_path):
-    body = "y = ConvTranspose<group=2, strides=[3], pads=[0,1]>(x, w)"
-    model = parse(f"g (float[1,2,T] x) => (float[1,2,L] y) {{ {body} }}", w=normal(2, 1, 2))
+    body = "rest = Pad(x, crop)  y = ConvTranspose<group=2, strides=[3], pads=[0,1]>(rest, w)"
+    model = parse(f"g (float[1,2,T] x) => (float[1,2,L] y) {{ {body} }}", w=normal(2, 1, 2), crop=[0] * 5 + [-1])
     assert planish.convert(model.SerializeToString(), tmp_path / "y.tflite").verification.verdict == "verified"
 
 
 def test_the_sizes_in_a_stack_of_nothing_do_not_count(tmp_path):
-    loop = "s = Loop(n, )<body = b (int64 i, bool c) => (bool d, float[N] z) { d = Identity(c)  z = Identity(x) }>"
-    model = parse(f"g (int64 n, float[N] x) => (float[A,B] y) {{ {loop}  y = Pad(s, pads) }}", pads=[0, 0, 1, 1])
+    body = "b (int64 i, bool c) => (bool d, float[N] z) { d = Identity(c)  z = Identity(x) }"
+    loop = f"turns = Mod(n, two)  s = Loop(turns, )<body = {body}>"
+    model = parse(f"g (int64 n, float[N] x) => (float[A,B] y) {{ {loop}  y = Pad(s, pads) }}", pads=[0, 0, 1, 1], two=2)
     assert planish.convert(model.SerializeToString(), tmp_path / "y.tflite").verification.verdict == "verified"
 
 
