@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import onnx
 from onnx.shape_inference import InferenceError
@@ -13,6 +13,7 @@ from support import DIGITS, load_onnxruntime
 
 import planish
 from bench import litert
+from random_graphs.case import all_nodes
 from random_graphs.peer_faults import CHECKER, LITERT, ORT, recorded_fault
 from random_graphs.rounding import Expectation
 
@@ -164,7 +165,11 @@ class Checker:
                 self.tally["TFLite cannot express it"] += 1
                 return None
             return Fault("writing TFLite", f"error: {error}")
-        return self.check_peer(LITERT, lambda: litert.load(path, delegates=False), path)
+        load = partial(litert.load, path, delegates=False)
+        # When an interpreter with an IF is resized after a run, its tensors may overlap. A new one gets them right.
+        if any(node.op == "If" for node in all_nodes(self.case.nodes)):
+            return self.check_peer(LITERT, lambda: lambda feeds: load()(feeds), path)
+        return self.check_peer(LITERT, load, path)
 
     def first_fault(self):
         return self.check_reference() or self.check_kernels() or self.check_onnx() or self.check_tflite()

@@ -115,6 +115,8 @@ class Shaker:
             node.inputs[0] = self.rounded(node.inputs[0])
         if node.op.startswith("QLinear"):
             node.inputs[6] = self.rounded(node.inputs[6])
+        if node.op == "DeformConv":  # an offset rounds when it is added to its pixel's position
+            node.inputs[2] = self.rounded(node.inputs[2], least=max(node.inputs[2].shape[2:], default=0))
         self.nodes.append(node)
         is_widening = node.op.startswith("Cast") and node.outputs[0].dtype.itemsize >= node.inputs[0].dtype.itemsize
         for i, y in enumerate(node.outputs):
