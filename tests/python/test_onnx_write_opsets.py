@@ -69,6 +69,13 @@ def test_a_new_form_at_opset_11(form, is_dynamic):
     assert all(np.array_equal(actual[name], array) for name, array in expected.items() if array.dtype.kind == "i")
 
 
+def test_a_dilated_window_that_overhangs_far_keeps_rounding_up():
+    window = {"kernel_shape": [3, 1], "strides": [3, 3], "dilations": [2, 2], "pads": [1, 0, 1, 0], "ceil_mode": 1}
+    source, feeds = one_node_model("MaxPool", [reals(1, 2, 10, 5)], opset=21, **window)
+    result = planish.simplify(source)  # as for the source, ONNX's inference counts a window too many
+    assert_same(run_onnxruntime(result, feeds), run_onnxruntime(source, feeds))
+
+
 def test_a_bfloat16_exponent_is_widened_below_opset_15():
     base, exponent = (
         floats(*values).astype(helper.tensor_dtype_to_np_dtype(TensorProto.BFLOAT16)) for values in ((2, 9), (3, 0.5))

@@ -230,6 +230,7 @@ Status downgrade_last_window(Draft *d) {
         const int64_t reach = (axis->output - 1) * axis->stride + (axis->kernel - 1) * axis->dilation + 1;
         const int64_t overhang = reach - axis->pad_before - axis->input;
         if (overhang > axis->pad_after && attr_int(d->attrs, "count_include_pad", 0)) return OK;
+        if (overhang >= axis->kernel) return OK; /* ONNX Runtime refuses such pads, even around a dilated window */
         is_in_doubt |= overhang < axis->pad_after;
         pads[i] = axis->pad_before;
         pads[window.rank + i] = max_i64(overhang, 0);
