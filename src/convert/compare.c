@@ -286,15 +286,11 @@ static bool runs_on_reference(const Comparer *c, const Sample *sample) {
     return runs;
 }
 
-/* Whether the result fails, or has other shapes, only because made-up inputs went where the source is not defined. The
- * kernels give an empty tensor for some sizes that an operator refuses. */
+/* Whether made-up inputs may have gone where the source is not defined. The kernels give an empty tensor for some sizes
+ * that an operator refuses. */
 static bool is_outside_domain(const Comparer *c, const Trial *trial) {
     if (!trial->sample->is_seeded || c->job->sample) return false;
-    bool has_other_types = false;
-    for (int i = 0; i < c->probes.points.output_count; i++)
-        has_other_types |= trial->types[i] != NULL;
-    if (trial->trace.has_blank_stack && (trial->failure || has_other_types)) return true;
-    return trial->failure && !runs_on_reference(c, trial->sample);
+    return trial->trace.has_blank_stack || (trial->failure && !runs_on_reference(c, trial->sample));
 }
 
 /* A failure is the reason why there is no verdict. */
@@ -312,7 +308,8 @@ static Status run_both(void *context) {
     TRY_IN(compile_side(c, &c->result, false), c->diag, "only the source can be run");
     for (Trial *trial = c->trials.items; trial < c->trials.items + c->trials.count; trial++) {
         TRY(run_result(c, trial));
-        if ((trial->is_void = is_outside_domain(c, trial))) continue;
+        trial->is_void = differs(c, trial) && is_outside_domain(c, trial);
+        if (trial->is_void) continue;
         if (differs(c, trial)) TRY(measure_sensitivity(c, trial));
         if (differs(c, trial)) return conclude_mismatch(c, trial), OK;
     }
