@@ -59,6 +59,10 @@ def has_huge(node, inputs, outputs):
     return any(array is not None and array.dtype == np.float32 and not (abs(array) < 1e6).all() for array in inputs)
 
 
+def squares_overflow(node, inputs, outputs):
+    return inputs[0] is not None and inputs[0].dtype == np.float32 and (abs(inputs[0]) > 1e19).any()
+
+
 def has_few_pixels(node, inputs, outputs):
     return inputs[0] is not None and np.prod(inputs[0].shape[2:]) <= 4
 
@@ -91,12 +95,13 @@ def sums_past_its_type(node, inputs, outputs):
 PEER_FAULTS = [
     # ONNX leaves these open: how precise the steps are, whether a weight of 0 skips its operand, and how NaN ranks.
     PeerFault(ANYONE, "an overflow that other rounding avoids", "", overflows, "values"),
+    PeerFault(ANYONE, "sums of huge numbers overflow", f"ReduceMean {NORMS}", squares_overflow, "values"),
     PeerFault(ANYONE, "infinities meet weights of 0", "Conv ConvTranspose Resize", has_no_number, "values"),
     PeerFault(ANYONE, "the largest of NaNs", "MaxPool ArgMax ArgMin Hardmax", has_nan, "values"),
     # An overflow of integers is left open too. We wrap around, and it saturates.
     PeerFault(ORT, "a sum past its type", "ReduceSum", sums_past_its_type, "values"),
-    # The definitions give NaN. It passes over some in the range, and its activations clamp them to numbers.
-    PeerFault(ORT, "NaN becomes a number", "DynamicQuantizeLinear RNN GRU LSTM", has_nan, "values"),
+    # The definitions give NaN. It passes over some in a maximum, and its activations clamp them to numbers.
+    PeerFault(ORT, "NaN becomes a number", "DynamicQuantizeLinear ReduceMax ReduceMin RNN GRU LSTM", has_nan, "values"),
     # A pixel less its own mean is 0, which leaves the bias. It misses that by a rounding error over sqrt(epsilon).
     PeerFault(ORT, "normalizing a single pixel", "InstanceNormalization", has_one_pixel, "values"),
     # The formula for the output's size gives 0, or counts windows in the padding. It refuses, or rounds up to 1.
@@ -116,9 +121,12 @@ PEER_FAULTS = [
     PeerFault(ORT, "normalizing a few elements", "InstanceNormalization GroupNormalization", has_few_pixels, "values"),
     PeerFault(ORT, "normalizing nearly equal elements", "GroupNormalization", has_flat_group, "values"),
     # The result is at most 1. It squares in float32, and divides by infinity.
-    PeerFault(ORT, "the norm of huge numbers", "LpNormalization", has_huge, "values"),
+    PeerFault(ORT, "the norm of huge numbers", "LpNormalization", squares_overflow, "values"),
     # SAME pads by at least 0.
     PeerFault(ORT, "SAME with a stride beyond the window", "MaxPool AveragePool", pads_less_than_nothing),
+    PeerFault(ORT, "linear Resize of other axes", "Resize", lambda *_: True, "error.*'Linear' mode only supports"),
+    # Its own inference refuses the source, which hides that it has no kernel for that either.
+    PeerFault(ORT, "no kernel for a pool", "MaxPool AveragePool", rounds_up, "error.*NOT_IMPLEMENTED"),
     # The definition is NumPy's, which reflects again.
     PeerFault(ORT, "reflecting further than an axis is long", "Pad", reflects, "error"),
     PeerFault(LITERT, "reflecting further than an axis is long", "Pad", reflects, "error"),
