@@ -148,6 +148,69 @@ def test_odd_functions_keep_their_digits_near_zero(op, function, out):
     np.testing.assert_allclose(litert.load(out)(feeds)["y0"], function(x), rtol=2e-5)
 
 
+HUGE = np.geomspace(1, 3e38, 200)
+
+
+@pytest.mark.parametrize("delegates", [False, True])
+@pytest.mark.parametrize(
+    ("op", "function", "x"),
+    [
+        ("Sinh", np.sinh, np.linspace(-89.4, 89.4, 999)),
+        ("Cosh", np.cosh, np.linspace(-89.4, 89.4, 999)),
+        ("Asinh", np.arcsinh, [*HUGE, *-HUGE, np.nan]),
+        ("Acosh", np.arccosh, [*HUGE, *(1 + np.geomspace(1e-7, 1, 99)), np.nan]),
+        ("Softplus", lambda x: np.logaddexp(x, 0), [*HUGE, *np.linspace(-80, 80, 99)]),
+    ],
+)
+def test_formulas_keep_their_digits_at_the_extremes(op, function, x, delegates, out):
+    x = np.float32(x)
+    model, feeds = one_node_model(op, [x])
+    planish.convert(model.SerializeToString(), out)
+    np.testing.assert_allclose(litert.load(out, delegates=delegates)(feeds)["y0"], function(np.float64(x)), rtol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32, np.int64])
+@pytest.mark.parametrize("constant", [(), (1,)])
+@pytest.mark.parametrize(
+    ("op", "indices", "shape"),
+    [
+        ("ScatterND", [[1], [-2], [0], [1]], (4, 2)),
+        ("ScatterND", [[[2, 1], [0, 1]], [[2, 1], [2, -1]]], (2, 2)),
+        ("ScatterND", [1], (2,)),
+        ("ScatterElements", [[1, 0], [1, 2], [1, 0]], (3, 2)),
+    ],
+)
+def test_the_last_update_to_a_place_wins(op, indices, shape, constant, dtype, out):
+    most = np.iinfo(dtype).max if dtype != np.float32 else 3e38
+    updates = (most // np.arange(1, math.prod(shape) + 1)).astype(dtype).reshape(shape)
+    x = np.arange(6, dtype=dtype).reshape(3, 2)
+    model, feeds = one_node_model(op, [x, np.int64(indices), updates], constant=constant)
+    assert_litert_agrees(model, out, feeds, bound=0)
+
+
+def test_a_scatter_may_have_any_number_of_updates(out):
+    ports = [value_info("x", reals(1), ["N", 2]), value_info("i", np.int64([0]), ["K", 1])]
+    model = make_model(
+        [node("ScatterND", ["x", "i", "u"], ["y"])], [*ports, value_info("u", reals(1), ["K", 2])], ["y"]
+    )
+    planish.convert(model.SerializeToString(), out, verify=False)
+    for count in (5, 0):
+        feeds = {"x": reals(3, 2), "i": np.arange(count).reshape(-1, 1) % 2, "u": reals(count, 2)}
+        assert_same_results(litert.load(out)(feeds), run_onnxruntime(model, feeds))
+
+
+@pytest.mark.parametrize("fed", [(), ("start",), ("start", "step")])
+def test_a_backward_slice_from_before_the_start_takes_the_first_element(fed, out):
+    bounds = {"start": np.int64([-5]), "end": np.int64([-99]), "axis": np.int64([1]), "step": np.int64([-2])}
+    feeds = {name: bounds.pop(name) for name in fed}
+    ports = [value_info("x", reals(1), [2, "T"]), *(value_info(*feed) for feed in feeds.items())]
+    model = make_model([node("Slice", ["x", "start", "end", "axis", "step"], ["y"])], ports, ["y"], bounds)
+    planish.convert(model.SerializeToString(), out, verify=False)
+    for length in (1, 4, 5, 9):
+        feeds["x"] = reals(2, length)
+        assert_same_results(litert.load(out)(feeds), run_onnxruntime(model, feeds))
+
+
 def test_pytorch_resizes_to_one_pixel_from_the_start(out):
     x = reals(1, 2, 4, 5)
     modes = {"coordinate_transformation_mode": "pytorch_half_pixel", "nearest_mode": "round_prefer_ceil"}

@@ -52,24 +52,47 @@ static Value *build_shrink(Builder *b, Value *x, double threshold, double bias) 
     return EMIT(b, Where, exceeds(b, x, threshold), plus(b, x, -bias), below);
 }
 
+/* exp(2 * rate * x) / 2, which is still finite where the exponential alone is not. */
+static Value *build_half_exp(Builder *b, Value *x, double rate) {
+    Value *root = EMIT(b, Exp, build_scaled(b, x, rate));
+    return EMIT(b, Mul, build_scaled(b, root, 0.5), root);
+}
+
 static Value *build_hyperbolic(Builder *b, Value *x, const OpDef *combine) {
-    Value *rising = EMIT(b, Exp, x), *falling = EMIT(b, Exp, EMIT(b, Neg, x));
-    return build_scaled(b, build_outputs(b, combine, NO_ATTRS, VALUES(rising, falling), 1)[0], 0.5);
+    Value *rising = build_half_exp(b, x, 0.5), *falling = build_half_exp(b, x, -0.5);
+    return build_outputs(b, combine, NO_ATTRS, VALUES(rising, falling), 1)[0];
 }
 
 /* Near 0 the formula's terms cancel, and slope * x + cubic * x^3 is closer. */
 static Value *build_odd(Builder *b, Value *x, double slope, double cubic, Value *formula) {
     Value *squared = square(b, x), *series = EMIT(b, Mul, x, plus(b, build_scaled(b, squared, cubic), slope));
-    return EMIT(b, Where, EMIT(b, Less, squared, number(b, x, 1e-3)), series, formula);
+    return EMIT(b, Where, exceeds(b, squared, 1e-3), formula, series);
 }
 
-static Value *build_area(Builder *b, Value *x, double offset) {
-    return EMIT(b, Log, EMIT(b, Add, x, EMIT(b, Sqrt, plus(b, square(b, x), offset))));
+/* Near 0 the sum rounds x away, and XNNPACK's LOG is off by 1e-7. There it is the series of 2 atanh(x / (2 + x)). */
+static Value *build_log1p(Builder *b, Value *x) {
+    Value *z = EMIT(b, Div, x, plus(b, x, 2)), *squared = square(b, z);
+    Value *factor = plus(b, EMIT(b, Mul, plus(b, build_scaled(b, squared, 2.0 / 5), 2.0 / 3), squared), 2);
+    return EMIT(b, Where, exceeds(b, EMIT(b, Abs, x), 0.125), EMIT(b, Log, plus(b, x, 1)), EMIT(b, Mul, z, factor));
+}
+
+/* Asinh and Acosh become log(2x) long before their squares overflow. XNNPACK's LOG overflows on the largest floats. */
+static Value *build_area(Builder *b, Value *x, Value *formula) {
+    return EMIT(b, Where, exceeds(b, x, 4096), plus(b, EMIT(b, Log, build_scaled(b, x, 0.5)), 2 * M_LN2), formula);
+}
+
+static Value *build_asinh(Builder *b, Value *x) {
+    Value *size = EMIT(b, Abs, x), *root = EMIT(b, Sqrt, plus(b, square(b, x), 1));
+    return EMIT(b, Mul, build_area(b, size, EMIT(b, Log, EMIT(b, Add, size, root))), EMIT(b, Sign, x));
+}
+
+static Value *build_acosh(Builder *b, Value *x) {
+    Value *excess = plus(b, x, -1), *root = EMIT(b, Mul, EMIT(b, Sqrt, excess), EMIT(b, Sqrt, plus(b, x, 1)));
+    return build_area(b, x, build_log1p(b, EMIT(b, Add, excess, root)));
 }
 
 static Value *build_softplus(Builder *b, Value *x) {
-    Value *excess = EMIT(b, Log, plus(b, EMIT(b, Exp, EMIT(b, Neg, EMIT(b, Abs, x))), 1));
-    return EMIT(b, Add, excess, EMIT(b, Relu, x));
+    return EMIT(b, Add, build_log1p(b, EMIT(b, Exp, EMIT(b, Neg, EMIT(b, Abs, x)))), EMIT(b, Relu, x));
 }
 
 /* tanh(log(1 + e)) is n / (n + 2), where n = e * (e + 2). Past 20 that is 1. */
@@ -80,9 +103,9 @@ static Value *build_mish(Builder *b, Value *x) {
 
 #define FORMULAS(F)                                                                                                    \
     F(Acos, build_angle(b, build_cosine(b, x), x))                                                                     \
-    F(Acosh, build_area(b, x, -1))                                                                                     \
+    F(Acosh, build_acosh(b, x))                                                                                        \
     F(Asin, build_angle(b, x, build_cosine(b, x)))                                                                     \
-    F(Asinh, build_odd(b, x, 1, -1.0 / 6, EMIT(b, Mul, build_area(b, EMIT(b, Abs, x), 1), EMIT(b, Sign, x))))          \
+    F(Asinh, build_odd(b, x, 1, -1.0 / 6, build_asinh(b, x)))                                                          \
     F(Atan, build_angle(b, x, EMIT(b, Expand, number(b, x, 1), EMIT(b, Shape, x))))                                    \
     F(Atanh,                                                                                                           \
       build_odd(b, x, 1, 1.0 / 3, build_scaled(b, EMIT(b, Log, EMIT(b, Div, plus(b, x, 1), from_one(b, x))), 0.5)))    \
@@ -91,6 +114,7 @@ static Value *build_mish(Builder *b, Value *x) {
     F(Erf, build_odd(b, x, M_2_SQRTPI, -M_2_SQRTPI / 3, build_erf(b, x)))                                              \
     F(HardSigmoid, build_hard_sigmoid(b, x, coefficient(c, "alpha", 0.2f), coefficient(c, "beta", 0.5f)))              \
     F(IsInf, build_is_inf(c, b, x))                                                                                    \
+    F(Log1p, build_log1p(b, x))                                                                                        \
     F(Mish, build_mish(b, x))                                                                                          \
     F(Reciprocal, EMIT(b, Div, number(b, x, 1), x))                                                                    \
     F(Selu,                                                                                                            \

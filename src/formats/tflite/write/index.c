@@ -1,5 +1,6 @@
 /* Gathering and scattering. TFLite takes no negative index. */
 #include "formats/tflite/write/select.h"
+#include "ops/nn/heads.h"
 #include "rewrite/rules/match.h"
 
 #include <math.h>
@@ -82,29 +83,46 @@ static Status select_gather_elements(Choice *c) {
     return give(c, EMIT(c->b, GatherND, c->in[0], build_element_coordinates(c)));
 }
 
-/* SCATTER_ND adds into zeros. */
+/* SCATTER_ND can only add. So each place finds the number of its last update, or 0, and fetches that. */
+static Value *build_overwritten(Builder *b, Value *x, Value *tuples, Value *updates) {
+    const int last = value_rank(tuples) - 1, depth = (int)shape_of(tuples)->dims[last];
+    Value *count = build_extent(b, tuples, 0, last), *places = build_extent(b, x, 0, depth),
+          *width = build_extent(b, x, depth, value_rank(x)), *strides[MAX_RANK];
+    for (int i = 0; i < depth; i++)
+        strides[i] = build_extent(b, x, i + 1, depth);
+    Value *offsets = EMIT(b, Mul, build_reshape_to(b, tuples, VALUES(count, build_ints(b, INTS(depth)))),
+                          build_cast(b, build_size_list(b, (Values){strides, depth}), DT_I32));
+    Value *numbers = EMIT(b, Add, build_cast(b, build_positions(b, count), DT_I32), number(b, tuples, 1));
+    const Values in = VALUES(numbers, build_reduce(b, &op_ReduceSum, offsets, INTS(1), false),
+                             build_cast(b, EMIT(b, Squeeze, places), DT_I32));
+    Value *rows = build_reshape_to(b, x, VALUES(places, width));
+    Value *latest = emit(b, BUILTIN_UNSORTED_SEGMENT_MAX, NO_OPTIONS, in, DT_I32, &SHAPE(shape_of(rows)->dims[0]));
+    latest = EMIT(b, Max, latest, number(b, latest, 0));
+    Value *spare = build_fill(b, build_size_list(b, VALUES(build_ints(b, INTS(1)), width)), number(b, x, 0));
+    updates = build_concat(b, VALUES(spare, build_reshape_to(b, updates, VALUES(count, width))), 0);
+    Value *fetched =
+        emit(b, BUILTIN_GATHER, OPTIONS(Gather_axis, 0), VALUES(updates, latest), x->type.dtype, shape_of(rows));
+    rows = EMIT(b, Where, build_unsqueeze(b, build_cast(b, latest, DT_BOOL), INTS(1)), fetched, rows);
+    return build_reshape_to(b, rows, VALUES(EMIT(b, Shape, x)));
+}
+
 static Status select_scatter_nd(Choice *c) {
     Builder *b = c->b;
     const char *reduction = attr_string(c->node->attrs, "reduction", "none");
     const bool adds = same_text(reduction, "add");
     if (!adds && !same_text(reduction, "none")) return refuse(c, "it cannot reduce by '%s'", reduction);
     Value *x = c->in[0], *updates = c->in[2], *indices;
+    if (is_empty(updates)) return give(c, x);
     TRY(build_tuples(c, c->in[1], &indices));
+    indices = build_cast(b, indices, DT_I32);
+    TRY(b->status);
+    if (!adds) return give(c, build_overwritten(b, x, indices, updates));
     if (value_rank(indices) == 1) {
         indices = build_unsqueeze(b, indices, INTS(0));
         updates = build_unsqueeze(b, updates, INTS(0));
     }
-    indices = build_cast(b, indices, DT_I32);
-    Value *sizes = build_cast(b, EMIT(b, Shape, x), DT_I32);
-    Value *placed =
-        emit(b, BUILTIN_SCATTER_ND, NO_OPTIONS, VALUES(indices, updates, sizes), x->type.dtype, shape_of(x));
-    if (adds) return give(c, EMIT(b, Add, x, placed));
-    Value *ones = EMIT(b, Expand, build_scalar(b, DT_I32, 1), EMIT(b, Shape, updates));
-    Value *hits = emit(b, BUILTIN_SCATTER_ND, NO_OPTIONS, VALUES(indices, ones, sizes), DT_I32, shape_of(x));
-    /* ONNX leaves open which of several updates to one place wins, but equal ones must not add up. */
-    if (x->type.dtype != DT_I64)
-        placed = EMIT(b, Div, placed, build_cast(b, EMIT(b, Max, hits, number(b, hits, 1)), x->type.dtype));
-    return give(c, EMIT(b, Where, build_cast(b, hits, DT_BOOL), placed, x));
+    const Values in = VALUES(indices, updates, build_cast(b, EMIT(b, Shape, x), DT_I32));
+    return give(c, EMIT(b, Add, x, emit(b, BUILTIN_SCATTER_ND, NO_OPTIONS, in, x->type.dtype, shape_of(x))));
 }
 
 static Status select_scatter_elements(Choice *c) {

@@ -56,6 +56,20 @@ static Value *build_bounds(Builder *b, Value *list, const int *axes, int count, 
     return build_cast(b, EMIT(b, Gather, list, build_ints(b, (Ints){places, rank})), DT_I32);
 }
 
+/* Going backward from before the first element, ONNX takes that element and TFLite none. */
+static Value *build_starts(Choice *c, const int *axes, int count) {
+    Builder *b = c->b;
+    const Tensor *known = c->in[1]->type.constant;
+    bool may_precede = !known;
+    for (int i = 0; known && i < count; i++)
+        may_precede |= tensor_int(known, i) < -1;
+    if (!may_precede || !c->in[4] || !may_be_negative(c->in[4])) return c->in[1];
+    Value *sizes[MAX_RANK];
+    for (int i = 0; i < count; i++)
+        sizes[i] = build_size(b, c->in[0], axes[i]);
+    return EMIT(b, Max, build_cast(b, c->in[1], DT_I64), EMIT(b, Neg, build_size_list(b, (Values){sizes, count})));
+}
+
 static Status select_slice(Choice *c) {
     Builder *b = c->b;
     const int rank = value_rank(c->in[0]);
@@ -79,8 +93,7 @@ static Status select_slice(Choice *c) {
         knows_firsts &= dim_is_const(firsts[i]) && dim_conflict(slice.axes[axes[i]].count, 0) &&
                         slice.axes[axes[i]].step != DIM_UNKNOWN;
     }
-    /* Going backward from before the first element, ONNX takes that element and TFLite none. */
-    Value *starts = knows_firsts ? build_ints(b, (Ints){firsts, (int)count}) : c->in[1];
+    Value *starts = knows_firsts ? build_ints(b, (Ints){firsts, (int)count}) : build_starts(c, axes, (int)count);
     Value *in[] = {c->in[0], build_bounds(b, starts, axes, (int)count, rank, 0),
                    build_bounds(b, c->in[2], axes, (int)count, rank, 0),
                    build_bounds(b, c->in[4], axes, (int)count, rank, 1)};
