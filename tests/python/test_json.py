@@ -41,3 +41,10 @@ def test_a_cut_at_any_point_says_so():
     for size in range(whole.index(b"note"), len(whole)):
         with pytest.raises(planish.ModelError, match="cut short"):
             planish.load(whole[:size])
+
+
+@pytest.mark.parametrize("rest", [b"}", b"\n{}", b" x", b"\0"])
+def test_only_white_space_may_follow(rest):
+    assert planish.load(model() + b" \t\r\n").inputs[0].name == "x"
+    with pytest.raises(planish.ModelError, match="the end of the file was expected"):
+        planish.load(model() + rest)

@@ -40,11 +40,12 @@ static bool take(Parser *p, char c) {
     return is_there;
 }
 
-static bool take_after_blanks(Parser *p, char c) {
+static void skip_blanks(Parser *p) {
     while (is_among(peek(p), " \t\r\n"))
         p->at++;
-    return take(p, c);
 }
+
+static bool take_after_blanks(Parser *p, char c) { return skip_blanks(p), take(p, c); }
 
 static Status expected(const Parser *p, const char *what) {
     if (peek(p) == END) return fail(p->diag, "the JSON is cut short");
@@ -169,7 +170,10 @@ bool json_mentions(Bytes file, const char *text) {
 
 Status json_parse(Diag *diag, Arena *arena, Bytes file, const Json **root) {
     if (file.size > MAX_JSON_BYTES) return fail_as(ERROR_UNSUPPORTED, diag, "JSON of 2 GiB or more cannot be read");
-    return parse_value(&(Parser){diag, arena, file, byte_order_mark_size(file), text_start(arena)}, 0, root);
+    Parser p = {diag, arena, file, byte_order_mark_size(file), text_start(arena)};
+    TRY(parse_value(&p, 0, root));
+    skip_blanks(&p);
+    return peek(&p) == END ? OK : expected(&p, "the end of the file");
 }
 
 const JsonField *json_fields(const Json *object, int *count) {
