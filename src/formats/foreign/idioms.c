@@ -17,17 +17,35 @@ static Value *build_has_sign(Builder *b, Value *x) {
 
 Value *build_atan2(Builder *b, Value *y, Value *x) {
     Value *is_level = EMIT(b, Equal, y, build_scalar_like(b, x, 0));
-    Value *angle = EMIT(b, Where, is_level, y, EMIT(b, Atan, EMIT(b, Div, y, x)));
+    /* Two zeros or two infinities have no quotient. */
+    Value *diagonal = EMIT(b, Where, is_level, y, EMIT(b, Mul, EMIT(b, Sign, y), EMIT(b, Sign, x)));
+    Value *is_diagonal = EMIT(b, Equal, EMIT(b, Abs, y), EMIT(b, Abs, x));
+    Value *angle = EMIT(b, Atan, EMIT(b, Where, is_diagonal, diagonal, EMIT(b, Div, y, x)));
     Value *half_turn =
         EMIT(b, Where, build_has_sign(b, y), build_scalar_like(b, x, -M_PI), build_scalar_like(b, x, M_PI));
     return EMIT(b, Where, build_has_sign(b, x), EMIT(b, Add, angle, half_turn), angle);
 }
 
+/* A binary search, with a step for each bit of the count. The padding lets counts serve as indices, 0 too. */
+Value *build_search(Builder *b, Value *x, Value *bounds, int axis, bool passes_equal) {
+    Value *length = build_cast(b, EMIT(b, Squeeze, build_extent(b, bounds, axis, axis + 1)), DT_I32);
+    const int64_t most = is_const(length) ? tensor_int(length->type.constant, 0) : INT32_MAX;
+    bounds = EMIT(b, Pad, bounds, build_ints(b, axis ? INTS(0, 1, 0, 0) : INTS(1, 0)));
+    Value *count = build_fill(b, EMIT(b, Shape, x), build_scalar(b, DT_I32, 0));
+    for (int step = 1 << 30; step; step /= 2) {
+        if (step > most) continue;
+        Value *probe = EMIT(b, Min, EMIT(b, Add, count, build_scalar(b, DT_I32, step)), length);
+        Value *bound = axis ? EMIT_WITH(b, GatherElements, ATTRS(int_attr("axis", axis)), bounds, probe)
+                            : EMIT(b, Gather, bounds, probe);
+        count = passes_equal ? EMIT(b, Where, EMIT(b, Less, x, bound), count, probe)
+                             : EMIT(b, Where, EMIT(b, Less, bound, x), probe, count);
+    }
+    return count;
+}
+
 Value *build_buckets(Builder *b, Value *x, Value *bounds) {
     const DType dtype = x->type.dtype == DT_F64 ? DT_F64 : DT_F32;
-    Value *is_below =
-        EMIT(b, Less, build_unsqueeze(b, build_cast(b, x, dtype), INTS(-1)), build_cast(b, bounds, dtype));
-    return build_reduce(b, &op_ReduceSum, build_cast(b, EMIT(b, Not, is_below), DT_I32), INTS(-1), false);
+    return build_search(b, build_cast(b, x, dtype), build_cast(b, bounds, dtype), 0, true);
 }
 
 Value *build_line_space(Builder *b, Value *start, Value *stop, Value *count) {

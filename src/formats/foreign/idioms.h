@@ -8,6 +8,9 @@
 bool may_be_negative(const Value *list);
 
 Value *build_atan2(Builder *b, Value *y, Value *x);
+/* As i32, how many sorted bounds lie below each element; or, with `passes_equal`, not above it. The axis is 0 for a
+ * vector of bounds, and 1 for a matrix with a row for each row of x. */
+Value *build_search(Builder *b, Value *x, Value *bounds, int axis, bool passes_equal);
 /* As i32, how many of the bounds each element is not below. So NaN falls into the last bucket. */
 Value *build_buckets(Builder *b, Value *x, Value *bounds);
 /* `count` numbers of one float type, evenly from `start` to `stop`. All three are scalars of that type. */

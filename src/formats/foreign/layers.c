@@ -97,6 +97,14 @@ Value *layer_tile(Canon *c, Value *x, Value *repeats) {
     return EMIT(c->b, Tile, build_unsqueeze(c->b, x, counted_ints(c->arena, extra)), repeats);
 }
 
+Value *layer_windows(Canon *c, Value *x, int axis, int64_t taps, int64_t dilation, int64_t stride) {
+    Builder *b = c->b;
+    Value *zero = build_int(b, 0), *size = EMIT(b, Squeeze, build_extent(b, x, axis, axis + 1));
+    Value *starts = EMIT(b, Range, zero, EMIT(b, Sub, size, build_int(b, (taps - 1) * dilation)), build_int(b, stride));
+    Value *offsets = EMIT(b, Range, zero, build_int(b, taps * dilation), build_int(b, dilation));
+    return EMIT_AXIS(b, Gather, axis, x, EMIT(b, Add, build_unsqueeze(b, offsets, INTS(1)), starts));
+}
+
 Value *layer_join_axes(Canon *c, Value *x, int from, int to) {
     Builder *b = c->b;
     const int rank = foreign_rank(c, x);

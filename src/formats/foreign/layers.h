@@ -31,6 +31,8 @@ Value *layer_repeat(Canon *c, Value *x, int axis, int64_t count);
 Value *layer_tile(Canon *c, Value *x, Value *repeats);
 /* 0, 1, ... as i64, as long as an axis of x. */
 Value *layer_positions(Canon *c, Value *x, int axis);
+/* Makes an axis into two, [taps, windows], of what each tap of each window reads. The numbers are below 2^31. */
+Value *layer_windows(Canon *c, Value *x, int axis, int64_t taps, int64_t dilation, int64_t stride);
 /* Makes the axes [from, to) into one. */
 Value *layer_join_axes(Canon *c, Value *x, int from, int to);
 /* ONNX's pads, from a pair for each axis. */

@@ -36,5 +36,7 @@ bool pd_is_channels_last(Canon *c);
 /* The first input with its channels first, and a result in the layout that the input had. */
 Value *pd_image(Canon *c, int rank);
 Value *pd_restored(Canon *c, Value *y);
+/* Halves go away from zero. */
+Value *pd_rounded(Builder *b, Value *x);
 /* Before version 2.5 there were no scalars, and the program says so where a result has one element. */
 Value *pd_as_declared(Canon *c, Value *x);

@@ -83,12 +83,30 @@ static Value *channel_shuffle(Canon *c) {
     return pd_restored(c, build_merge_axes(c->b, layer_swap_axes(c, split, 1, 2), 1));
 }
 
+/* Moves each point to the centre of its nearest pixel, as an unaligned grid. GridSample would round halves to even,
+ * and reflect only afterwards. */
+static Value *snapped_grid(Canon *c, Value *grid, bool aligns, bool reflects) {
+    Builder *b = c->b;
+    Value *sizes = build_cast(b, build_flipped(b, build_sizes(b, pd_x(c), 2, MAX_RANK), 0), grid->type.dtype);
+    Value *one = build_scalar_like(b, grid, 1), *margin = build_scalar_like(b, grid, aligns ? 0 : 0.5);
+    Value *span = aligns ? EMIT(b, Sub, sizes, one) : sizes;
+    Value *at = EMIT(b, Mul, EMIT(b, Add, grid, one), build_scaled(b, span, 0.5));
+    if (reflects) {
+        Value *period = EMIT(b, Max, build_scaled(b, span, 2), one), *phase = build_floor_mod(b, at, period);
+        at = EMIT(b, Min, phase, EMIT(b, Sub, period, phase));
+    }
+    at = pd_rounded(b, EMIT(b, Sub, at, margin));
+    return EMIT(b, Sub, EMIT(b, Div, EMIT(b, Add, build_scaled(b, at, 2), one), sizes), one);
+}
+
 static Value *grid_sample(Canon *c) {
-    const char *mode = foreign_choice(c, "mode", "bilinear nearest") ? "nearest" : "linear";
-    const Attrs attrs =
-        ATTRS(string_attr("mode", mode), string_attr("padding_mode", foreign_text(c, "padding_mode", "zeros")),
-              int_attr("align_corners", foreign_int(c, "align_corners", 1)));
-    return EMIT_WITH(c->b, GridSample, attrs, pd_x(c), pd_input(c, "1 Grid"));
+    const bool is_nearest = foreign_choice(c, "mode", "bilinear nearest"), aligns = foreign_int(c, "align_corners", 1);
+    const char *padding = foreign_text(c, "padding_mode", "zeros");
+    Value *grid = pd_input(c, "1 Grid");
+    if (is_nearest) grid = snapped_grid(c, grid, aligns, same_text(padding, "reflection"));
+    const Attrs attrs = ATTRS(string_attr("mode", is_nearest ? "nearest" : "linear"),
+                              string_attr("padding_mode", padding), int_attr("align_corners", aligns && !is_nearest));
+    return EMIT_WITH(c->b, GridSample, attrs, pd_x(c), grid);
 }
 
 static Value *affine_grid(Canon *c) {
@@ -97,16 +115,8 @@ static Value *affine_grid(Canon *c) {
                      pd_needed_list(c, "1 OutputShape output_shape"));
 }
 
-/* The positions that each tap of each window reads along an axis: [taps, windows]. */
-static Value *window_positions(Canon *c, Value *x, int axis) {
-    Builder *b = c->b;
-    const int64_t taps = clamp_i64(ints_at(foreign_ints(c, "kernel_sizes"), axis - 2, 1), 1, INT32_MAX);
-    const int64_t dilation = clamp_i64(ints_at(foreign_ints(c, "dilations"), axis - 2, 1), 1, INT32_MAX);
-    Value *stride = build_int(b, max_i64(ints_at(foreign_ints(c, "strides"), axis - 2, 1), 1)), *zero = build_int(b, 0);
-    Value *end =
-        EMIT(b, Sub, EMIT(b, Squeeze, build_extent(b, x, axis, axis + 1)), build_int(b, (taps - 1) * dilation));
-    Value *offsets = EMIT(b, Range, zero, build_int(b, taps * dilation), build_int(b, dilation));
-    return EMIT(b, Add, build_unsqueeze(b, offsets, INTS(1)), EMIT(b, Range, zero, end, stride));
+static int64_t window_number(Canon *c, const char *name, int index) {
+    return clamp_i64(ints_at(foreign_ints(c, name), index, 1), 1, INT32_MAX);
 }
 
 static Value *unfold(Canon *c) {
@@ -115,9 +125,10 @@ static Value *unfold(Canon *c) {
     if (pads.count != 4) return foreign_fail(c, ERROR_MODEL, "it has %d paddings", pads.count);
     const int64_t *p = pads.items;
     Value *x = EMIT(b, Pad, foreign_with_rank(c, pd_x(c), 4), build_ints(b, INTS(0, 0, p[0], p[1], 0, 0, p[2], p[3])));
-    Value *taps =
-        EMIT_AXIS(b, Gather, 4, EMIT_AXIS(b, Gather, 2, x, window_positions(c, x, 2)), window_positions(c, x, 3));
-    return layer_join_axes(c, layer_join_axes(c, layer_swap_axes(c, taps, 3, 4), 4, 6), 1, 4);
+    for (int i = 0; i < 2; i++)
+        x = layer_windows(c, x, 2 + 2 * i, window_number(c, "kernel_sizes", i), window_number(c, "dilations", i),
+                          window_number(c, "strides", i));
+    return layer_join_axes(c, layer_join_axes(c, layer_swap_axes(c, x, 3, 4), 4, 6), 1, 4);
 }
 
 const Canonicalizer paddle_images[] = {

@@ -16,13 +16,13 @@ static Value *relu6(Canon *c) { return build_clip(c->b, pd_x(c), 0, foreign_real
 static Value *is_finite(Canon *c) { return layer_is_finite(c, pd_x(c)); }
 static Value *cast(Canon *c) { return build_cast(c->b, pd_x(c), pd_dtype(c, "dtype out_dtype", DT_UNKNOWN)); }
 
-/* Halves go away from zero. */
-static Value *rounded(Canon *c) {
-    Builder *b = c->b;
-    Value *x = pd_x(c), *even = EMIT(b, Round, x);
-    Value *is_half = EMIT(b, Equal, EMIT(b, Abs, EMIT(b, Sub, x, even)), number(c, x, 0.5));
+Value *pd_rounded(Builder *b, Value *x) {
+    Value *even = EMIT(b, Round, x);
+    Value *is_half = EMIT(b, Equal, EMIT(b, Abs, EMIT(b, Sub, x, even)), build_scalar_like(b, x, 0.5));
     return EMIT(b, Where, is_half, EMIT(b, Add, x, build_scaled(b, EMIT(b, Sign, x), 0.5)), even);
 }
+
+static Value *rounded(Canon *c) { return pd_rounded(c->b, pd_x(c)); }
 
 static Value *hard_tanh(Canon *c) {
     return build_clip(c->b, pd_x(c), foreign_real(c, "t_min", 0), foreign_real(c, "t_max", 24));

@@ -391,6 +391,14 @@ case("sampling", IMAGE, (2, 3, 5, 2), (2, 2, 3))(
         + [F.affine_grid(theta, [2, 1, 3, 4], aligns) for aligns in (False, True)]
     )
 )
+EIGHTHS = np.arange(-28, 29, dtype=np.float32) / 8
+case("sampling-ties", (1, 2, -5, -4), np.stack(np.meshgrid(EIGHTHS, EIGHTHS), -1)[None])(
+    lambda x, grid: [
+        F.grid_sample(x, grid, "nearest", padding, aligns)
+        for padding in ("zeros", "border", "reflection")
+        for aligns in (False, True)
+    ]
+)
 for layer, options in ((nn.LSTM, {}), (nn.GRU, {}), (nn.SimpleRNN, {"activation": "relu"}), (nn.SimpleRNN, {})):
     case("-".join([layer.__name__, *options.values()]), (3, -5, 4), np.array([5, 2, 3], np.int64))(
         lambda x, lengths, layer=layer, options=options: paddle.utils.flatten(

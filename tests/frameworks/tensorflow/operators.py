@@ -43,6 +43,8 @@ def elementwise(add):
     add("zero-by-second", partial(each, "DivNoNan MulNoNan"), *zeros)
     add("zero-by-first", partial(each, "Xdivy Xlogy Xlog1py"), np.float32([0, 0, 0, -2]), np.float32([0, -1, 2, 3]))
     add("atan2-zeros", tf.atan2, np.float32([1, -1, 0, -0.0, -0.0]), np.float32([-0.0, -0.0, -0.0, -1, -0.0]))
+    extremes = np.float32(list(product((np.inf, -np.inf, np.nan, 0, 2, -2), repeat=2)))
+    add("atan2-extremes", tf.atan2, *extremes.T.copy())
     add("fake-quant-empty", lambda x: tf.quantization.fake_quant_with_min_max_vars(x, 0.0, 0.0), np.float32([0, -2]))
     add("atan2", tf.atan2, np.float32([0, 0, 0, 1, -2, 3, -1, 1, -1]), np.float32([0, 2, -2, 0, 0, 4, 0.5, -1, -3]))
     add("add-n", lambda x, y: tf.add_n([x, y, x]), x, x + 1)
@@ -90,7 +92,17 @@ def reductions(add):
     add("top-k", lambda x: (*tf.math.top_k(x, 2), *tf.math.top_k(x, 3, index_type=tf.int64)), x)
     add("unique", lambda x: (*tf.unique(x), *tf.unique_with_counts(x, tf.int64)), integers(0, 5, 12, dtype=np.int64))
     ordered, sought = np.sort(integers(0, 9, 2, 6)), integers(0, 9, 2, 5)
-    add("search", lambda a, v: [tf.searchsorted(a, v, side) for side in ("left", "right")], ordered, sought)
+
+    def search(bounds, x):
+        return [raw.LowerBound(sorted_inputs=bounds, values=x), raw.UpperBound(sorted_inputs=bounds, values=x)]
+
+    add("search", search, ordered, sought)
+    special = np.float32([[np.nan, np.inf, -np.inf, *range(-1, 9)]] * 2)
+    rows = [(np.float32([np.arange(n), np.arange(n) // 2]), special) for n in (8, 7, 1, 0)]
+    add("search-any-length", search, Free(rows[0][0], (1,)), special, more=rows[1:])
+    many = np.linspace(-4, 4, 2**17, dtype=np.float32)  # all pairs would take 16 GiB even as flags
+    add("search-long", search, many[None], many[None, ::-1] * 1.5)
+    add("buckets-long", lambda x: raw.Bucketize(input=x, boundaries=many.tolist()), many * 1.5)
     add("buckets", lambda x: raw.Bucketize(input=x, boundaries=[-1, 0, 0.5]), np.float32([[-3, 0], [0.2, 0.5]]))
     add("buckets-exact", lambda x: raw.Bucketize(input=x, boundaries=[0, 1]), np.float64([1 - 1e-12, 1, -1e-60]))
     add("buckets-nan", lambda x: raw.Bucketize(input=x, boundaries=[0, 1]), np.float32([np.nan, 0.5]))
@@ -275,6 +287,16 @@ def layers(add):
         ],
         x,
     )
+
+    spotted = np.where(np.arange(x.size).reshape(x.shape) % 17, x, np.float32(np.inf))
+    add(
+        "patches-any-size",
+        lambda x: [tf.image.extract_patches(x, [1, 2, 3, 1], [1, 3, 2, 1], [1, 1, 2, 1], p) for p in ("SAME", "VALID")],
+        Free(spotted, (0, 1, 2)),
+        more=[[spotted[:, 1:, 1:]], [spotted[:, 2:, 2:]]],
+    )
+    deep = np.arange(2**17, dtype=np.int32).reshape(1, 32, 32, 128)
+    add("patches-large", lambda x: tf.image.extract_patches(x, [1, 32, 32, 1], [1] * 4, [1] * 4, "VALID"), deep)
 
     first = normal(2, 4, 6, 8)
     for name, function in {

@@ -192,18 +192,26 @@ static Value *move_blocks(Canon *c) {
     return leave(c, &w, build_outputs(c->b, c->entry->op, attrs, VALUES(enter(c, &w, IN(0))), 1)[0]);
 }
 
-/* A convolution whose filter copies each element of the window to a channel of its own. */
+/* SAME padding of an image with its channels last, by hand. `spans` are those of the dilated window. */
+static Value *pad_to_same(Builder *b, Value *x, Ints spans, Ints strides) {
+    Value *one = build_int(b, 1), *none = build_ints(b, INTS(0));
+    Value *rest = EMIT(b, Mod, EMIT(b, Sub, build_sizes(b, x, 1, 3), one), build_ints(b, strides));
+    Value *total = EMIT(b, Max, EMIT(b, Sub, EMIT(b, Sub, build_ints(b, spans), one), rest), none);
+    Value *before = build_cast(b, EMIT(b, Div, build_cast(b, total, DT_I32), build_scalar(b, DT_I32, 2)), DT_I64);
+    return EMIT(b, Pad, x, build_size_list(b, VALUES(none, before, none, none, EMIT(b, Sub, total, before), none)));
+}
+
 static Value *extract_patches(Canon *c) {
-    Builder *b = c->b;
-    Window w = read_window(c, foreign_ints(c, "strides"));
-    w.dilations = spatial_part(c, &w, foreign_ints(c, "rates"), "rates");
-    const Ints kernel = spatial_part(c, &w, foreign_ints(c, "ksizes"), "windows");
-    Value *x = enter(c, &w, IN(0));
-    const int64_t channels = foreign_size(c, x, 1);
-    Value *count = EMIT(b, Mul, build_int(b, kernel.items[0] * kernel.items[1]), build_int(b, channels));
-    Value *places = EMIT(b, Range, build_int(b, 0), count, build_int(b, 1));
-    Value *identity = build_cast(b, EMIT(b, Equal, build_unsqueeze(b, places, INTS(1)), places), x->type.dtype);
-    return convolve(c, &w, x, build_reshape(b, identity, INTS(kernel.items[0], kernel.items[1], channels, -1)), 1);
+    const Window w = read_window(c, foreign_ints(c, "strides"));
+    const int64_t *rates = spatial_part(c, &w, foreign_ints(c, "rates"), "rates").items,
+                  *taps = spatial_part(c, &w, foreign_ints(c, "ksizes"), "windows").items;
+    if (!w.is_last || w.padding == EXPLICIT) return foreign_fail(c, ERROR_MODEL, "its layout or padding does not fit");
+    Value *x = foreign_with_rank(c, IN(0), 4);
+    if (w.padding == SAME)
+        x = pad_to_same(c->b, x, INTS((taps[0] - 1) * rates[0] + 1, (taps[1] - 1) * rates[1] + 1), w.strides);
+    for (int i = 0; i < 2; i++)
+        x = layer_windows(c, x, 1 + 2 * i, taps[i], rates[i], w.strides.items[i]);
+    return layer_join_axes(c, build_transpose(c->b, x, INTS(0, 2, 4, 1, 3, 5)), 3, 6);
 }
 
 /* For those with a window, the variant is the rank. */

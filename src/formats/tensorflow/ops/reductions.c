@@ -58,12 +58,9 @@ static Value *sum_segments(Canon *c) {
     return build_segments(c->b, IN(0), (Segments){ids, count, foreign_rank(c, ids), "add"});
 }
 
-/* Counts the bounds in a row that pass the entry's comparison with each element of that row. */
 static Value *search_sorted(Canon *c) {
-    Builder *b = c->b;
-    const Values in = VALUES(build_unsqueeze(b, IN(0), INTS(1)), build_unsqueeze(b, IN(1), INTS(-1)));
-    Value *passes = build_cast(b, build_outputs(b, c->entry->op, NO_ATTRS, in, 1)[0], DT_I32);
-    return build_cast(b, build_reduce(b, &op_ReduceSum, passes, INTS(-1), false), tf_type_attr(c, "out_type", DT_I32));
+    Value *x = foreign_with_rank(c, IN(1), 2), *bounds = foreign_with_rank(c, IN(0), 2);
+    return build_cast(c->b, build_search(c->b, x, bounds, 1, c->entry->variant), tf_type_attr(c, "out_type", DT_I32));
 }
 
 static Value *bucketize(Canon *c) {
@@ -82,7 +79,7 @@ const Canonicalizer tf_reductions[] = {
     {"Cumsum", accumulate, .op = &op_CumSum},
     {"EuclideanNorm", reduce, .op = &op_ReduceL2},
     {"L2Loss", l2_loss},
-    {"LowerBound", search_sorted, .op = &op_Less},
+    {"LowerBound", search_sorted},
     {"Max", reduce, .op = &op_ReduceMax},
     {"Mean", reduce, .op = &op_ReduceMean},
     {"Min", reduce, .op = &op_ReduceMin},
@@ -92,6 +89,6 @@ const Canonicalizer tf_reductions[] = {
     {"TopKV2", top_k, "sorted"},
     {"Unique UniqueWithCounts", unique},
     {"UnsortedSegmentSum", sum_segments, .variant = true},
-    {"UpperBound", search_sorted, .op = &op_LessOrEqual},
+    {"UpperBound", search_sorted, .variant = true},
     {0},
 };
