@@ -1,5 +1,7 @@
 """Small files that reach a given size in one respect. Protobuf is encoded here, as its own library limits nesting."""
 
+import json
+
 import numpy as np
 from onnx import TensorProto, helper
 from support import make_model, one_node_model
@@ -123,6 +125,54 @@ def tensorflow_functions(calls):
     return tensorflow_node(1, "x", "Placeholder", dtype=field(6, 1)) + call(1, "y", "x", 0) + field(2, *functions)
 
 
+def _tensorflow_inputs():
+    shape = field(7, field(2, field(1, 1)))
+    x = tensorflow_node(1, "x", "Placeholder", dtype=field(6, 1), shape=shape)
+    return x + tensorflow_node(1, "go", "Placeholder", dtype=field(6, 10), shape=field(7, b""))
+
+
+def tensorflow_loops(depth, within="body"):
+    """Each While runs at most once, and lies within the body or the condition of the last. A body lengthens what it
+    carries, so that the first guess at its shape fails."""
+
+    def function(name, nodes, results):
+        arguments = [field(2, field(1, name)) for name in ("go", "v", "x")]
+        signature = field(1, field(1, name), *arguments, *(field(3, field(1, f"r{i}")) for i in range(len(results))))
+        returns = [field(4, field(1, f"r{i}"), field(2, result)) for i, result in enumerate(results)]
+        return field(1, signature, *nodes, *returns)
+
+    def loop(number, level):
+        callees = {"cond": "cond", "body": "body"} | ({within: f"f{level}"} if level < depth else {})
+        attributes = {role: field(10, field(1, name)) for role, name in callees.items()}
+        return tensorflow_node(number, "w", "While", "go", "x", "x", **attributes)
+
+    def body(name, nodes, addition):
+        zero = tensorflow_node(3, "axis", "Const", dtype=field(6, 3), value=field(8, field(1, 3), field(2, b"")))
+        longer = tensorflow_node(3, "longer", "ConcatV2", "v", addition, "axis:output:0")
+        stop = tensorflow_node(3, "stop", "LogicalNot", "go")
+        return function(name, [*nodes, zero, longer, stop], ["stop:y:0", "longer:output:0", "x"])
+
+    def condition(name, nodes, _):
+        return function(name, [*nodes, tensorflow_node(3, "on", "LogicalOr", "go", "w:output:0")], ["on:z:0"])
+
+    level = body if within == "body" else condition
+    functions = [level(f"f{i}", [loop(3, i + 1)], "w:output:1") for i in range(1, depth)]
+    library = field(2, function("cond", [], ["go"]), body("body", [], "x"), *functions)
+    return _tensorflow_inputs() + loop(1, 1) + tensorflow_node(1, "y", "Neg", "w:1") + library
+
+
+def tensorflow_switches(depth):
+    """Conditionals of TensorFlow 1, each within the last."""
+    nodes, value, go = [], "x", "go"
+    for i in range(depth):
+        nodes += [(f"s{i}", "Switch", value, go), (f"c{i}", "Switch", go, go), (f"go{i}", "LogicalNot", f"c{i}:1")]
+        nodes += [(f"m{i}", "Merge", f"s{i}", f"m{i + 1}")]
+        value, go = f"s{i}:1", f"go{i}"
+    nodes[-2] = (f"m{depth}", "Neg", value)
+    del nodes[-3]
+    return _tensorflow_inputs() + b"".join(tensorflow_node(1, *node) for node in nodes)
+
+
 def tensorflow_repeated(size):
     tensor = field(8, field(1, 1), field(2, field(2, field(1, size // 4))))
     constant = tensorflow_node(1, "w", "Const", dtype=field(6, 1), value=tensor)
@@ -153,6 +203,25 @@ def paddle_blocks(count):
     feeds = [op("feed", {"X": "feed"}, name, number("col", i)) for i, name in enumerate("xc")]
     main = b"".join([variable("x", 5), variable("c", 0), *feeds, block(0), op("fetch", {"X": "y0"}, "fetch")])
     return b"".join(field(1, field(1, i), field(2, max(i - 1, 0)), block(i) if i else main) for i in range(count))
+
+
+def paddle_list(length, slices=0, sums=0):
+    """One list repeats the input. Other operators take one member of it, or all."""
+
+    def op(kind, inputs, result, **attributes):
+        kept = [{"N": name, "AT": {"D": value}} for name, value in attributes.items()]
+        tensor = {"#": "0.t_dtensor", "D": [{"#": "0.t_f32"}, [1]]}
+        return {"#": kind, "I": [{"%": i} for i in inputs], "O": [{"%": result, "TT": tensor}], "A": kept}
+
+    ops = [op("1.data", [], 1, name="x"), op("0.combine", [1] * length, 2)]
+    ops += [op("0.slice", [2], 3, index=i) for i in range(slices)] + [op("1.add_n", [2], 3)] * sums
+    ops += [op("1.relu", [3], 4), op("1.fetch", [4], 5, name="y")]
+    return json.dumps({"base_code": {"magic": "pir"}, "program": {"regions": [{"blocks": [{"ops": ops}]}]}}).encode()
+
+
+def mxnet_chain(count):
+    nodes = "".join(f',{{"op":"_copy","name":"n{i}","inputs":[[{i},0]]}}' for i in range(count))
+    return f'{{"nodes":[{{"op":"null","name":"x"}}{nodes}],"arg_nodes":[0],"heads":[[{count},0]]}}'.encode()
 
 
 def tensorflow_outputs(name_length):

@@ -46,10 +46,14 @@ LIMITS = {
     "tflite-doubling": Limit(models.tflite_subgraphs, [2] * 10, [2] * 30, "limit of 4194304 tensors"),
     "tflite-variable": Limit(models.tflite_variable, GIB, GIB + 4, IMPLIED, 3 * GIB),
     "tensorflow-calls": Limit(models.tensorflow_functions, [1] * 31, [1] * 32, "nested more than 32 deep"),
+    "tensorflow-loops": Limit(models.tensorflow_loops, 32, 33, "nested more than 32 deep"),
+    "tensorflow-switches": Limit(models.tensorflow_switches, 32, 33, "nested more than 32 deep"),
+    "tensorflow-conditions": Limit(partial(models.tensorflow_loops, within="cond"), 5, 30, "limit of 256 conversions"),
     "tensorflow-nodes": Limit(models.tensorflow_functions, [1000, 1000], [1000, 1050], "limit of 2097152", 6 * GIB),
     "tensorflow-doubling": Limit(models.tensorflow_functions, [2] * 10, [2] * 30, "limit of 2097152 nodes"),
     "tensorflow-repeated": Limit(models.tensorflow_repeated, GIB, GIB + 4, IMPLIED, 3 * GIB),
-    "paddle-blocks": Limit(models.paddle_blocks, 32, 33, "nested more than 32 deep"),
+    "paddle-blocks": Limit(models.paddle_blocks, 33, 34, "nested more than 32 deep"),
+    "paddle-lists": Limit(lambda sums: models.paddle_list(1024, sums=sums), 1024, 1025, "limit of 1048576 tensors"),
     "tensorflow-outputs": Limit(models.tensorflow_outputs, 2**15 - 16, 2**15 - 15, "limit of 32 MiB", 512 * MIB),
     "json": Limit(models.mxnet_json_depth, 256, 257, "nested deeper than the limit of 256"),
 }
@@ -91,6 +95,13 @@ def test_json_below_2_gib_runs(size, tmp_path):
         path.unlink()
 
 
+@pytest.mark.parametrize("count", [2**21, 2**21 + 1] if IS_FULL else [2**10])
+def test_mxnet_nodes_up_to_the_limit_run(count, saved):
+    """Nothing is inlined, so only a large file reaches the limit."""
+    process = run_capped("run", saved("model", models.mxnet_chain(count)), memory=6 * GIB, status=int(count > 2**21))
+    assert "limit of 2097152 nodes" in process.stderr if count > 2**21 else process.stdout
+
+
 def test_json_of_2_gib_is_refused_at_once(saved):
     path = saved("model", models.mxnet_json_depth(2))
     os.truncate(path, 2 * GIB)
@@ -112,6 +123,7 @@ def test_folding_stops_and_the_model_still_runs(content, saved, tmp_path):
         (models.many_unread_captures, 40_000),
         (models.many_omitted_outputs, 100_000),
         (models.old_scan_with_many_captures, 20_000),
+        (lambda count: models.paddle_list(count, slices=count), 20_000),
     ],
 )
 def test_a_wide_node_costs_no_more_than_its_width(build, count, saved, tmp_path):

@@ -1,11 +1,18 @@
 #include "formats/foreign/driver.h"
 
 enum { MAX_CONVERTED = 1 << 21 }; /* nodes, with every call inlined */
+enum { MAX_REPEATS = 256 };
 
 static Status check_node_count(Diag *diag, double count) {
     if (count <= MAX_CONVERTED) return OK;
     return fail_as(ERROR_UNSUPPORTED, diag, "with its functions inlined, the model passes the limit of %d nodes",
                    MAX_CONVERTED);
+}
+
+/* The schedule counts each body once, but loops convert theirs several times, and nesting multiplies that. */
+static Status count_conversion(Driver *d) {
+    if (++d->converted <= MAX_REPEATS * d->inlined_count) return check_node_count(d->diag, (double)d->converted);
+    return fail_as(ERROR_UNSUPPORTED, d->diag, "its loops pass the limit of %d conversions for each node", MAX_REPEATS);
 }
 
 static Value *constant(Canon *c) {
@@ -65,8 +72,7 @@ void convert_step(Driver *d, Builder *b, const Schedule *s, const Step *step, Va
     }
     const char *name = arena_strdup(builder_arena(b), node->name);
     b->origins = (Origins){arena_copy(builder_arena(b), &name, sizeof name), 1};
-    /* The schedule counts each body once, but a loop's condition is converted twice. */
-    if (b->status == OK) b->status = check_node_count(d->diag, (double)++d->converted);
+    if (b->status == OK) b->status = count_conversion(d);
     Value *first = foreign_failed(&c) ? NULL : step->entry->convert(&c);
     if (first) foreign_set_output(&c, 0, first);
     check_all_read(&c);
@@ -151,6 +157,7 @@ static Status convert_graph(Driver *d, Graph *graph, const ForeignGraph *source,
     }
     TRY(schedule_order(d, s));
     TRY(check_node_count(d->diag, s->inlined_count));
+    d->inlined_count = (int64_t)s->inlined_count;
     if (d->unsupported.length && !options->only_inspects)
         return fail_as(ERROR_UNSUPPORTED, d->diag,
                        "these %s operators are not supported: %.1500s; --input and --output can cut them off",

@@ -43,8 +43,9 @@ typedef struct Driver {
     Map schedules; /* of the graphs that nodes call */
     Map is_listed;
     Text unsupported;
-    int depth;
-    int64_t converted;
+    Map loose_axes; /* of the loops within the outermost open one, by node */
+    int depth, open_loops;
+    int64_t converted, inlined_count;
 } Driver;
 
 /* Links each read to its definition. */

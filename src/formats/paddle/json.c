@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { PARAMETER_NAME = 3, MAX_LIST = 1 << 16 };
+enum { PARAMETER_NAME = 3, MAX_LISTED = 1 << 20 };
 
 typedef VEC(const char *) Names;
 
@@ -13,6 +13,7 @@ typedef struct {
     PaddleReader *r;
     Map values; /* ids to the Names of their tensors */
     PaddleEnds feeds, fetches;
+    int64_t listed; /* the inputs that lists have added to operators; any number of those may read one long list */
 } PirReader;
 
 static bool is_tagged(const Json *object, const char *tag) {
@@ -73,14 +74,21 @@ static void name_value(PirReader *p, const Json *result, const char *name) {
     VEC_PUSH(p->r->arena, *names, name);
 }
 
+static Status find_value(PirReader *p, int64_t id, const Names **names) {
+    *names = map_get(&p->values, &id, sizeof id);
+    return *names ? OK : fail(p->r->diag, "it reads value %" PRId64 ", which nothing computes", id);
+}
+
 static Status read_operands(PirReader *p, const Json *op, ForeignNode *node) {
     const Json *operands = json_field(op, "I");
     for (int i = 0; i < json_count(operands); i++) {
         const int64_t id = id_of(json_item(operands, i));
         if (!id) continue;
-        const Names *names = map_get(&p->values, &id, sizeof id);
-        if (!names) return fail(p->r->diag, "it reads value %" PRId64 ", which nothing computes", id);
-        if (node->inputs.count + names->count > MAX_LIST) return fail(p->r->diag, "it has too many inputs");
+        const Names *names;
+        TRY(find_value(p, id, &names));
+        if (names->count > 1 && (p->listed += names->count) > MAX_LISTED)
+            return fail_as(ERROR_UNSUPPORTED, p->r->diag, "the lists that operators read pass the limit of %d tensors",
+                           MAX_LISTED);
         const char *slot = arena_printf(p->r->arena, "%d", i);
         for (int j = 0; j < names->count; j++)
             VEC_PUSH(p->r->arena, node->inputs, (ForeignPort){slot, names->items[j]});
@@ -101,8 +109,9 @@ static void read_results(PirReader *p, const Json *results, const char *changed,
     for (int i = 0; i < json_count(results); i++) {
         const Json *result = json_item(results, i), *type = json_field(result, "TT");
         const char *slot = arena_printf(arena, "%d", i);
-        const char *name = i == 0 && changed ? changed : arena_printf(arena, "%s.%" PRId64, node->op, id_of(result));
         const bool is_list = is_tagged(type, "0.t_vec");
+        const char *name =
+            i == 0 && changed && !is_list ? changed : arena_printf(arena, "%.80s.%" PRId64, node->op, id_of(result));
         Names *names = new_value(p, result);
         for (int j = 0; j < (is_list ? json_count(json_field(type, "D")) : !is_tagged(type, "NULL")); j++) {
             VEC_PUSH(arena, *names, is_list ? arena_printf(arena, "%s.%d", name, j) : name);
@@ -111,19 +120,21 @@ static void read_results(PirReader *p, const Json *results, const char *changed,
     }
 }
 
-/* The built-in operators that only make lists and take them apart. */
-static Status regroup(PirReader *p, const Json *results, const ForeignNode *node) {
-    if (same_text(node->op, "0.combine")) {
-        Names *names = new_value(p, json_item(results, 0));
-        for (int i = 0; i < node->inputs.count; i++)
-            VEC_PUSH(p->r->arena, *names, node->inputs.items[i].tensor);
-        return OK;
-    }
+static void combine(PirReader *p, const Json *result, const ForeignNode *node) {
+    Names *names = new_value(p, result);
+    for (int i = 0; i < node->inputs.count; i++)
+        VEC_PUSH(p->r->arena, *names, node->inputs.items[i].tensor);
+}
+
+/* It costs only the members that it takes, since each of them may have a slice of its own. */
+static Status take_apart(PirReader *p, const Json *list, const Json *results, const ForeignNode *node) {
+    const Names *names;
+    TRY(find_value(p, id_of(list), &names));
     const ForeignAttr *index = foreign_find_attr(node, "index");
     const int64_t first = index && index->ints && index->count == 1 ? index->ints[0] : 0;
-    if (first < 0 || first > node->inputs.count - json_count(results)) return fail(p->r->diag, "its list is too short");
+    if (first < 0 || first > names->count - json_count(results)) return fail(p->r->diag, "its list is too short");
     for (int i = 0; i < json_count(results); i++)
-        name_value(p, json_item(results, i), node->inputs.items[first + i].tensor);
+        name_value(p, json_item(results, i), names->items[first + i]);
     return OK;
 }
 
@@ -178,18 +189,19 @@ static Status read_op(PirReader *p, const Json *op, const char *tag, ForeignGrap
     ForeignNode *node = NEW(arena, ForeignNode);
     node->op = arena_text(arena, tag, strlen(tag) - is_in_place);
     node->name = arena_printf(arena, "%s.%" PRId64, node->op, id_of(first));
-    TRY(read_operands(p, op, node));
     for (int i = 0; i < json_count(attributes); i++) {
         const char *name = json_text(json_field(json_item(attributes, i), "N"));
         if (!name) return fail(p->r->diag, "an attribute has no name");
         VEC_PUSH(arena, node->attrs, read_attribute(arena, name, json_field(json_item(attributes, i), "AT")));
     }
 
+    if (same_text(tag, "0.split") || same_text(tag, "0.slice"))
+        return take_apart(p, json_item(json_field(op, "I"), 0), results, node);
+    TRY(read_operands(p, op, node));
     const bool is_feed = same_text(tag, "data") || same_text(tag, "feed");
     if (is_feed || same_text(tag, "fetch")) return read_end(p, node, first, is_feed);
     if (same_text(tag, "0.parameter")) return read_parameter(p, text_attribute(node, "parameter_name"), first, true);
-    if (same_text(tag, "0.combine") || same_text(tag, "0.split") || same_text(tag, "0.slice"))
-        return regroup(p, results, node);
+    if (same_text(tag, "0.combine")) return combine(p, first, node), OK;
     if (same_text(tag, "2.yield")) {
         for (int i = 0; i < node->inputs.count; i++)
             VEC_PUSH(arena, block->outputs, (ForeignEnd){node->inputs.items[i].tensor, node->inputs.items[i].tensor});

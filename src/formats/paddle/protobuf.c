@@ -212,7 +212,7 @@ static Status read_block(ProgramReader *p, int64_t index, ForeignGraph *block) {
     Diag *diag = p->r->diag;
     if (index < 0 || index >= p->blocks.count || !p->blocks.items[index].data)
         return fail(diag, "block %" PRId64 " is missing, or used twice", index);
-    if (++p->r->depth > MAX_NESTING)
+    if (p->r->depth++ > MAX_NESTING)
         return fail_as(ERROR_UNSUPPORTED, diag, "blocks are nested more than %d deep", MAX_NESTING);
     const Bytes message = p->blocks.items[index];
     p->blocks.items[index].data = NULL;

@@ -210,7 +210,7 @@ Status tf_structure(Reader *r, TfGraph *graph) {
     Structurer s = {r->arena, &graph->graph};
     for (int i = 0; i < graph->nodes.count; i++) {
         visit(&s, graph->nodes.items[i]);
-        if (depth_of(graph->nodes.items[i]->region) >= MAX_NESTING)
+        if (depth_of(graph->nodes.items[i]->region) > MAX_NESTING)
             return fail_as(ERROR_UNSUPPORTED, r->diag, "control flow is nested more than %d deep", MAX_NESTING);
     }
     for (int depth = MAX_NESTING; depth > 0; depth--)
