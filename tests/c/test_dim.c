@@ -17,8 +17,6 @@ typedef struct {
     int64_t at[POINTS];
 } Tracked;
 
-static int64_t below(uint64_t *seed, int64_t limit) { return (int64_t)(random_bits(seed) % (uint64_t)limit); }
-
 static const char *printed(DimPool *pool, Dim d) {
     Text text = text_start(test_arena());
     dim_print(&text, pool, d);

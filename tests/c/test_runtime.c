@@ -7,8 +7,6 @@ enum { GRAPHS = 200, MOST_STATEMENTS = 40, INPUTS = 3, POISON = 0xff, LEAST_COVE
 
 static uint64_t selector_seed;
 
-static int below(uint64_t *seed, int bound) { return (int)(random_bits(seed) % (uint64_t)bound); }
-
 /* The same question always gets the same answer. */
 static int draw_for(const Node *node, int question, int bound) {
     return below(&(uint64_t){selector_seed << 32 | (uint64_t)node->id << 8 | (uint64_t)question}, bound);

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import helper, numpy_helper, parser
 
 import planish
 
@@ -120,6 +120,11 @@ def make_model(nodes, inputs, outputs, constants=None, opset=OPSET):
     imports = [helper.make_opsetid("", opset), *(helper.make_opsetid(domain, 1) for domain in domains)]
     ir_version = max(4, helper.find_min_ir_version_for(imports, ignore_unknown=True))
     return helper.make_model(graph, opset_imports=imports, ir_version=ir_version)
+
+
+def parse_model(graph, opset=21, ir_version=10, imports=""):
+    """A model from a graph in ONNX's text form. `imports` goes on after ONNX's own opset, as in ', "custom": 1'."""
+    return parser.parse_model(f'<ir_version: {ir_version}, opset_import: ["": {opset}{imports}]> {graph}')
 
 
 def identity_model(feeds):

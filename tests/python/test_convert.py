@@ -2,12 +2,12 @@
 
 import json
 import subprocess
+from functools import partial
 
 import numpy as np
 import onnx
 import pytest
-from onnx import parser
-from support import DIGITS, command_error, relative_error, run_command, run_onnxruntime
+from support import DIGITS, command_error, parse_model, relative_error, run_command, run_onnxruntime
 
 import planish
 from planish import _native
@@ -15,10 +15,7 @@ from planish import _native
 X = np.linspace(-1, 1, 6, dtype=np.float32).reshape(3, 2)
 
 
-def parse(graph):
-    return parser.parse_model(f'<ir_version: 8, opset_import: ["": 17, "custom": 1]> {graph}')
-
-
+parse = partial(parse_model, opset=17, ir_version=8, imports=', "custom": 1')
 MODEL = parse("""g (float[N,2] x, float[2,2] w = {1, 2, 3, 4}) => (float[N,2] y) <float two = {2}> {
     product = MatMul(x, w)  root = Sqrt(two)  wave = Sin(product)  y = Add(wave, root) }""")
 OTHER = parse("""g (float[N,2] x) => (float[N,2] y) <float[2,2] w = {1, 2, 3, 4}, float two = {2}> {

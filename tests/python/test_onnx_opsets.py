@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
+from operator_cases import ints
 from support import BUILD, make_model, one_node_model, run_onnxruntime, run_planish
 
 import planish
@@ -25,10 +26,6 @@ def positive(*shape):
 
 def floats(*values):
     return np.array(values, np.float32)
-
-
-def ints(*values):
-    return np.array(values, np.int64)
 
 
 @dataclass(frozen=True)

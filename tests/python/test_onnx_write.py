@@ -7,8 +7,8 @@ import signal
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper, numpy_helper, parser
-from support import make_model, relative_error, run_command, run_onnxruntime, value_info
+from onnx import TensorProto, helper, numpy_helper
+from support import make_model, parse_model, relative_error, run_command, run_onnxruntime, value_info
 from written import graphs_in, operators_in, opset_of, rewritten, written_back
 
 import planish
@@ -20,7 +20,7 @@ WEIGHT = RNG.standard_normal((3, 4096)).astype(np.float32)
 
 
 def parse(graph, opset=17, ir_version=8, imports=""):
-    return parser.parse_model(f'<ir_version: {ir_version}, opset_import: ["" : {opset}{imports}]> {graph}')
+    return parse_model(graph, opset, ir_version, imports)
 
 
 def assert_runs_alike(result, source, feeds):

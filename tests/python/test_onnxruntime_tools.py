@@ -4,10 +4,10 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx import numpy_helper, parser
+from onnx import numpy_helper
 from onnxruntime import quantization
 from operator_cases import Draw
-from support import relative_error, run_onnxruntime
+from support import parse_model, relative_error, run_onnxruntime
 
 import planish
 
@@ -57,7 +57,7 @@ QUANTIZED_TOLERANCE = 2e-2
 
 
 def build(graph, weights):
-    model, draw = parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> tiny {graph}'), Draw(0)
+    model, draw = parse_model(f"tiny {graph}"), Draw(0)
     for name, shape in weights.items():
         model.graph.initializer.append(numpy_helper.from_array(draw.reals(*shape) / 2 + ("gamma" in name), name))
     for index, node in enumerate(model.graph.node):

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx import parser
-from support import relative_error, run_onnxruntime
+from support import parse_model, relative_error, run_onnxruntime
 
 import planish
 
@@ -11,12 +10,8 @@ X = np.array([[1, -2], [-3, 4]], np.float32)
 W = np.array([[1, 2], [3, 4]], np.float32)
 
 
-def parse(graph, ir_version=10):
-    return parser.parse_model(f'<ir_version: {ir_version}, opset_import: ["": 21]> {graph}')
-
-
 def load(graph, ir_version=10, **options):
-    return planish.load(parse(graph, ir_version).SerializeToString(), **options)
+    return planish.load(parse_model(graph, ir_version=ir_version).SerializeToString(), **options)
 
 
 def names(ports):
@@ -78,7 +73,7 @@ def test_which_defaults_are_weights(body, overridable):
     graph = f"g (float[2,2] x, bool c, float[2,2] w = {{1, 2, 3, 4}}) => (float[2,2] y) {{ {body} }}"
     model, feeds = load(graph), {"x": X, "c": np.array(True)}
     assert names(model.overridable_inputs) == overridable
-    assert_gives(model, feeds, **run_onnxruntime(parse(graph), feeds))
+    assert_gives(model, feeds, **run_onnxruntime(parse_model(graph), feeds))
 
 
 def test_a_default_that_decides_a_shape_can_be_overridden():
@@ -88,7 +83,7 @@ def test_a_default_that_decides_a_shape_can_be_overridden():
 
 
 def test_a_default_may_be_overridden_with_another_declared_size():
-    source = parse("g (float[2,2] x, float[1] k = {3}) => (float[2,2] y) { y = Mul(x, k) }")
+    source = parse_model("g (float[2,2] x, float[1] k = {3}) => (float[2,2] y) { y = Mul(x, k) }")
     source.graph.input[1].type.tensor_type.shape.dim[0].dim_param = "N"
     model = planish.load(source.SerializeToString())
     assert_gives(model, {"x": X}, y=X * 3)

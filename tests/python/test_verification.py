@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from onnx import numpy_helper, parser
+from onnx import numpy_helper
+from support import parse_model
 
 import planish
 
@@ -10,7 +11,7 @@ RNG = np.random.default_rng(0)
 
 
 def parse(graph, **constants):
-    model = parser.parse_model(f'<ir_version: 10, opset_import: ["": 21, "custom": 1]> {graph}')
+    model = parse_model(graph, imports=', "custom": 1')
     model.graph.initializer.extend(numpy_helper.from_array(np.asarray(v), name) for name, v in constants.items())
     return model
 

@@ -28,6 +28,9 @@ void test_arena_reset(void);
 extern Diag test_diag;
 void expect_ok(Status status);
 
+/* From 0 to limit - 1. */
+static inline int below(uint64_t *seed, int limit) { return (int)(random_bits(seed) % (uint64_t)limit); }
+
 /* Parses and verifies. */
 Module *parse_text(const char *text);
 /* The bytes of an ONNX file that holds the model. */
