@@ -139,15 +139,29 @@ static bool lies_in(const void *address, const void *start, size_t size) {
     return (uintptr_t)address - (uintptr_t)start < size;
 }
 
+static const Chunk *chunk_at(const Arena *arena, const void *address) {
+    const Chunk *chunk = arena->chunks;
+    while (chunk && !lies_in(address, chunk, chunk->size))
+        chunk = chunk->next;
+    return chunk;
+}
+
+bool arena_holds(const Arena *arena, const void *address) { return chunk_at(arena, address); }
+
+size_t arena_size(const Arena *arena) {
+    size_t total = 0;
+    for (const Chunk *chunk = arena->chunks; chunk; chunk = chunk->next)
+        total += chunk->size;
+    return total;
+}
+
 void arena_release_pages(Arena *arena, const void *start, size_t size) {
     if (size < WORTH_RELEASING) return;
-    bool is_held = false;
+    const Chunk *chunk = chunk_at(arena, start);
+    if (chunk && chunk->has_whole_pages) size += -((uintptr_t)start + size) % PAGE;
+    bool is_held = chunk;
     for (const Mapping *mapping = arena->mappings; mapping && !is_held; mapping = mapping->next)
         is_held = lies_in(start, mapping->start, mapping->size);
-    for (const Chunk *chunk = arena->chunks; chunk && !is_held; chunk = chunk->next) {
-        is_held = lies_in(start, chunk, chunk->size);
-        if (is_held && chunk->has_whole_pages) size += -((uintptr_t)start + size) % PAGE;
-    }
     if (is_held) memory_release(start, size);
 }
 

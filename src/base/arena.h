@@ -23,6 +23,10 @@ void arena_defer(Arena *arena, void (*cleanup)(void *context), void *context);
 void arena_visit_deferred(const Arena *arena, void (*cleanup)(void *context),
                           void (*visit)(const void *context, void *visitor), void *visitor);
 
+/* Whether the address lies in memory that the arena itself allocated, and how much of that there is. */
+bool arena_holds(const Arena *arena, const void *address);
+size_t arena_size(const Arena *arena);
+
 /* From now on, large data lies on pages of its own, away from small allocations. One of those would keep a whole huge
  * page from being freed when the data around it is released. */
 void arena_set_data_apart(Arena *arena);

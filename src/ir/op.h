@@ -41,7 +41,8 @@ struct EvalCtx {
     DimPool *dims;           /* for eval_dims only */
     uint64_t *random;        /* the state for random_bits(), when the node has no seed */
     Diag *diag;
-    /* Control flow: runs a body, adding the captures. Its outputs are allocated in `arena`. */
+    /* Control flow: runs a body, adding the captures. Its outputs are allocated in `arena`, but a sequence
+     * shares the items that came from the inputs or captures. */
     Status (*run_body)(EvalCtx *c, int body, const Tensor *in, Tensor *out, Arena *arena);
     void *host;
 };

@@ -70,6 +70,20 @@ Tensor tensor_copy(Arena *arena, const Tensor *tensor) {
     return copy;
 }
 
+Tensor tensor_copy_out(Arena *arena, const Tensor *tensor, const Arena *from) {
+    if (!tensor->is_sequence) return tensor_copy(arena, tensor);
+    Tensor copy = *tensor;
+    copy.data = arena_copy(arena, tensor->data, tensor_bytes(tensor));
+    tensor_move_items(arena, &copy, from);
+    return copy;
+}
+
+void tensor_move_items(Arena *arena, const Tensor *tensor, const Arena *from) {
+    Tensor *items = tensor->data;
+    for (int64_t i = 0; tensor->is_sequence && i < tensor->count; i++)
+        if (arena_holds(from, items[i].data)) items[i] = tensor_copy(arena, &items[i]);
+}
+
 bool tensor_same_bytes(const Tensor *a, const Tensor *b) {
     if (a->dtype != b->dtype || a->is_sequence != b->is_sequence || !shape_equal(&a->shape, &b->shape)) return false;
     return a->data == b->data || !a->count || !memcmp(a->data, b->data, tensor_bytes(a));

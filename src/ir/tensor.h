@@ -42,6 +42,10 @@ Status tensor_describe(Diag *diag, DType dtype, const Shape *shape, Tensor *tens
 Status tensor_allocate(Diag *diag, Arena *arena, DType dtype, const Shape *shape, Tensor *tensor);
 /* Copies strings and the items of a sequence too. */
 Tensor tensor_copy(Arena *arena, const Tensor *tensor);
+/* Makes a tensor outlive the arena `from`. Items of a sequence that lie elsewhere are shared, not copied. */
+Tensor tensor_copy_out(Arena *arena, const Tensor *tensor, const Arena *from);
+/* The same for the items alone, in place. It leaves anything but a sequence as it is. */
+void tensor_move_items(Arena *arena, const Tensor *tensor, const Arena *from);
 bool tensor_same_bytes(const Tensor *a, const Tensor *b);
 
 static inline size_t tensor_element_size(const Tensor *tensor) {

@@ -183,7 +183,9 @@ static Status deliver_outputs(const Run *run, const Frame *frame, const RunReque
         if (owner && routine->places[owner->id].home == HOME_OUTPUT && routine->places[owner->id].output == i) continue;
         const Tensor *result = current_tensor(frame, sink->in[i]);
         if (result->is_sequence || result->is_absent || result->dtype == DT_STRING) {
-            request->outputs[i] = tensor_copy(request->arena, result);
+            const bool is_body = request != run->request;
+            request->outputs[i] =
+                is_body ? tensor_copy_out(request->arena, result, frame->heap) : tensor_copy(request->arena, result);
         } else {
             TRY(allocate_output(run->diag, request, i, result));
             copy_bytes(request->outputs[i].data, result->data, tensor_bytes(result));

@@ -4,9 +4,8 @@ import itertools
 
 import numpy as np
 import pytest
-from onnx import parser
 from operator_cases import Case, Draw, check_model, drawn, ints
-from support import run_onnxruntime
+from support import parse_model, run_onnxruntime
 
 import planish
 
@@ -99,6 +98,17 @@ GRAPHS = {
         }>
         y = ConcatFromSequence<axis = 0>(items)
         size = SequenceLength(items)""",
+    "sequences_trade_items": """
+        start = SplitToSequence<axis = 1>(x)
+        y, other = Loop(n, , start, start) <body = b (int64 i, bool on, seq(float[]) s, seq(float[]) t)
+                => (bool go, seq(float[]) next, seq(float[]) same) {
+            go = Identity(on)
+            item = SequenceAt(s, i)
+            negated = Neg(item)
+            next = If(c) <then_branch = t1 () => (seq(float[]) u) { u = SequenceInsert(t, negated, i) },
+                          else_branch = e1 () => (seq(float[]) v) { v = SequenceInsert(start, negated) }>
+            same = Identity(s)
+        }>""",
     "sequence_edited": """
         columns = SplitToSequence<axis = 1, keepdims = 0>(x)
         at = Sub(n, one)
@@ -128,9 +138,8 @@ GRAPHS = {
 def parse(text, rows, constant_count=None):
     outputs = [name for name in ("y", "other", "size", "steps") if f"{name} =" in text or f"{name}," in text]
     count = ("int64 n, ", "") if constant_count is None else ("", f", int64 n = {{{constant_count}}}")
-    return parser.parse_model(
-        f"""<ir_version: 10, opset_import: ["": 21]>
-        g (float[{rows}, 3] x, {count[0]} bool c) => ({", ".join(outputs)})
+    return parse_model(
+        f"""g (float[{rows}, 3] x, {count[0]} bool c) => ({", ".join(outputs)})
         <int64[1] first = {{0}}, int64[1] one = {{1}}, int64[1] last = {{-1}} {count[1]}> {{ {text} }}"""
     )
 

@@ -126,7 +126,25 @@ Iterations iterations_start(EvalCtx *c, BodyLayout layout) {
                         .results = NEW_ARRAY(c->scratch, Tensor, body_out_count(layout, c->out_count)),
                         .arena = arena_create(c->scratch),
                         .previous = arena_create(c->scratch),
+                        .items = arena_create(c->scratch),
                         .stacks = NEW_ARRAY(c->scratch, Stack, c->out_count)};
+}
+
+static void move_carried_items(const Iterations *run, Arena *to, const Arena *from) {
+    for (int i = 0; i < run->layout.carried_count; i++)
+        tensor_move_items(to, &run->in[run->layout.carried_in + i], from);
+}
+
+/* Erased items are left behind whenever the arena has doubled, so copies and memory both stay in proportion. */
+static void keep_new_items(Iterations *run) {
+    enum { WORTH_SWEEPING = 256 << 10 };
+    move_carried_items(run, run->items, run->arena);
+    if (arena_size(run->items) < 2 * run->swept_size + WORTH_SWEEPING) return;
+    Arena *swept = arena_create(run->c->scratch);
+    move_carried_items(run, swept, run->items);
+    arena_destroy(run->items);
+    run->items = swept;
+    run->swept_size = arena_size(swept);
 }
 
 Status iterations_step(Iterations *run) {
@@ -141,6 +159,7 @@ Status iterations_step(Iterations *run) {
         TRY_IN(stack_push(c, &run->stacks[i], run->count, &next[i]), c->diag, "output %d", i);
     run->count++;
 
+    keep_new_items(run);
     Arena *spent = run->previous;
     run->previous = run->arena;
     run->arena = spent;
@@ -152,7 +171,7 @@ Status iterations_finish(Iterations *run, Ints axes, Ints reversed) {
     EvalCtx *c = run->c;
     const int carried_count = run->layout.carried_count;
     for (int i = 0; i < carried_count; i++)
-        c->out[i] = tensor_copy(c->heap, &run->in[run->layout.carried_in + i]);
+        c->out[i] = tensor_copy_out(c->heap, &run->in[run->layout.carried_in + i], run->items);
     for (int i = carried_count; i < c->out_count; i++) {
         const int64_t axis = ints_at(axes, i - carried_count, 0);
         const bool is_reversed = ints_at(reversed, i - carried_count, 0);

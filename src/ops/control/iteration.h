@@ -26,6 +26,8 @@ typedef struct {
     Tensor *in, *results; /* the body's; the caller sets the inputs that are not carried */
     Arena *arena;         /* for the next iteration's results */
     Arena *previous;      /* holds the last one's results */
+    Arena *items;         /* what iterations have added to carried sequences, which outlives both */
+    size_t swept_size;    /* of `items`, when it last held only what was still carried */
     Stack *stacks;
 } Iterations;
 

@@ -5,6 +5,7 @@ target_link_options(ledger INTERFACE ${allocators})
 
 add_executable(flat_memory flat_memory.c)
 target_link_libraries(flat_memory PRIVATE ledger test_support)
+target_link_options(flat_memory PRIVATE LINKER:--wrap=arena_data)
 add_test(NAME flat_memory COMMAND flat_memory)
 
 # A program that brings its own copy of one of the library's files.

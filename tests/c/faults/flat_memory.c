@@ -1,4 +1,4 @@
-/* A server's memory does not grow with its age. */
+/* Memory does not grow with the age of a server, or of a loop. */
 #include "ledger.h"
 #include "planish.h"
 #include "support/support.h"
@@ -35,7 +35,7 @@ static int64_t run_many(planish_runner *runner, int count, uint64_t *seed) {
     int64_t most = 0;
     for (int i = 0; i < count; i++) {
         const bool grows = i / MOST_COLUMNS % 2, is_wrong = i % 97 == 0;
-        const int64_t rows = grows ? 1 : 1 + (int64_t)(random_bits(seed) % MOST_ROWS);
+        const int64_t rows = grows ? 1 : 1 + below(seed, MOST_ROWS);
         const int64_t dims[] = {rows, 1 + (grows ? i : (int64_t)(random_bits(seed) >> 1)) % MOST_COLUMNS, 4 - is_wrong};
         elements[i % COUNT_OF(elements)] = (float)random_unit(seed) * 8;
         const planish_status status =
@@ -81,7 +81,62 @@ static void loads(void **state) {
     planish_options_free(options);
 }
 
+typedef struct {
+    int64_t written, most_held; /* bytes of tensors in all, and of the heap at one time */
+} Cost;
+
+static Cost cost;
+
+void *real_arena_data(Arena *arena, size_t size) __asm__("__real_arena_data");
+void *counted_arena_data(Arena *arena, size_t size) __asm__("__wrap_arena_data");
+void *counted_arena_data(Arena *arena, size_t size) {
+    void *data = real_arena_data(arena, size);
+    cost.written += (int64_t)size;
+    cost.most_held = max_i64(cost.most_held, ledger_bytes_held());
+    return data;
+}
+
+enum { ITEM_FLOATS = 16384, TURNS = 40 };
+
+/* Each turn makes `next` from the sequence s and an item that is filled with the turn's number, counted from 1. */
+static Cost loop_cost(const char *body, int turns, int length) {
+    Module *module = parse_text(format_text("(x: f32[%d], n: i64[] = %d) zeros = Sub(x, x) "
+                                            "all = Loop(n, true, SequenceConstruct(zeros)) { (i, go, s) "
+                                            "item = Add(zeros, Cast<to=f32>(Add(i, 1))) %s return go, next } "
+                                            "return all",
+                                            ITEM_FLOATS, turns, body));
+    const int64_t before = ledger_bytes_held();
+    cost = (Cost){0};
+    const Tensor *all = run_module(module, (RunOptions){0}).outputs, *items = all->data;
+    assert_int_equal(all->count, length);
+    for (int i = 0; i < length; i++)
+        assert_int_equal(tensor_int(&items[i], ITEM_FLOATS - 1), turns + 1 - length + i);
+    return (Cost){cost.written, cost.most_held - before};
+}
+
+static void a_loop_that_appends_copies_in_proportion(void **state) {
+    (void)state;
+    static const char *const bodies[] = {
+        "next = SequenceInsert(s, item)",
+        "next = If(Less(i, n)) { () return SequenceInsert(s, item) } { () return s }",
+        "next = Loop(Min(n, 1), true, s) { (j, on, t) return on, SequenceInsert(t, item) }",
+    };
+    for (int i = 0; i < COUNT_OF(bodies); i++) {
+        const int64_t few = loop_cost(bodies[i], TURNS, TURNS + 1).written;
+        assert_in_range(loop_cost(bodies[i], 4 * TURNS, 4 * TURNS + 1).written, 2 * few, 6 * few);
+    }
+}
+
+static void a_loop_that_erases_frees_its_items(void **state) {
+    (void)state;
+    const char *body = "next = SequenceErase(SequenceInsert(s, item), 0)";
+    const int64_t few = loop_cost(body, TURNS, 1).most_held;
+    assert_in_range(loop_cost(body, 20 * TURNS, 1).most_held, 1, 2 * few);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(runs_with_changing_shapes), cmocka_unit_test(loads)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(runs_with_changing_shapes), cmocka_unit_test(loads),
+                                       cmocka_unit_test(a_loop_that_appends_copies_in_proportion),
+                                       cmocka_unit_test(a_loop_that_erases_frees_its_items)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
