@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import tflite_models
 from onnx import TensorProto, helper
-from support import assert_same_results, make_model, one_node_model, run_onnxruntime, value_info
-from test_onnx_opsets import FORMS, assert_same, floats, forms, ints, reals
+from operator_cases import ints
+from support import assert_same_results, make_model, one_node_model, run_onnxruntime, run_planish, value_info
+from test_onnx_opsets import FORMS, assert_same, floats, forms, reals
 from written import operators_in, opset_of, rewritten, written_back
 
 import planish
@@ -76,6 +77,33 @@ def test_a_dilated_window_that_overhangs_far_keeps_rounding_up():
     assert_same(run_onnxruntime(result, feeds), run_onnxruntime(source, feeds))
 
 
+@pytest.mark.parametrize("k", [-(2**63), 1 - 2**63, -1, 2**63 - 2, 2**63 - 1])
+@pytest.mark.parametrize("upper", [0, 1])
+@pytest.mark.parametrize("constant", [(), (1,)])
+def test_a_far_diagonal_at_opset_11(k, upper, constant):
+    x = reals(3, 4)
+    source, feeds = one_node_model("Trilu", [x, np.int64(k)], opset=14, constant=constant, upper=upper)
+    result, expected = rewritten(source, opset=11), (np.triu if upper else np.tril)(x, max(-4, min(k, 4)))
+    for run in (run_onnxruntime, run_planish):
+        np.testing.assert_array_equal(run(result, feeds)["y0"], expected)
+
+
+@pytest.mark.parametrize("op", ["ReduceMax", "ReduceMin"])
+@pytest.mark.parametrize(("dtype", "ends"), [(np.int8, (-128, 127)), (np.uint8, (0, 255)), (bool, (False, True))])
+def test_an_extreme_of_nothing_at_opset_11(op, dtype, ends):
+    source, feeds = one_node_model(op, [np.zeros((2, 0), dtype), ints(1)], opset=20, constant=(1,))
+    result = rewritten(source, opset=11)
+    for run in (run_onnxruntime, run_planish):
+        assert run(result, feeds)["y0"].tolist() == [[ends[op == "ReduceMin"]]] * 2
+
+
+def test_a_window_of_only_padding_at_opset_11():
+    source, feeds = one_node_model(
+        "MaxPool", [np.int8([[[5]]])], opset=12, kernel_shape=[2], dilations=[2], pads=[1, 1]
+    )
+    assert_same_results(run_planish(rewritten(source, opset=11), feeds), run_planish(source, feeds))
+
+
 def test_a_bfloat16_exponent_is_widened_below_opset_15():
     base, exponent = (
         floats(*values).astype(helper.tensor_dtype_to_np_dtype(TensorProto.BFLOAT16)) for values in ((2, 9), (3, 0.5))
@@ -83,7 +111,7 @@ def test_a_bfloat16_exponent_is_widened_below_opset_15():
     source, feeds = one_node_model("Pow", [base, exponent], opset=15)
     result = rewritten(source, opset=13)
     assert operators_in(result) == ["Cast", "Cast", "Pow", "Cast"]
-    assert planish.load(result.SerializeToString()).run(feeds)["y0"].tolist() == [8, 3]
+    assert run_planish(result, feeds)["y0"].tolist() == [8, 3]
 
 
 @pytest.mark.parametrize(("op", "function"), [("Expm1", np.expm1), ("Log1p", np.log1p)])

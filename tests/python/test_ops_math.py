@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 from operator_cases import Case, check_model, drawn, ints, is_float, run_reference
-from support import make_model, one_node_model
+from support import make_model, one_node_model, run_planish
 
 import planish
 
@@ -234,6 +234,12 @@ def test_stft(d):
     return Case(
         x, np.int64(step), window, given if window is None else d.maybe(given), onesided=onesided, formula=formula
     )
+
+
+def test_numerals_reach_the_top_of_uint64():
+    numerals = np.array(["1e19", "9223372036854775808.0", "18446744073709551615", "7.9"], object)
+    model, feeds = one_node_model("Cast", [numerals], to=TensorProto.UINT64)
+    assert run_planish(model, feeds)["y0"].tolist() == [10**19, 2**63, 2**64 - 1, 7]
 
 
 def test_bit_cast_makes_any_byte_but_zero_plainly_true():

@@ -166,9 +166,13 @@ static bool compute_wider(Builder *b, const Node *node, const Addition *addition
     for (int i = 0; i < node->in_count; i++)
         in[i] = node->in[i] && node->in[i]->type.dtype == narrow ? build_cast(b, node->in[i], addition->wider)
                                                                  : node->in[i];
-    Value **wide = build_like(b, node, node->attrs, (Values){in, node->in_count});
+    Value **wide = build_like(b, node, node->attrs, (Values){in, node->in_count}), *first = wide[0];
+    /* The extreme of no elements is infinite, where the integer type has an end of its range. */
+    if (dtype_is_int(narrow) && is_listed("MaxPool ReduceMax ReduceMin", node->op->name))
+        first = EMIT(b, Clip, first, build_scalar(b, addition->wider, (double)dtype_int_min(narrow)),
+                     build_scalar(b, addition->wider, (double)dtype_int_max(narrow)));
     for (int i = 0; i < node->out_count; i++)
-        out[i] = build_cast(b, wide[i], node->out[i]->type.dtype);
+        out[i] = build_cast(b, i ? wide[i] : first, node->out[i]->type.dtype);
     return true;
 }
 

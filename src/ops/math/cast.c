@@ -44,7 +44,7 @@ static void zero_out_of_range(DType dtype, int64_t count, Number *integers) {
 
 /* Integers travel as integers wherever that is right, since a double holds only 53 of their bits. */
 static Domain cast_domain(DType from, DType to) {
-    if (dtype_is_int(to)) return to == DT_U64 && dtype_is_float(from) ? AS_REAL : AS_INTEGER;
+    if (dtype_is_int(to)) return to == DT_U64 && dtype_is_float(from) ? AS_REAL : domain_of(to);
     return from == DT_I64 && to == DT_F32 ? AS_INTEGER : AS_REAL;
 }
 

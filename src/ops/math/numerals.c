@@ -30,7 +30,7 @@ static bool parse(const char *text, size_t length, Domain domain, Number *number
         if (is_wholly_read(text, length, end)) return true;
     }
     const double real = parse_real(text, &end);
-    load_numbers(domain, DT_F64, &real, 1, 1, number);
+    store_reals(domain == AS_REAL ? DT_F64 : domain == AS_BITS ? DT_U64 : DT_I64, number, 1, &real);
     return is_wholly_read(text, length, end);
 }
 

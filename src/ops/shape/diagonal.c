@@ -4,6 +4,8 @@
 #include "ops/ops.h"
 #include "ops/shape/operands.h"
 
+#include <math.h>
+
 static Status eye_like_infer(InferCtx *c) {
     TRY(attr_dtype(c->diag, c->attrs, "dtype", c->in[0]->dtype, NUMBER_TYPES | BIT(DT_BOOL), &c->out[0].dtype));
     c->out[0].shape = is_ranked(c->in[0]) ? c->in[0]->shape : shape_unknown(2);
@@ -52,12 +54,21 @@ static Status trilu_eval(EvalCtx *c) {
     return OK;
 }
 
+static bool is_small_constant(const Value *k) {
+    return is_const(k) && k->type.constant->count == 1 && fabs(tensor_real(k->type.constant, 0)) < 0x1p30;
+}
+
 static Status trilu_decompose(Builder *b, const Node *node, Value **out) {
-    Value *x = node->in[0], *shape = EMIT(b, Shape, x);
+    Value *x = node->in[0], *k = node_input(node, 1), *shape = EMIT(b, Shape, x);
     Value *rows = build_positions(b, EMIT(b, Gather, shape, build_ints(b, INTS(-2))));
     Value *columns = build_positions(b, EMIT(b, Gather, shape, build_ints(b, INTS(-1))));
     Value *diagonal = EMIT(b, Unsqueeze, rows, build_ints(b, INTS(1)));
-    if (node_input(node, 1)) diagonal = EMIT(b, Add, diagonal, node->in[1]);
+    if (is_small_constant(k)) {
+        diagonal = EMIT(b, Add, diagonal, k);
+    } else if (k) { /* that sum could wrap; the difference cannot, but takes a whole matrix */
+        columns = EMIT(b, Sub, columns, diagonal);
+        diagonal = k;
+    }
     const bool is_upper = attr_int(node->attrs, "upper", 1);
     Value *is_cleared = is_upper ? EMIT(b, Less, columns, diagonal) : EMIT(b, Less, diagonal, columns);
     if (x->type.dtype == DT_BOOL) {
