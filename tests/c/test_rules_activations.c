@@ -74,9 +74,11 @@ static void leaky_relus(void **state) {
     EXPECT_FIRES("leaky-relu", X "return Max(Mul(0.25, x), x)", "return LeakyRelu<alpha=0.25>(x)");
     EXPECT_FIRES("leaky-relu", X "return Max(x, Mul(x, random(f32[8])))", "return PRelu(x, f32[8])", .target = RUNNING);
     EXPECT_FIRES("leaky-relu", X "return Add(Relu(x), Mul(-0.25, Relu(Neg(x))))", "return LeakyRelu<alpha=0.25>(x)");
-    EXPECT_FIRES("leaky-relu", X "return Add(Mul(Sub(x, Abs(x)), random(f32[8])), Relu(x))", "return PRelu(x, f32[8])",
+    EXPECT_FIRES("leaky-relu", X "return Add(Mul(Relu(Neg(x)), random(f32[8])), Relu(x))", "return PRelu(x, f32[8])",
                  .target = RUNNING);
     EXPECT_DECLINES("leaky-relu", X "return Add(Relu(x), Mul(0.25, Sub(Neg(x), Abs(x))))", NULL);
+    EXPECT_DECLINES("leaky-relu", X "return Max(x, Mul(x, 0.0))", "slope of 0");
+    EXPECT_DECLINES("leaky-relu", X "return Max(x, Mul(x, -inf))", "not finite");
     EXPECT_FIRES("leaky-relu", X "return Where(Greater(x, 0.0), x, Mul(x, 2.0))", "return LeakyRelu<alpha=2.0>(x)");
     EXPECT_FIRES("leaky-relu", X "return Where(Less(x, 0.0), Mul(x, 2.0), x)", "return LeakyRelu<alpha=2.0>(x)");
     EXPECT_DECLINES("leaky-relu", X "return Max(x, Mul(x, 2.0))", "above 1");

@@ -1,8 +1,8 @@
-"""NaN and infinity where a fused kernel could let them through, or lose them."""
+"""NaN and infinity where a fused kernel or a rule could let them through, or lose them."""
 
 import numpy as np
 import pytest
-from onnx import parser
+from support import parse_model
 
 import planish
 
@@ -10,8 +10,7 @@ BACKENDS = pytest.mark.parametrize("backend", ["cpu", "reference"])
 
 
 def load(graph, backend):
-    model = parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {graph}')
-    return planish.load(model.SerializeToString(), backend=backend)
+    return planish.load(parse_model(graph).SerializeToString(), backend=backend)
 
 
 @BACKENDS
@@ -37,3 +36,28 @@ def test_dynamic_quantization_passes_nan_on_in_its_scale(backend, position):
     x = np.ones(10000, np.float32)
     x[position] = np.nan
     assert np.isnan(model.run({"x": x})["scale"])
+
+
+@BACKENDS
+@pytest.mark.parametrize("slope", [0, 0.25, -2, np.inf, -np.inf])
+@pytest.mark.parametrize(
+    ("body", "formula"),
+    [
+        ("p = Mul(x, k)  y = Max(x, p)", lambda x, k: np.maximum(x, k * x)),
+        ("p = Mul(x, k)  c = Greater(x, zero)  y = Where(c, x, p)", lambda x, k: np.where(x > 0, x, k * x)),
+        (
+            "n = Neg(x)  m = Relu(n)  p = Mul(m, k)  r = Relu(x)  y = Add(r, p)",
+            lambda x, k: np.maximum(x, 0) + k * np.maximum(-x, 0),
+        ),
+        (
+            "a = Abs(x)  m = Sub(x, a)  p = Mul(m, k)  r = Relu(x)  y = Add(r, p)",
+            lambda x, k: np.maximum(x, 0) + k * (x - abs(x)),
+        ),
+    ],
+    ids=["max", "where", "relus", "abs"],
+)
+def test_a_spelled_out_leaky_relu_keeps_its_nans(backend, slope, body, formula):
+    model = load(f"g (float[6] x) => (float[6] y) <float k = {{{slope}}}, float zero = {{0}}> {{ {body} }}", backend)
+    x = np.float32([-np.inf, -1, 0, 1, np.inf, np.nan])
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(model.run({"x": x})["y"], formula(x, slope))

@@ -141,41 +141,37 @@ static Value *slope_on(const Value *value, const Value *x) {
     return is_const(slope) ? slope : NULL;
 }
 
-static bool is_at_most_one(const Tensor *tensor) {
-    for (int64_t i = 0; i < tensor->count; i++)
-        if (!(tensor_real(tensor, i) <= 1)) return false;
+static bool all_elements(const Value *constant, bool (*passes)(double)) {
+    for (int64_t i = 0; i < constant->type.constant->count; i++)
+        if (!passes(tensor_real(constant->type.constant, i))) return false;
     return true;
 }
 
-/* The multiple of Min(x, 0) that the value is, as Relu(-x) or x - Abs(x); else 0. */
-static double negative_part(const Value *value, const Value *x) {
-    const Node *relu = sole_producer(value, &op_Relu), *difference = sole_producer(value, &op_Sub);
-    const Node *inner = relu         ? sole_producer(relu->in[0], &op_Neg)
-                        : difference ? sole_producer(difference->in[1], &op_Abs)
-                                     : NULL;
-    if (!inner || inner->in[0] != x) return 0;
-    return relu ? -1 : difference->in[0] == x ? 2 : 0;
-}
+static bool is_at_most_one(double x) { return x <= 1; }
+static bool is_nonzero(double x) { return x != 0; }
+static bool is_finite(double x) { return isfinite(x); }
 
-/* Relu(x) + k * such a multiple. Gives the slope, or NULL. */
-static Value *slope_of_sum(Rewriter *rw, const Node *sum, Value **x) {
+/* Relu(x) + k * Relu(-x). Gives k, or NULL. The like with x - Abs(x) stays, as it is NaN at infinity. */
+static Value *factor_in_sum(const Node *sum, Value **x) {
     Value *negative, *part;
     const Node *relu = operand_from(sum, &op_Relu, &negative);
     Value *k = relu ? constant_operand(sole_producer(negative, &op_Mul), &part) : NULL;
-    const double factor = k ? negative_part(part, *x = relu->in[0]) : 0;
-    return factor ? EMIT(rw->b, Mul, k, build_scalar(rw->b, k->type.dtype, factor)) : NULL;
+    const Node *other = k ? sole_producer(part, &op_Relu) : NULL;
+    const Node *negation = other ? sole_producer(other->in[0], &op_Neg) : NULL;
+    return negation && negation->in[0] == (*x = relu->in[0]) ? k : NULL;
 }
 
 /* Max(x, slope * x), Where(x > 0, x, slope * x) with any comparison, or that sum. */
 static Outcome leaky_relu(Rewriter *rw, Node *root) {
     Value *x = NULL, *slope = NULL;
     if (root->op == &op_Add) {
-        if (!(slope = slope_of_sum(rw, root, &x))) return NO_MATCH;
+        if (!(slope = factor_in_sum(root, &x))) return NO_MATCH;
     } else if (root->op == &op_Max) {
         for (int i = 0; i < 2 && root->in_count == 2 && !slope; i++)
             slope = slope_on(root->in[1 - i], x = root->in[i]);
         if (!slope) return NO_MATCH;
-        GUARD(rw, is_at_most_one(slope->type.constant), "a slope above 1 wins on the positive side");
+        GUARD(rw, all_elements(slope, is_at_most_one), "a slope above 1 wins on the positive side");
+        GUARD(rw, all_elements(slope, is_nonzero), "a slope of 0 gives NaN at infinity");
     } else {
         const Node *test = root->in[0]->producer;
         const bool is_above = test && (test->op == &op_Greater || test->op == &op_GreaterOrEqual);
@@ -185,6 +181,8 @@ static Outcome leaky_relu(Rewriter *rw, Node *root) {
         slope = slope_on(root->in[is_above ? 2 : 1], x);
         if (!slope || root->in[is_above ? 1 : 2] != x) return NO_MATCH;
     }
+    GUARD(rw, all_elements(slope, is_finite), "the slope is not finite");
+    if (root->op == &op_Add) slope = EMIT(rw->b, Mul, slope, build_scalar(rw->b, slope->type.dtype, -1));
     double alpha;
     if (!uniform_value(slope, &alpha)) return raise_activation(rw, root, &op_PRelu, NO_ATTRS, VALUES(x, slope));
     return raise_activation(rw, root, &op_LeakyRelu, ATTRS(float_attr("alpha", alpha)), VALUES(x));
