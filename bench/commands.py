@@ -5,7 +5,6 @@
 
 import ctypes
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -20,6 +19,7 @@ from onnx import helper, numpy_helper
 
 from bench import PROJECT, zoo
 from bench.case import select
+from bench.timing import time_command
 
 PROGRAM = Path(shutil.which("planish") or "planish")
 DIGITS = PROJECT / "examples" / "digits.onnx"
@@ -62,8 +62,7 @@ def best_seconds(work: Callable[[], object]) -> float:
 def time_commands(model: Path, folder: Path) -> Timings:
     for command in COMMANDS:
         words = [word.format(model=model, folder=folder) for word in command.split()]
-        quiet = subprocess.DEVNULL
-        run = partial(subprocess.run, [PROGRAM, *words], stdout=quiet, stderr=quiet, check=True)
+        run = partial(time_command, [PROGRAM, *words])
         yield command.replace("{folder}/", "").replace(" {model}", ""), best_seconds(run)
 
 

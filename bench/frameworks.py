@@ -7,9 +7,7 @@ import argparse
 import json
 import os
 import statistics
-import subprocess
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +15,7 @@ from pathlib import Path
 from bench import cache
 from bench.nodes import nodes_in
 from bench.report import number, print_row
+from bench.timing import CommandError, time_command
 
 ORACLES = cache.folder() / "frameworks"
 # The peers are installed without bytecode, and should not compile themselves anew each time.
@@ -91,11 +90,12 @@ def _measure(command: list[str], written: Path, repeats: int) -> tuple[float | N
     times = []
     for _ in range(repeats):
         written.unlink(missing_ok=True)
-        start = time.perf_counter()
-        process = subprocess.run(command, capture_output=True, check=False, env=_ENVIRONMENT)
-        if process.returncode or not _holds_data(written):
+        try:
+            times.append(time_command(command, _ENVIRONMENT)[0])
+        except CommandError:
             return None, None
-        times.append(time.perf_counter() - start)
+        if not _holds_data(written):
+            return None, None
     return statistics.median(times), nodes_in(written)
 
 

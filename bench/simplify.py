@@ -7,10 +7,8 @@ import argparse
 import json
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from importlib import metadata
@@ -22,6 +20,7 @@ from bench import corpus, engines, zoo
 from bench.case import Case, Tensors, relative_error, select
 from bench.nodes import nodes_in
 from bench.report import number, print_row
+from bench.timing import CommandError, time_command
 
 UNVERIFIED, VERIFIED = "no-verify", "Planish"
 _OPTIMIZE = """import sys, onnx_ir, onnxscript.optimizer
@@ -89,12 +88,12 @@ def _measure(tool: str, case: Case, expected: Tensors, repeats: int) -> Result:
         times = []
         for _ in range(repeats):
             written.unlink(missing_ok=True)
-            start = time.perf_counter()
-            process = subprocess.run(command, capture_output=True, text=True, check=False)
-            times.append(time.perf_counter() - start)
-            if process.returncode:
-                return Result(problem=process.stderr.strip().rpartition("\n")[2] or "it fails")
-        unverified = json.loads(process.stdout)["verification"]["reason"] if tool == VERIFIED else None
+            try:
+                seconds, output = time_command(command)
+            except CommandError as failure:
+                return Result(problem=str(failure).rpartition("\n")[2])
+            times.append(seconds)
+        unverified = json.loads(output)["verification"]["reason"] if tool == VERIFIED else None
         if problem := unverified or _problem(case, written, expected):
             return Result(problem=problem)
         return Result(statistics.median(times), int(peak.read_text()) * 1024 / 1e6, nodes_in(written))

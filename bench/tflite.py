@@ -7,10 +7,8 @@ import argparse
 import json
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import asdict, dataclass
 from importlib import metadata
 from pathlib import Path
@@ -20,7 +18,7 @@ import numpy as np
 from bench import cache, engines, litert, zoo
 from bench.case import Case, Tensors, relative_error, select
 from bench.report import number, print_row
-from bench.timing import steady_ms
+from bench.timing import steady_ms, time_command
 
 UNVERIFIED, PLANISH, PEER = "no-verify", "Planish", "onnx2tf"
 CNNS = ("resnet", "mobilenet", "efficientnet", "shufflenet", "convnext")
@@ -32,14 +30,6 @@ class Row:
     convert_seconds: dict[str, float]
     run_ms: dict[str, float]  # only of files that give the source's outputs
     errors: dict[str, float]
-
-
-def _seconds(*command: str | Path, environment: dict[str, str] | None = None) -> float:
-    start = time.perf_counter()
-    process = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
-    if process.returncode:
-        raise SystemExit(f"{command[0]} failed:\n{process.stdout[-2000:]}{process.stderr[-2000:]}")
-    return time.perf_counter() - start
 
 
 def _peer_programs() -> Path:
@@ -54,7 +44,7 @@ def _convert_with_peer(case: Case, again: bool) -> tuple[Path, float]:
         with tempfile.TemporaryDirectory() as folder:
             source = shutil.copy(case.path, folder)  # it simplifies its source in place
             environment = os.environ | {"PATH": f"{_peer_programs()}{os.pathsep}{os.environ['PATH']}"}
-            seconds = _seconds(_peer_programs() / PEER, "-i", source, "-o", folder, "-n", environment=environment)
+            seconds, _ = time_command([_peer_programs() / PEER, "-i", source, "-o", folder, "-n"], environment)
             shutil.move(Path(folder, f"{case.name}_float32.tflite"), kept)
         record.write_text(json.dumps({"seconds": seconds}))
     return kept, json.loads(record.read_text())["seconds"]
@@ -70,7 +60,8 @@ def _measure(case: Case, options: argparse.Namespace) -> Row:
     with tempfile.TemporaryDirectory() as folder:
         ours = Path(folder, "result.tflite")
         command = ("planish", "convert", case.path, ours, "--layout", "nhwc")
-        seconds = {UNVERIFIED: _seconds(*command, "--no-verify"), PLANISH: _seconds(*command), PEER: peer_seconds}
+        (bare, _), (verified, _) = time_command([*command, "--no-verify"]), time_command(command)
+        seconds = {UNVERIFIED: bare, PLANISH: verified, PEER: peer_seconds}
         runners = {PLANISH: litert.load(ours, options.threads), PEER: litert.load(theirs, options.threads)}
     inputs = [_channels_last(case.feeds(seed)) for seed in range(2)]
     expected = engines.loader(engines.ONNX_RUNTIME)(case.path, 1)(case.feeds(0))

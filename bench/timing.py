@@ -1,8 +1,10 @@
-"""Times several engines on the same inputs, fairly."""
+"""Times whole commands, and several engines on the same inputs, fairly."""
 
 import itertools
+import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +13,21 @@ from bench.engines import Runner
 
 _ROUNDS = 4
 _PERCENTILE = 20  # interference only ever adds time
+
+
+class CommandError(Exception):
+    """Its message ends with what the command last printed."""
+
+
+def time_command(command: Sequence[str | Path], environment: Mapping[str, str] | None = None) -> tuple[float, str]:
+    """The seconds from its start to its end, and its standard output."""
+    start = time.perf_counter()
+    process = subprocess.run(command, capture_output=True, env=environment, check=False)
+    seconds = time.perf_counter() - start
+    output, errors = (stream.decode(errors="replace") for stream in (process.stdout, process.stderr))
+    if process.returncode:
+        raise CommandError(f"{command[0]} failed\n{output[-2000:]}\n{errors[-2000:]}".strip())
+    return seconds, output
 
 
 def steady_ms(
