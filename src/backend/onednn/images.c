@@ -1,5 +1,6 @@
 #include "backend/onednn/images.h"
 
+#include "backend/cpu/steps/image.h"
 #include "ops/ops.h"
 
 enum { MOST_SPATIAL = 3, USUAL_SIDE = 64 };
@@ -45,9 +46,12 @@ static bool pads_whole_window(const Node *node) {
 /* On an empty input oneDNN does nothing at all, though padding alone can give a result. */
 const char *window_objection(const Node *node) {
     const Shape *x = &node->in[0]->type.shape;
+    if (!node_is_checked(node)) return "an operand's rank is unknown";
     if (!is_channels_last(node->attrs)) return "its channels are not last";
     if (x->rank - 2 > MOST_SPATIAL) return "it has more than three spatial axes";
     if (pads_whole_window(node)) return "a window may hold only padding";
+    const char *objection = padding_objection(NULL, node);
+    if (objection) return objection;
     const Shape usual = usual_image(node);
     for (int i = 1; i < x->rank - 1; i++) {
         if (dim_is_const(x->dims[i]) && x->dims[i]) continue;
