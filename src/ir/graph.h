@@ -141,6 +141,9 @@ void node_remove_capture(Node *node, int capture);
 /* Runs the type rule, gives unknown dimensions symbols, and marks the users of changed outputs as stale.
  * In a body, which may never run, a node that fails gets unknown types, and the error waits until it runs. */
 Status node_infer(Diag *diag, Node *node);
+/* Whether the type rule has passed with every operand's type and rank in sight. Until then, the attributes and the
+ * other operands' shapes may be anything. */
+bool node_is_checked(const Node *node);
 /* Puts "node 'name' (Op): " before the message. */
 void node_blame(Diag *diag, const Node *node);
 Origins origins_merge(Arena *arena, Origins first, Origins second);

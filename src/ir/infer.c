@@ -57,6 +57,12 @@ static Status infer_body(InferCtx *c, int index, const Type *in, int in_count, T
     return OK;
 }
 
+bool node_is_checked(const Node *node) {
+    for (int i = 0; i < node_operand_count(node); i++)
+        if (node->in[i] && !(node->in[i]->type.dtype && is_ranked(&node->in[i]->type))) return false;
+    return !node->failure;
+}
+
 Status node_infer(Diag *diag, Node *node) {
     Module *module = node->graph->module;
     enum { FEW_OUTPUTS = 4 };

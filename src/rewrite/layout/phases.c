@@ -16,7 +16,7 @@ typedef struct {
 } PhasedAxis;
 
 static bool has_float_weights(const Rewriter *rw, const Node *node) {
-    return rw->target->runs && is_channels_last(node->attrs) && is_const(node->in[1]) &&
+    return rw->target->runs && node_is_checked(node) && is_channels_last(node->attrs) && is_const(node->in[1]) &&
            node->in[1]->type.dtype == DT_F32 && node->in[1]->type.constant->count &&
            value_rank(node->in[1]) <= MOST_SPATIAL + 2;
 }

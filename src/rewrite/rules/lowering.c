@@ -10,7 +10,7 @@
 #include <float.h>
 
 static bool runs_on_floats(const Rewriter *rw, const Node *node) {
-    return rw->target->runs && node->in[0]->type.dtype == DT_F32 && is_ranked(&node->in[0]->type);
+    return rw->target->runs && node->in[0]->type.dtype == DT_F32 && node_is_checked(node);
 }
 
 static Value *build_f32(Builder *b, double x) { return build_scalar(b, DT_F32, x); }

@@ -5,7 +5,7 @@ enum { MOST_PADDED_PIXELS = 1 << 22 }; /* around an image of one pixel */
 bool is_image_conv(const Node *node) {
     if (!node || node->op != &op_Conv || !is_channels_last(node->attrs) || !is_f32(node->in[0])) return false;
     const Shape *filter = conv_filter(node);
-    if (!shape_is_static(filter)) return false;
+    if (!node_is_checked(node) || !shape_is_static(filter)) return false;
     const Dim count = shape_product(NULL, filter, 0, filter->rank);
     return dim_is_const(count) && count > 0;
 }

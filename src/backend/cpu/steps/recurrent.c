@@ -24,14 +24,23 @@ typedef struct {
     Ranges ranges;
 } RecurrentPlan;
 
+/* The type rule says nothing while any operand's rank is unknown, but the weights are packed before that is settled. */
+static bool has_fitting_weights(const Node *node, const Recurrence *form) {
+    const Shape *w = &node->in[RECURRENT_W]->type.shape, *r = &node->in[RECURRENT_R]->type.shape;
+    if (w->rank != 3 || r->rank != 3) return false;
+    const Dim rows = dim_mul(NULL, form->gates, r->dims[2]);
+    return w->dims[0] == form->directions && r->dims[0] == form->directions && w->dims[1] == rows && r->dims[1] == rows;
+}
+
 static bool recurrent_seeds(const Node *node) {
     if (node->op != &op_LSTM && node->op != &op_GRU && node->op != &op_RNN) return false;
     Diag unused;
     Recurrence r;
     for (int i = RECURRENT_W; i <= RECURRENT_R; i++)
         if (!is_f32(node->in[i]) || !shape_is_static(&node->in[i]->type.shape)) return false;
-    return recurrence_resolve(&unused, node->op, node->attrs, &r) == OK && r.has_default_functions && isinf(r.clip) &&
-           !r.couples_input_and_forget && !node_input(node, RECURRENT_PEEPHOLES);
+    return recurrence_resolve(&unused, node->op, node->attrs, &r) == OK && has_fitting_weights(node, &r) &&
+           r.has_default_functions && isinf(r.clip) && !r.couples_input_and_forget &&
+           !node_input(node, RECURRENT_PEEPHOLES);
 }
 
 static const void *compile_recurrent(CompileCtx *c, const Region *region) {
