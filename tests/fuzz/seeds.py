@@ -22,6 +22,7 @@ LARGEST = 24_000
 MODELS_PER_TEST = 6
 TESTS = [
     "ops_*",
+    "odd_operands",
     "onnx_reader",
     "onnx_opsets",
     "onnx_files",

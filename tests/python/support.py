@@ -96,6 +96,10 @@ def assert_survives_starving(source, shape, folder, destination=None, verify=Fal
     assert not list(folder.iterdir())
 
 
+def reals(*shape):
+    return np.random.default_rng(shape).uniform(-1, 1, shape).astype(np.float32)
+
+
 def value_info(name, array, shape=None):
     """Declares a tensor like the array, or of its type and the given shape."""
     dtype = helper.np_dtype_to_tensor_dtype(array.dtype)

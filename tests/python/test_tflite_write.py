@@ -13,6 +13,7 @@ from support import (
     assert_same_results,
     make_model,
     one_node_model,
+    reals,
     relative_error,
     run_command,
     run_onnxruntime,
@@ -25,10 +26,6 @@ from bench import corpus as manifest
 from bench import litert
 
 node = helper.make_node
-
-
-def reals(*shape):
-    return np.random.default_rng(shape).uniform(-1, 1, shape).astype(np.float32)
 
 
 @pytest.fixture

@@ -63,6 +63,7 @@ static Status trilu_decompose(Builder *b, const Node *node, Value **out) {
     Value *rows = build_positions(b, EMIT(b, Gather, shape, build_ints(b, INTS(-2))));
     Value *columns = build_positions(b, EMIT(b, Gather, shape, build_ints(b, INTS(-1))));
     Value *diagonal = EMIT(b, Unsqueeze, rows, build_ints(b, INTS(1)));
+    if (k && value_rank(k) > 1) k = EMIT(b, Squeeze, k);
     if (is_small_constant(k)) {
         diagonal = EMIT(b, Add, diagonal, k);
     } else if (k) { /* that sum could wrap; the difference cannot, but takes a whole matrix */

@@ -86,7 +86,7 @@ static Status add_padded(const PlanCtx *c, CopyPlan *p, const Node *node) {
         from.offset -= cropped * from.strides.of[i];
     }
     Side fill = {plan_tensor(c, node_input(node, 2))};
-    if (!fill.tensor)
+    if (!fill.tensor || !fill.tensor->count)
         fill.tensor = arena_copy(c->arena, &(Tensor){.data = (void *)zero_element(to.tensor->dtype)}, sizeof(Tensor));
     Slab slabs[MAX_SLABS];
     int count = padding_slabs(&to.tensor->shape, &box, pad.before, slabs);

@@ -1,6 +1,7 @@
 /* Quantization as arithmetic, where TFLite's tensors cannot hold its parameters. */
 #include "formats/tflite/write/select.h"
 #include "ops/quant/integer_products.h"
+#include "rewrite/rules/match.h"
 
 /* Lines a scale or a zero point up with x. */
 static Value *build_parameter(Choice *c, Value *parameter) {
@@ -9,7 +10,7 @@ static Value *build_parameter(Choice *c, Value *parameter) {
     const int axis = chosen_axis(c, 1);
     const int64_t block = attr_int(c->node->attrs, "block_size", 0);
     parameter = build_cast(b, parameter, DT_F32);
-    if (block) {
+    if (block && !has_one_element(parameter)) {
         Value *places = build_reshape(b, build_cast(b, build_axis_positions(b, x, axis), DT_I32), INTS(-1));
         return EMIT_WITH(b, Gather, ATTRS(int_attr("axis", axis)), parameter,
                          EMIT(b, Div, places, number(b, places, (double)block)));

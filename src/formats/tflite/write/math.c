@@ -116,7 +116,8 @@ static Status select_prelu(Choice *c) {
     Builder *b = c->b;
     Value *x = c->in[0], *slopes = c->in[1];
     const int rank = value_rank(slopes);
-    if (is_stored(slopes) && rank && shape_span(shape_of(slopes), 0, rank - 1) == 1 && value_rank(x) <= 4)
+    if (is_stored(slopes) && rank && shape_span(shape_of(slopes), 0, rank - 1) == 1 && rank <= value_rank(x) &&
+        value_rank(x) <= 4)
         return give_builtin(c, BUILTIN_PRELU, NO_OPTIONS, VALUES(x, build_reshape(b, slopes, INTS(-1))));
     return give(c, EMIT(b, Add, EMIT(b, Relu, x), EMIT(b, Mul, EMIT(b, Min, x, number(b, x, 0)), slopes)));
 }

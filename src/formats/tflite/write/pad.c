@@ -24,7 +24,7 @@ static Value *build_pad(Choice *c, const Pad *pad, Value *x, Value *amounts) {
     if (pad->mode == PAD_REFLECT)
         return emit(b, BUILTIN_MIRROR_PAD, OPTIONS(MirrorPad_mode, MirrorPadMode_REFLECT), VALUES(x, amounts), dtype,
                     &shape);
-    Value *fill = c->in[2] ? EMIT(b, Squeeze, c->in[2]) : number(b, x, 0);
+    Value *fill = c->in[2] && !is_empty(c->in[2]) ? EMIT(b, Squeeze, c->in[2]) : number(b, x, 0);
     /* PAD fills quantized tensors with their zero point. */
     if (is_filled_with(fill, 0) && !dtype_in(dtype, BYTE_TYPES))
         return emit(b, BUILTIN_PAD, NO_OPTIONS, VALUES(x, amounts), dtype, &shape);

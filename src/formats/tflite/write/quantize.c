@@ -113,6 +113,7 @@ static bool claim(Quantizer *q, Value *value, const Quantization *quantization) 
     while (!quantization_of(q->lowered, root) && moved_operand(root->producer))
         root = moved_operand(root->producer);
     const Grid own = grid_of(q, root);
+    if (root->producer && !is_builtin(root->producer)) return false; /* it will be spelled out, as other tensors */
     if (is_const(root) || (own.quantization && !same_grid(own, (Grid){own.dtype, quantization}))) return false;
     for (; value != root; value = moved_operand(value->producer))
         set_quantization(q, value, quantization);
