@@ -108,6 +108,15 @@ class Shaker:
 
         return self.disturbed(x, error, into)
 
+    def append(self, node):
+        """Gives the size of the node's terms. A norm errs by half a unit of its mean, over the spread."""
+        self.nodes.append(node)
+        if node.op != "LayerNormalization" or len(node.outputs) > 1:
+            return 0.25
+        node.outputs += [self.value(np.float32), self.value(np.float32)]
+        mean, inverse_spread = (self.op("Cast", y, to=TensorProto.DOUBLE) for y in node.outputs[1:])
+        return self.op("Max", self.op("Div", self.op("Abs", self.op("Mul", mean, inverse_spread)), 8), 0.25)
+
     def add(self, node):
         attributes = node.attributes | {name: self.body(body) for name, body in node.bodies.items()}
         node = replace(node, inputs=list(node.inputs), outputs=list(node.outputs), attributes=attributes)
@@ -117,15 +126,15 @@ class Shaker:
             node.inputs[6] = self.rounded(node.inputs[6])
         if node.op == "DeformConv":  # an offset rounds when it is added to its pixel's position
             node.inputs[2] = self.rounded(node.inputs[2], least=max(node.inputs[2].shape[2:], default=0))
-        self.nodes.append(node)
+        count, least = len(node.outputs), self.append(node)
         is_widening = node.op.startswith("Cast") and node.outputs[0].dtype.itemsize >= node.inputs[0].dtype.itemsize
-        for i, y in enumerate(node.outputs):
+        for i, y in enumerate(node.outputs[:count]):
             if self.moves_codes and (node.op == "QuantizeLinear" or node.op.startswith("QLinear")):
                 node.outputs[i] = self.value(y.dtype)
                 self.disturbed(node.outputs[i], lambda _: 1, into=y)
             elif y.dtype.name in SHAKES and y.shape is not None and node.op not in EXACT and not is_widening:
                 node.outputs[i] = self.value(y.dtype)
-                self.rounded(node.outputs[i], into=y, least=0.25, factor=WINOGRAD if is_3_by_3(node) else 1)
+                self.rounded(node.outputs[i], into=y, least=least, factor=WINOGRAD if is_3_by_3(node) else 1)
 
     def shaken(self, nodes):
         outer, self.nodes = self.nodes, []
