@@ -11,10 +11,6 @@ static Array image_array(DType dtype, const Shape *shape) {
     return (Array){dtype, shape_permute(shape, perm), permuted_strides(shape, perm)};
 }
 
-static Ints window_kernel(const Node *node) {
-    return node->in_count > 1 ? spatial_dims(&node->in[1]->type.shape) : attr_ints(node->attrs, "kernel_shape");
-}
-
 /* From the first tap to the last. */
 static int64_t window_span(const Node *node, int axis) {
     return (window_kernel(node).items[axis] - 1) * ints_at(attr_ints(node->attrs, "dilations"), axis, 1);

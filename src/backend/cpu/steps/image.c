@@ -20,13 +20,13 @@ bool is_pointwise_conv(const Node *node) {
     return is_plain;
 }
 
-static Ints kernel_of(const Node *node) {
+Ints window_kernel(const Node *node) {
     return node->in_count > 1 ? spatial_dims(conv_filter(node)) : attr_ints(node->attrs, "kernel_shape");
 }
 
 const char *padding_objection(const void *backend_state, const Node *node) {
     (void)backend_state;
-    const Ints kernel = kernel_of(node), pads = attr_ints(node->attrs, "pads"),
+    const Ints kernel = window_kernel(node), pads = attr_ints(node->attrs, "pads"),
                dilations = attr_ints(node->attrs, "dilations");
     const bool overhangs =
         attr_int(node->attrs, "ceil_mode", 0) || strstr(attr_string(node->attrs, "auto_pad", ""), "SAME");
@@ -39,7 +39,7 @@ const char *padding_objection(const void *backend_state, const Node *node) {
 }
 
 Status image_window(Diag *diag, const Node *node, const Shape *input, Window *window) {
-    TRY(window_resolve(diag, NULL, node->attrs, (Ints){input->dims + 1, input->rank - 2}, kernel_of(node), window));
+    TRY(window_resolve(diag, NULL, node->attrs, (Ints){input->dims + 1, input->rank - 2}, window_kernel(node), window));
     /* The other axes of an empty image are not bounded by memory, so the size of a padded copy could overflow. */
     double padded = (double)input->dims[0] * (double)last_dim(input);
     for (int i = 0; i < window->rank; i++)

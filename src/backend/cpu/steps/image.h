@@ -16,6 +16,9 @@ static inline bool is_depthwise(const Node *conv) {
     return filter->rank <= 4 && filter->dims[1] == 1 && filter->dims[0] == conv_groups(conv) && filter->dims[0] > 1;
 }
 
+/* The spatial sizes of a convolution's filter, or of a pool's window. */
+Ints window_kernel(const Node *node);
+
 /* For steps whose time or memory grows with the padding. The reference evaluation skips it, however vast it is. */
 const char *padding_objection(const void *backend_state, const Node *node);
 /* The window of a channels-last convolution or pool, on an input of this shape. */
