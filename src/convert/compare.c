@@ -26,7 +26,7 @@ typedef struct {
     Trace trace;
     const char *failure; /* of the result's last run */
     const char **types;  /* for each output of the result whose type is not the source's */
-    bool is_void;
+    bool is_void;        /* it differs, but where the source may be undefined */
 } Trial;
 
 typedef struct {
@@ -44,9 +44,9 @@ typedef struct {
     bool is_too_noisy; /* half precision explains an error in which a fault could hide */
 } Comparer;
 
-static Status open_side(Comparer *c, const Subject *subject, Side *side) {
-    TRY(open_model(c->diag, c->scratch, &subject->file, &side->module));
-    if (subject->rewrite) TRY(subject->rewrite(c->diag, side->module, subject));
+static Status open_side(Diag *diag, Arena *arena, const Subject *subject, Side *side) {
+    TRY(open_model(diag, arena, &subject->file, &side->module));
+    if (subject->rewrite) TRY(subject->rewrite(diag, side->module, subject));
     graph_remove_dead(side->module->graph);
     return OK;
 }
@@ -192,7 +192,7 @@ static Status run_result(Comparer *c, Trial *trial) {
 /* Runs the source with errors of the size of rounding, until that explains the difference or the rounds are up. */
 static Status measure_sensitivity(Comparer *c, Trial *trial) {
     if (!c->source.module) {
-        TRY(open_side(c, &c->job->source, &c->source));
+        TRY(open_side(c->diag, c->scratch, &c->job->source, &c->source));
         pair_random_draws(c->scratch, c->source.module, NULL);
         TRY(compile_side(c, &c->source, true));
     }
@@ -275,13 +275,12 @@ static void conclude_agreement(Comparer *c) {
 static bool runs_on_reference(const Comparer *c, const Sample *sample) {
     Arena *arena = arena_create(c->scratch);
     Diag unused;
-    Comparer plain = {c->job, &unused, .scratch = arena};
     Side side;
     Tensor *outputs;
     const bool runs =
-        open_side(&plain, &c->job->source, &side) == OK &&
-        prepare_program(plain.diag, side.module, &(PrepareOptions){"reference", .threads = 1}, &side.program) == OK &&
-        run_sample(plain.diag, arena, &side, sample, 0, &outputs) == OK;
+        open_side(&unused, arena, &c->job->source, &side) == OK &&
+        prepare_program(&unused, side.module, &(PrepareOptions){"reference", .threads = 1}, &side.program) == OK &&
+        run_sample(&unused, arena, &side, sample, 0, &outputs) == OK;
     arena_destroy(arena);
     return runs;
 }
@@ -308,9 +307,10 @@ static Status run_both(void *context) {
     TRY_IN(compile_side(c, &c->result, false), c->diag, "only the source can be run");
     for (Trial *trial = c->trials.items; trial < c->trials.items + c->trials.count; trial++) {
         TRY(run_result(c, trial));
-        trial->is_void = differs(c, trial) && is_outside_domain(c, trial);
+        if (!differs(c, trial)) continue;
+        trial->is_void = is_outside_domain(c, trial);
         if (trial->is_void) continue;
-        if (differs(c, trial)) TRY(measure_sensitivity(c, trial));
+        TRY(measure_sensitivity(c, trial));
         if (differs(c, trial)) return conclude_mismatch(c, trial), OK;
     }
     conclude_agreement(c);
@@ -318,8 +318,8 @@ static Status run_both(void *context) {
 }
 
 static Status open_and_compare(Comparer *c) {
-    TRY(open_side(c, &c->job->source, &c->source));
-    TRY(open_side(c, &c->job->result, &c->result));
+    TRY(open_side(c->diag, c->scratch, &c->job->source, &c->source));
+    TRY(open_side(c->diag, c->scratch, &c->job->result, &c->result));
     const Graph *source = c->source.module->graph;
     int *positions = NEW_ARRAY(c->scratch, int, source->sink->in_count);
     c->result.positions = positions;
